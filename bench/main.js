@@ -1,0 +1,86 @@
+// npm run bench [-- SECTION…]. Prints Markdown, and exits 1 if a target is missed. Linux only.
+import { mkdtempSync, rmSync } from "node:fs";
+import { cpus, release, tmpdir } from "node:os";
+import { join } from "node:path";
+import { ENDINGS, leaksOf, WAYS } from "./leaks.js";
+import { inFreshOwner, interleave, mapValues, median } from "./measure.js";
+import { RUNNERS } from "./runners.js";
+
+const GIB = 2 ** 30;
+const NAMES = Object.keys(RUNNERS);
+
+const SECTIONS = {
+  async latency() {
+    compare("`/bin/true`, median latency", await inFreshOwner("latency", 0, 20, 50), "spawn", 0.8);
+  },
+  async ballast() {
+    compare("The same, from an owner holding 1 GiB", await inFreshOwner("latency", 1024, 5, 20), "spawn", 0.1);
+  },
+  async stall() {
+    compare("64 at once, longest event-loop stall", await inFreshOwner("stall"), "spawn", 0.2);
+  },
+  // The other runners keep all output in memory, and fail or refuse at this size.
+  async flood() {
+    const producers = { zeros: `head -c ${GIB} /dev/zero`, text: `yes 'a line of some build log' | head -c ${GIB}` };
+    for (const [kind, script] of Object.entries(producers)) {
+      const samples = await interleave(["spawn", "hawser"], 7, (name) => inFreshOwner("flood", name, script));
+      const times = mapValues(samples, (runs) => median(runs.map(({ ms }) => ms)));
+      compare(`1 GiB of output (${kind})`, times, "spawn", 1.5);
+      const grown = Math.max(...samples.hawser.map(({ grownMiB }) => grownMiB));
+      verdict(`The owner grew by at most ${grown.toFixed(1)} MiB; the target is under 50`, grown < 50);
+    }
+  },
+  async import() {
+    const samples = await interleave(["hawser", "execa", "tinyexec", "zx"], 21, (name) => inFreshOwner("import", name));
+    compare("`import`", mapValues(samples, median), "execa", 0.25);
+  },
+  async endurance() {
+    const states = await inFreshOwner("endurance");
+    const labels = ["warm-up", "10,000 more", "10,000 more"];
+    const rows = states.map((state, index) => [labels[index], ...Object.values(state)]);
+    table("Commands in a row", ["After", "Descriptors", "Processes", "Heap, KiB"], rows);
+    const [first, ...later] = states;
+    const same = later.every((state) => state.descriptors === first.descriptors && state.processes === first.processes);
+    // The heap moves by a little as code is optimised. One small object for each command would be over 300 KiB.
+    verdict("No growth", same && later.every(({ heapKiB }) => heapKiB - first.heapKiB < 150));
+  },
+  async leaks() {
+    const leaks = {};
+    for (const name of NAMES) leaks[name] = await leaksOf(name);
+    const cell = (row) => ENDINGS.map((ending, index) => (row[index] ? ending[0].toUpperCase() : "·")).join(" ");
+    const total = (name) => leaks[name].flat().filter(Boolean).length;
+    const rows = WAYS.map((way, index) => [`\`${way}\``, ...NAMES.map((name) => cell(leaks[name][index]))]);
+    rows.push([`Leaks in ${WAYS.length * ENDINGS.length} cases`, ...NAMES.map(total)]);
+    table("Left running after a Timeout, an Abort, or SIGKILL of the Owner", ["Script", ...NAMES], rows);
+    verdict("hawser leaks nothing", total("hawser") === 0);
+  },
+};
+
+function table(title, header, rows) {
+  const lines = [header, header.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`);
+  console.log(`\n### ${title}\n\n${lines.join("\n")}`);
+}
+
+function compare(title, times, base, target) {
+  const ratio = (name) => times[name] / times[base];
+  const rows = Object.keys(times).map((name) => [name, times[name].toFixed(2), `${ratio(name).toFixed(3)}×`]);
+  table(title, ["", "ms", `to ${base}`], rows);
+  verdict(`The target is at most ${target}×`, ratio("hawser") <= target);
+}
+
+function verdict(claim, met) {
+  console.log(`\n${claim}: ${met ? "met" : "MISSED"}.`);
+  if (!met) process.exitCode = 1;
+}
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);
+const unknown = chosen.find((name) => !Object.hasOwn(SECTIONS, name));
+if (unknown) throw new Error(`Unknown section ${unknown}. There are: ${Object.keys(SECTIONS).join(", ")}.`);
+
+process.env.HAWSER_HOME = mkdtempSync(join(tmpdir(), "hawser-bench-"));
+console.log(`Node ${process.version}, Linux ${release()}, ${cpus().length} × ${cpus()[0].model}`);
+try {
+  for (const name of chosen) await SECTIONS[name]();
+} finally {
+  rmSync(process.env.HAWSER_HOME, { recursive: true, force: true });
+}

@@ -1,0 +1,40 @@
+import { execFile } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+export async function timed(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** Gives each name a turn in every round, starting one further on each time. Resolves to each one's samples. */
+export async function interleave(names, rounds, sample) {
+  const samples = Object.fromEntries(names.map((name) => [name, []]));
+  for (let round = 0; round < rounds; round++) {
+    for (let turn = 0; turn < names.length; turn++) {
+      const name = names[(round + turn) % names.length];
+      samples[name].push(await sample(name));
+    }
+  }
+  return samples;
+}
+
+export function mapValues(object, change) {
+  return Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
+}
+
+export function workFile(name) {
+  return fileURLToPath(new URL(`work/${name}.js`, import.meta.url));
+}
+
+/** Runs a file of work/ in a process of its own, and resolves to the JSON that it prints. */
+export async function inFreshOwner(name, ...args) {
+  const { stdout } = await promisify(execFile)(process.execPath, ["--expose-gc", workFile(name), ...args.map(String)]);
+  return JSON.parse(stdout);
+}

@@ -1,0 +1,18 @@
+// Arguments: MiB of Buffers to hold, rounds, calls in a turn.
+import { interleave, mapValues, median, timed } from "../measure.js";
+import { loadRunners } from "../runners.js";
+
+const [ballastMiB, rounds, calls] = process.argv.slice(2).map(Number);
+globalThis.ballast = Array.from({ length: ballastMiB }, () => Buffer.alloc(2 ** 20, 1));
+const runners = await loadRunners();
+
+// Calls come back to back, so the work that a runner leaves for after its result is charged to itself.
+async function turn(name) {
+  const times = [];
+  for (let call = 0; call < calls; call++) times.push(await timed(() => runners[name](["/bin/true"])));
+  return times;
+}
+
+await interleave(Object.keys(runners), 1, turn);
+const samples = await interleave(Object.keys(runners), rounds, turn);
+console.log(JSON.stringify(mapValues(samples, (turns) => median(turns.flat()))));

@@ -1,0 +1,222 @@
+/* One keeper: starts one command, holds its deadlines, and stays until its tree is empty. */
+#include "keeper.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "events.h"
+#include "relay.h"
+#include "tree.h"
+
+#define SETTLE_MS 250 /* for a process that let go of the output on its way to exit or exec */
+#define SETTLE_LOOK_MS 5
+#define DRAIN_PAUSE_BYTES (16 << 20) /* a leftover that writes more no longer pauses the drain clock */
+#define STOP_CREDIT_BYTES (1 << 20)  /* so that a trap can print behind a slow observer */
+
+enum phase {
+  RUNNING,
+  DRAINING, /* the command has exited, and something still holds its output */
+  SETTLING, /* letting leftovers come to rest before they are named */
+  HOLDING,  /* leftovers are reported and alive, until the owner hands them over or stops them */
+  STOPPING,
+  RELEASED, /* only waiting for the rest to exit: they were handed over, or survived SIGKILL */
+  ENDED,
+};
+
+enum cause { CAUSE_EXIT, CAUSE_TIMEOUT, CAUSE_IDLE, CAUSE_ASKED, CAUSE_KEEPER_SIGNALLED, CAUSE_LAUNCHER_LOST };
+
+struct keeper {
+  struct assignment from;
+  struct channel owner;
+  struct request request;
+  struct relay relay;
+  struct tree tree;
+  enum phase phase;
+  enum cause cause;
+  pid_t command; /* 0 once reaped */
+  int status;    /* the command's wait status, or the signal that the keeper got */
+  bool empty, output_cut;
+  size_t leftovers;
+  double started_at, timeout_at, quiet_until, carried_at_exit, look_at;
+  char *record;
+};
+
+static void report(struct keeper *k) {
+  struct rusage used = {0};
+  getrusage(RUSAGE_CHILDREN, &used);
+  double cpu_ms = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e3 +
+                  (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e3;
+  relay_take_written(&k->relay);
+  channel_queue(&k->owner, FRAME_REPORT,
+                NUMBERS(k->cause, k->status, k->empty, k->phase == HOLDING, k->output_cut, (double)k->leftovers,
+                        now_ms() - k->started_at, cpu_ms, (double)used.ru_maxrss * 1024),
+                NULL, 0);
+}
+
+static void name_leftovers(struct keeper *k, enum fate fate) {
+  k->output_cut = relay_output_is_open(&k->relay);
+  k->leftovers = k->empty ? 0 : queue_members(&k->tree, &k->owner, fate);
+}
+
+/* The cause counts only while the command runs: after that, its exit came first. */
+static void stop(struct keeper *k, enum cause cause, int status, double grace_ms) {
+  if (k->phase == STOPPING) shorten_grace(&k->tree, grace_ms);
+  if (k->phase >= STOPPING) return;
+  if (k->phase == RUNNING) k->cause = cause, k->status = status;
+  else if (k->phase != HOLDING) name_leftovers(k, FATE_STOPPED);
+  k->phase = STOPPING;
+  k->relay.credit += STOP_CREDIT_BYTES;
+  begin_stop(&k->tree, grace_ms);
+}
+
+static void release(struct keeper *k) {
+  k->phase = RELEASED;
+  k->from.slot->released = true;
+  relay_close_input(&k->relay);
+}
+
+static void reap(struct keeper *k) {
+  int status;
+  pid_t pid;
+  while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    if (pid != k->command || WIFSTOPPED(status)) continue; /* a child that asked to be traced reports stops */
+    k->command = 0;
+    if (k->phase != RUNNING) continue;
+    k->phase = DRAINING;
+    k->status = status;
+    k->quiet_until = now_ms() + k->request.drain_ms;
+    k->carried_at_exit = k->relay.carried;
+  }
+  k->empty = pid < 0 && errno == ECHILD;
+}
+
+static void take_signals(struct keeper *k) {
+  reap(k);
+  for (int signal; (signal = next_signal(k->from.signals_fd));) {
+    if (signal == SIGCHLD) reap(k);
+    else if (getppid() != k->from.launcher) stop(k, CAUSE_LAUNCHER_LOST, 0, k->request.grace_ms);
+    else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT)
+      stop(k, CAUSE_KEEPER_SIGNALLED, signal, k->request.grace_ms);
+  }
+}
+
+static void take_frames(struct keeper *k) {
+  double number;
+  for (struct frame frame; channel_next(&k->owner, &frame);) {
+    char *text;
+    if (frame.type == FRAME_STDIN) buffer_append(&k->relay.input, frame.data, frame.size);
+    else if (frame.type == FRAME_STDIN_END) k->relay.input_ended = true;
+    else if (frame.type == FRAME_CREDIT && frame_numbers(&frame, &number, 1)) k->relay.credit += number;
+    else if (frame.type == FRAME_STOP && frame_numbers(&frame, &number, 1)) stop(k, CAUSE_ASKED, 0, number);
+    else {
+      if (frame.type == FRAME_HAND_OVER && (text = frame_string(&frame))) {
+        k->record = strdup(text);
+        if (k->phase == HOLDING) release(k);
+      }
+      channel_close(&k->owner); /* answers a hand-over, and stops the tree after anything unknown */
+      break;
+    }
+  }
+  if (k->owner.fd < 0) stop(k, CAUSE_ASKED, 0, k->request.grace_ms);
+}
+
+/* Moves through every phase that is due. Returns when the next one is. */
+static double advance(struct keeper *k) {
+  double now = now_ms(), due = earliest(k->timeout_at, k->quiet_until);
+  if (k->phase == RUNNING && now >= due)
+    stop(k, k->timeout_at == due ? CAUSE_TIMEOUT : CAUSE_IDLE, 0, k->request.grace_ms);
+  if (k->phase == DRAINING && (now >= due || !relay_output_is_open(&k->relay))) {
+    k->phase = SETTLING;
+    k->quiet_until = due = earliest(due, now + SETTLE_MS);
+    k->look_at = now + SETTLE_LOOK_MS;
+  }
+  if (k->phase <= DRAINING) return due;
+
+  if (k->phase == SETTLING && !k->empty && now < due) {
+    if (now >= k->look_at && tree_is_busy(&k->tree)) k->look_at = now + SETTLE_LOOK_MS;
+    if (now < k->look_at) return k->look_at;
+  }
+  if (k->phase == SETTLING) {
+    bool hold = k->request.flags & FLAG_HOLD_LEFTOVERS;
+    name_leftovers(k, hold ? FATE_KEPT : FATE_STOPPED);
+    k->phase = HOLDING;
+    if (hold && k->leftovers > 0) report(k);
+    else if (!k->empty) stop(k, CAUSE_EXIT, 0, k->request.grace_ms);
+  }
+  if (k->empty && k->phase != ENDED) {
+    bool reported = k->phase == RELEASED;
+    k->phase = ENDED;
+    if (!reported) report(k);
+  }
+  if (k->phase != STOPPING) return NEVER;
+  double again_at = continue_stop(&k->tree);
+  if (!stop_is_overdue(&k->tree)) return again_at;
+  queue_members(&k->tree, &k->owner, FATE_SURVIVED);
+  release(k);
+  report(k);
+  return NEVER;
+}
+
+/* The idle and drain clocks stand still while it is the owner that holds the output up. */
+static bool clock_is_paused(const struct keeper *k) {
+  return relay_is_held_back(&k->relay) &&
+         (k->phase == RUNNING || (k->phase == DRAINING && k->relay.carried - k->carried_at_exit < DRAIN_PAUSE_BYTES));
+}
+
+static void wait_and_serve(struct keeper *k, double due) {
+  struct pollfd fds[2 + RELAY_FDS] = {{k->from.signals_fd, POLLIN, 0}, {k->owner.fd, channel_events(&k->owner), 0}};
+  relay_watch(&k->relay, fds + 2);
+  bool paused = clock_is_paused(k);
+  double before = now_ms(), carried = k->relay.carried;
+  wait_until(paused ? k->timeout_at : due, fds, 2 + RELAY_FDS);
+  if (paused) k->quiet_until += now_ms() - before;
+
+  if (fds[0].revents) take_signals(k);
+  if (fds[1].revents & ~POLLOUT) channel_receive(&k->owner);
+  take_frames(k);
+  relay_pump(&k->relay, fds + 2);
+  if (k->phase == RUNNING && k->relay.carried > carried) k->quiet_until = now_ms() + k->request.idle_ms;
+}
+
+/* A keeper is forked ahead of need, and waits here. Any signal but SIGCONT, or the launcher's death, ends the wait. */
+static bool await_request(struct keeper *k) {
+  struct frame frame;
+  channel_queue(&k->owner, FRAME_HELLO, NUMBERS(getpid()), k->from.token, TOKEN_BYTES);
+  channel_flush(&k->owner);
+  while (!channel_next(&k->owner, &frame)) {
+    struct pollfd fds[] = {{k->from.signals_fd, POLLIN, 0}, {k->owner.fd, POLLIN, 0}};
+    if (k->owner.fd < 0 || getppid() != k->from.launcher) return false;
+    wait_until(NEVER, fds, 2);
+    if (fds[0].revents && (next_signal(k->from.signals_fd) != SIGCONT || getppid() != k->from.launcher)) return false;
+    if (fds[1].revents) channel_receive(&k->owner);
+  }
+  return parse_request(frame, &k->request);
+}
+
+_Noreturn void keep_command(struct assignment assignment) {
+  struct keeper k = {.from = assignment, .owner.fd = assignment.owner_fd};
+  /* SIGCONT tells of the launcher's death, and also wakes a keeper that somebody stopped. */
+  if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGCONT) < 0 || !await_request(&k)) _exit(0);
+
+  assignment.slot->grace_ms = k.request.grace_ms;
+  k.relay = (struct relay){.owner = &k.owner, .credit = k.request.credit};
+  k.started_at = now_ms();
+  k.timeout_at = k.started_at + k.request.timeout_ms;
+  k.quiet_until = k.started_at + k.request.idle_ms;
+  k.command = start_command(&k.request, k.owner.fd, &k.relay.pipes);
+  take_frames(&k);
+
+  /* The owner closes first. If we did, its next write would fail and take our unread report with it. */
+  for (double due; due = advance(&k), k.phase != ENDED || k.owner.fd >= 0;) {
+    channel_flush(&k.owner);
+    wait_and_serve(&k, due);
+  }
+  if (k.record) unlink(k.record);
+  _exit(0);
+}

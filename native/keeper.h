@@ -1,0 +1,24 @@
+/* What the launcher hands to each keeper that it forks. */
+#pragma once
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define TOKEN_BYTES 16
+
+/* In memory shared with the launcher, which needs it if the keeper is killed. */
+struct slot {
+  pid_t pid; /* 0 when free */
+  int status;
+  bool killed;   /* its tree is being stopped by the launcher */
+  bool released; /* its tree is no longer the owner's: neither waited for nor stopped */
+  double grace_ms;
+};
+
+struct assignment {
+  int owner_fd, signals_fd;
+  pid_t launcher;
+  const char *token;
+  volatile struct slot *slot;
+};
+
+_Noreturn void keep_command(struct assignment assignment);

@@ -1,0 +1,16 @@
+/* One process: reading it from /proc, and signalling it. */
+#pragma once
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct process {
+  pid_t pid, parent, group;
+  unsigned long long started; /* clock ticks since boot: with the pid, its identity */
+  char state;
+  bool ended; /* a zombie with no thread left */
+};
+
+ssize_t read_proc_file(pid_t pid, const char *name, char *into, size_t capacity);
+bool read_process(pid_t pid, struct process *process);
+bool is_guardian(pid_t pid);
+void signal_process(const struct process *process, int signal);

@@ -1,0 +1,96 @@
+#include "relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PIPE_BYTES 65536 /* the kernel's default */
+#define WIDE_PIPE_BYTES 262144
+
+/* With no owner, output is read and dropped, so that no writer blocks or gets SIGPIPE. */
+bool relay_is_held_back(const struct relay *relay) {
+  return relay->owner->fd >= 0 && (relay->credit <= 0 || buffer_size(&relay->owner->out) > 0);
+}
+
+bool relay_output_is_open(const struct relay *relay) {
+  return relay->pipes.output[0] >= 0 || relay->pipes.output[1] >= 0;
+}
+
+void relay_watch(const struct relay *relay, struct pollfd fds[RELAY_FDS]) {
+  for (int stream = 0; stream < 2; stream++)
+    fds[stream] = (struct pollfd){relay->pipes.output[stream], relay_is_held_back(relay) ? 0 : POLLIN, 0};
+  fds[2] = (struct pollfd){relay->pipes.input, buffer_size(&relay->input) ? POLLOUT : 0, 0};
+}
+
+/* Reads once, straight into a frame. Returns the count of bytes. */
+static size_t carry_output(struct relay *relay, int stream, size_t most) {
+  struct buffer *out = &relay->owner->out;
+  char *header = buffer_reserve(out, HEADER_BYTES + most);
+  ssize_t got = read(relay->pipes.output[stream], header + HEADER_BYTES, most);
+  if (got > 0) {
+    write_header(header, stream ? FRAME_STDERR : FRAME_STDOUT, (size_t)got);
+    if (relay->owner->fd >= 0) out->end += HEADER_BYTES + (size_t)got;
+    relay->credit -= (double)got;
+    relay->carried += (double)got;
+    return (size_t)got;
+  }
+  if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+    close(relay->pipes.output[stream]);
+    relay->pipes.output[stream] = -1;
+  }
+  return 0;
+}
+
+/* Carries what one pipe holds now, whatever the credit: its capacity is the bound. */
+static void take_written(struct relay *relay, int stream) {
+  int written = 0;
+  if (relay->pipes.output[stream] >= 0 && ioctl(relay->pipes.output[stream], FIONREAD, &written) == 0 && written > 0)
+    carry_output(relay, stream, (size_t)written);
+}
+
+void relay_take_written(struct relay *relay) {
+  for (int stream = 0; stream < 2; stream++) take_written(relay, stream);
+}
+
+/* Larger buffers halve the cost of a flood. They count against the user's quota, so only a flood gets them. */
+static void widen(struct relay *relay, int stream) {
+  int size = 2 * WIDE_PIPE_BYTES;
+  relay->widened = true;
+  fcntl(relay->pipes.output[stream], F_SETPIPE_SZ, WIDE_PIPE_BYTES); /* refusals only cost speed */
+  setsockopt(relay->owner->fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+}
+
+void relay_close_input(struct relay *relay) {
+  if (relay->pipes.input >= 0) close(relay->pipes.input);
+  relay->pipes.input = -1;
+}
+
+static void carry_input(struct relay *relay, short events) {
+  struct buffer *input = &relay->input;
+  if (relay->pipes.input >= 0 && events & POLLERR) { /* no reader is left */
+    relay_close_input(relay);
+    channel_queue(relay->owner, FRAME_STDIN_CLOSED, NULL, 0, NULL, 0);
+  }
+  if (relay->pipes.input < 0) input->start = input->end;
+  ssize_t wrote = buffer_size(input) ? write(relay->pipes.input, input->data + input->start, buffer_size(input)) : 0;
+  if (wrote > 0) {
+    input->start += (size_t)wrote;
+    channel_queue(relay->owner, FRAME_STDIN_TAKEN, NUMBERS((double)wrote), NULL, 0);
+  }
+  if (relay->input_ended && buffer_size(input) == 0) relay_close_input(relay);
+}
+
+void relay_pump(struct relay *relay, const struct pollfd fds[RELAY_FDS]) {
+  for (int stream = 0; stream < 2; stream++) {
+    if (fds[stream].revents & POLLHUP) { /* no writer is left, so the end need not wait for credit */
+      take_written(relay, stream);
+      carry_output(relay, stream, 1);
+    } else if (fds[stream].revents) {
+      size_t got = carry_output(relay, stream, relay->widened ? WIDE_PIPE_BYTES : PIPE_BYTES);
+      if (got > 0 && !relay->widened && relay->carried > 4 * WIDE_PIPE_BYTES) widen(relay, stream);
+    }
+  }
+  carry_input(relay, fds[2].revents);
+}

@@ -1,0 +1,23 @@
+/* Carries stdin and output between a command's pipes and its owner, never waiting on either. */
+#pragma once
+#include <poll.h>
+
+#include "request.h"
+
+#define RELAY_FDS 3
+
+struct relay {
+  struct channel *owner;
+  struct pipes pipes;
+  struct buffer input; /* bounded by the owner's own window */
+  bool input_ended, widened;
+  double credit;  /* output bytes that the owner will still take */
+  double carried; /* output bytes so far */
+};
+
+bool relay_is_held_back(const struct relay *relay);
+bool relay_output_is_open(const struct relay *relay);
+void relay_watch(const struct relay *relay, struct pollfd fds[RELAY_FDS]);
+void relay_pump(struct relay *relay, const struct pollfd fds[RELAY_FDS]);
+void relay_take_written(struct relay *relay);
+void relay_close_input(struct relay *relay);

@@ -1,0 +1,103 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "request.h"
+
+static _Noreturn void fail(int owner_fd, enum start_stage stage, int error) {
+  send_at_once(owner_fd, FRAME_FAILED, NUMBERS(stage, error));
+  _exit(0); /* nothing ran, so the launcher has nothing to stop */
+}
+
+/* Returns the error if `path` is there and cannot be run, and 0 if it is not there. */
+static int try_exec(const char *path, const struct request *request) {
+  execve(path, request->argv, request->envp);
+  int error = errno; /* ENOENT also means a missing interpreter, and EACCES an unreadable folder */
+  return access(path, F_OK) == 0 ? error : 0;
+}
+
+/* Like execvp, but on the command's own PATH, and never handing an unknown format to a shell. */
+static int exec_on_path(const struct request *request) {
+  const char *name = request->argv[0];
+  if (strchr(name, '/')) return try_exec(name, request);
+  size_t name_size = strlen(name) + 1;
+  int denied = 0;
+  for (const char *folder = request->search_path, *end;; folder = end + 1) {
+    end = strchrnul(folder, ':');
+    size_t size = (size_t)(end - folder);
+    char path[PATH_MAX];
+    if (size + 1 + name_size <= sizeof path) {
+      memcpy(path, folder, size);
+      if (size > 0) path[size++] = '/'; /* an empty entry is the current directory */
+      memcpy(path + size, name, name_size);
+      int error = try_exec(path, request);
+      if (error == EACCES) denied = error;
+      else if (error) return error;
+    }
+    if (!*end) return denied;
+  }
+}
+
+/* Runs in the vfork child. `fds` become its descriptors 0 to 3; all of the keeper's others close on exec. */
+static _Noreturn void become_command(const struct request *request, int owner_fd, const int fds[4]) {
+  sigset_t none;
+  sigemptyset(&none);
+  if (setsid() < 0) fail(owner_fd, STAGE_SET_UP, errno);
+  /* Sent before anything can run, so an owner that never saw it may safely ask another keeper. */
+  send_at_once(owner_fd, FRAME_STARTED, NUMBERS(getpid()));
+  umask(request->umask);
+  if (chdir(request->cwd) < 0) fail(owner_fd, STAGE_CHDIR, errno);
+  for (int fd = 0; fd <= SCRIPT_FD; fd++)
+    if (fds[fd] >= 0 && dup2(fds[fd], fd) < 0) fail(owner_fd, STAGE_SET_UP, errno);
+  sigprocmask(SIG_SETMASK, &none, NULL);
+  int error = exec_on_path(request);
+  fail(owner_fd, error ? STAGE_EXEC : STAGE_LOOK_UP, error ? error : ENOENT);
+}
+
+/* Returns the command's end of a new pipe. Only the keeper's end is non-blocking. */
+static int open_pipe(int owner_fd, int command_side, int *keeper_end) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[!command_side], F_SETFL, O_NONBLOCK) < 0)
+    fail(owner_fd, STAGE_SET_UP, errno);
+  *keeper_end = ends[!command_side];
+  return ends[command_side];
+}
+
+static int open_script(const struct request *request, int owner_fd) {
+  int fd = memfd_create("script", MFD_CLOEXEC);
+  if (fd < 0) fail(owner_fd, STAGE_SET_UP, errno);
+  for (size_t done = 0; done < request->script_size;) {
+    ssize_t wrote = pwrite(fd, request->script + done, request->script_size - done, (off_t)done);
+    if (wrote < 0) fail(owner_fd, STAGE_SET_UP, errno);
+    done += (size_t)wrote;
+  }
+  return fd;
+}
+
+static pid_t fork_command(const struct request *request, int owner_fd, const int fds[4]) {
+  pid_t pid = vfork();
+  if (pid == 0) become_command(request, owner_fd, fds);
+  return pid;
+}
+
+/* Descriptors 0 to 3 must be open on /dev/null, so that no new one lands where another is copied to. */
+pid_t start_command(const struct request *request, int owner_fd, struct pipes *pipes) {
+  int fds[4] = {-1, -1, -1, -1};
+  bool separate = request->flags & FLAG_SEPARATE_STDERR;
+  *pipes = (struct pipes){-1, {-1, -1}};
+  if (request->flags & FLAG_STDIN) fds[0] = open_pipe(owner_fd, 0, &pipes->input);
+  fds[1] = open_pipe(owner_fd, 1, &pipes->output[0]);
+  fds[2] = separate ? open_pipe(owner_fd, 1, &pipes->output[1]) : fds[1];
+  if (request->script_size > 0) fds[SCRIPT_FD] = open_script(request, owner_fd);
+
+  pid_t pid = fork_command(request, owner_fd, fds);
+  if (pid < 0) fail(owner_fd, STAGE_SET_UP, errno);
+  for (int fd = 0; fd <= SCRIPT_FD; fd++)
+    if (fds[fd] >= 0 && (fd != 2 || separate)) close(fds[fd]);
+  return pid;
+}

@@ -1,0 +1,112 @@
+#include "tree.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PID_LIMIT (1 << 22) /* the kernel's own */
+#define MAX_PASSES 16       /* a tree that keeps changing is left to the next walk */
+#define MAX_NAMED 1000
+#define MAX_COMMAND_BYTES 1024
+
+struct walk {
+  struct tree *tree;
+  pid_t root;
+  bool freeze;
+  unsigned char *seen; /* one bit for each pid */
+};
+
+static bool has_seen(const struct walk *walk, pid_t pid) { return walk->seen[pid / 8] & 1 << pid % 8; }
+
+/* Adds `pid` if its parent is the root or a member. */
+static void consider(struct walk *walk, pid_t pid) {
+  struct tree *tree = walk->tree;
+  struct process process;
+  if (pid <= 1 || pid >= PID_LIMIT || has_seen(walk, pid) || !read_process(pid, &process)) return;
+  if (process.parent != walk->root && !has_seen(walk, process.parent)) return;
+  if (process.parent == walk->root && tree->excludes && tree->excludes(tree->context, pid)) return;
+  if (walk->freeze && !process.ended) signal_process(&process, SIGSTOP);
+  if (tree->count == tree->capacity) {
+    tree->capacity = 2 * tree->capacity + 16;
+    tree->members = resize(tree->members, tree->capacity * sizeof process);
+  }
+  tree->members[tree->count++] = process;
+  walk->seen[pid / 8] |= (unsigned char)(1 << pid % 8);
+}
+
+/* Each thread lists the children that it started. */
+static void consider_children(struct walk *walk, pid_t parent) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/task", parent);
+  DIR *threads = opendir(path);
+  if (!threads) return;
+  for (struct dirent *thread; (thread = readdir(threads));) {
+    if (thread->d_name[0] == '.') continue;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", parent, atoi(thread->d_name));
+    FILE *children = fopen(path, "re");
+    if (!children) continue;
+    for (pid_t child; fscanf(children, "%d", &child) == 1;) consider(walk, child);
+    fclose(children);
+  }
+  closedir(threads);
+}
+
+static void consider_everyone(struct walk *walk) {
+  DIR *all = opendir("/proc");
+  if (!all) return;
+  for (struct dirent *entry; (entry = readdir(all));) consider(walk, atoi(entry->d_name));
+  closedir(all);
+}
+
+static bool kernel_lists_children(void) {
+#ifdef WITHOUT_NEW_KERNEL_FEATURES
+  return false;
+#else
+  return access("/proc/thread-self/children", R_OK) == 0;
+#endif
+}
+
+/*
+ * With `freeze`, each member gets SIGSTOP before its children are read, so it cannot fork behind the
+ * walk. One that dies first hands its children to the root, where the next pass finds them.
+ */
+void walk_tree(struct tree *tree, bool freeze) {
+  struct walk walk = {tree, getpid(), freeze, calloc(PID_LIMIT / 8, 1)};
+  if (!walk.seen) abort();
+  bool listed = kernel_lists_children();
+  tree->count = 0;
+  for (int pass = 0; pass < MAX_PASSES; pass++) {
+    size_t known = tree->count;
+    if (listed) consider_children(&walk, walk.root);
+    else consider_everyone(&walk);
+    if (tree->count == known) break;
+    for (size_t i = known; listed && i < tree->count; i++) consider_children(&walk, tree->members[i].pid);
+  }
+  free(walk.seen);
+}
+
+/* Whether any member is running or in the kernel, rather than asleep. */
+bool tree_is_busy(struct tree *tree) {
+  walk_tree(tree, false);
+  for (size_t i = 0; i < tree->count; i++)
+    if (tree->members[i].state == 'R' || tree->members[i].state == 'D') return true;
+  return false;
+}
+
+/* Tells the owner who is alive, leaving out guardians that have not had their turn. Returns how many there are. */
+size_t queue_members(struct tree *tree, struct channel *owner, enum fate fate) {
+  size_t alive = 0;
+  walk_tree(tree, false);
+  for (const struct process *member = tree->members; member != tree->members + tree->count; member++) {
+    if (member->ended || (fate != FATE_SURVIVED && is_guardian(member->pid)) || ++alive > MAX_NAMED) continue;
+    char command[MAX_COMMAND_BYTES + 1];
+    ssize_t size = read_proc_file(member->pid, "cmdline", command, sizeof command);
+    if (size <= 0) size = read_proc_file(member->pid, "comm", command, sizeof command);
+    channel_queue(owner, FRAME_LEFTOVER, NUMBERS(member->pid, (double)member->started, fate, size == MAX_COMMAND_BYTES),
+                  command, size < 0 ? 0 : (size_t)size);
+  }
+  return alive;
+}

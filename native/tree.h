@@ -1,0 +1,25 @@
+/* The descendants of this process: finding, naming and stopping them. */
+#pragma once
+#include "process.h"
+#include "wire.h"
+
+enum fate { FATE_STOPPED, FATE_KEPT, FATE_SURVIVED };
+
+struct tree {
+  struct process *members; /* as of the last walk; parents come before their children */
+  size_t count, capacity;
+  /* Children to leave out, with all below them. Optional. */
+  bool (*excludes)(const void *context, pid_t child);
+  const void *context;
+  double kill_at;   /* when the grace period ends */
+  double killed_at; /* when SIGKILL was first sent, which is later if we were held up */
+};
+
+void walk_tree(struct tree *tree, bool freeze);
+bool tree_is_busy(struct tree *tree);
+size_t queue_members(struct tree *tree, struct channel *owner, enum fate fate);
+
+void begin_stop(struct tree *tree, double grace_ms);
+void shorten_grace(struct tree *tree, double grace_ms);
+double continue_stop(struct tree *tree);
+bool stop_is_overdue(const struct tree *tree);

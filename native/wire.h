@@ -1,0 +1,74 @@
+/* Frames between an owner and its launcher or keepers. src/process/keeper/frames.ts is the other end. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+#define PROTOCOL_VERSION 1
+#define HEADER_BYTES 5 /* the type, then the payload's length as 32 bits, little-endian */
+#define MAX_FRAME_BYTES (128u << 20)
+
+/* A payload is a fixed count of doubles, named here in order, and then bytes. */
+enum frame_type {
+  /* owner to keeper */
+  FRAME_REQUEST = 1, /* see request.c */
+  FRAME_STDIN = 2,   /* ; bytes */
+  FRAME_STDIN_END = 3,
+  FRAME_CREDIT = 4,    /* more output bytes allowed */
+  FRAME_STOP = 5,      /* grace in ms; a later one can only shorten it */
+  FRAME_HAND_OVER = 6, /* ; the record to remove when the kept leftovers end, and NUL */
+  /* owner to launcher */
+  FRAME_FOLDER = 16, /* ; a folder to remove when the owner ends, and NUL */
+  /* keeper to owner */
+  FRAME_HELLO = 32,   /* keeper's pid; the launcher's token */
+  FRAME_STARTED = 33, /* command's pid */
+  FRAME_FAILED = 34,  /* start_stage, errno */
+  FRAME_STDOUT = 35,  /* ; bytes */
+  FRAME_STDERR = 36,
+  FRAME_STDIN_TAKEN = 37, /* bytes that reached the command's pipe */
+  FRAME_STDIN_CLOSED = 38,
+  FRAME_LEFTOVER = 39, /* pid, start time, fate, whether the text is cut; command line */
+  FRAME_REPORT = 40,   /* see report() in keeper.c */
+  /* launcher to owner, which also gets FRAME_FAILED and FRAME_LEFTOVER from it */
+  FRAME_READY = 48, /* PROTOCOL_VERSION; socket name, then token */
+  FRAME_SWEPT = 49, /* pid of a killed keeper, its wait status, whether its tree is empty */
+};
+
+enum start_stage { STAGE_SET_UP, STAGE_CHDIR, STAGE_LOOK_UP, STAGE_EXEC };
+
+struct buffer {
+  char *data;
+  size_t start, end, capacity;
+};
+
+struct frame {
+  enum frame_type type;
+  char *data; /* valid until the next channel_receive */
+  size_t size;
+};
+
+/* A socket that is never waited on: what cannot be sent yet stays in `out`. */
+struct channel {
+  int fd; /* -1 once the peer has gone */
+  struct buffer in, out;
+};
+
+/* Expands to the `numbers, count` arguments of the functions below. */
+#define NUMBERS(...) (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}) / sizeof(double)
+
+void *resize(void *memory, size_t size);
+size_t buffer_size(const struct buffer *buffer);
+char *buffer_reserve(struct buffer *buffer, size_t size);
+void buffer_append(struct buffer *buffer, const void *data, size_t size);
+
+void write_header(char *header, enum frame_type type, size_t size);
+bool frame_numbers(struct frame *frame, double *numbers, size_t count);
+char *frame_string(struct frame *frame);
+void send_at_once(int fd, enum frame_type type, const double *numbers, size_t count);
+
+void channel_receive(struct channel *channel);
+bool channel_next(struct channel *channel, struct frame *frame);
+void channel_queue(struct channel *channel, enum frame_type type, const double *numbers, size_t count,
+                   const void *bytes, size_t size);
+void channel_flush(struct channel *channel);
+void channel_close(struct channel *channel);
+short channel_events(const struct channel *channel);

@@ -1,0 +1,44 @@
+// Compiles native/ into the keeper. Also the package's install script, so it needs nothing but Node.
+//   --if-missing  leave an existing keeper alone
+//   --strict      warnings are errors, and so is a failure; otherwise the portable back end serves
+//   --out FILE    where to put it; anything after -- goes to the compiler
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const { values, positionals: extraFlags } = parseArgs({
+  options: { "if-missing": { type: "boolean" }, strict: { type: "boolean" }, out: { type: "string" } },
+  allowPositionals: true,
+});
+const out = values.out ?? join(root, `dist/native/linux-${process.arch}/hawser-keeper`);
+
+if (process.platform === "linux" && !(values["if-missing"] && existsSync(out))) {
+  try {
+    build();
+  } catch (error) {
+    console.error(`hawser: the keeper was not built, so the portable back end will serve.\n${error.message}`);
+    process.exitCode = values.strict ? 1 : 0;
+  }
+}
+
+function build() {
+  const native = join(root, "native");
+  const sources = readdirSync(native).filter((name) => name.endsWith(".c"));
+  const [compiler, ...compilerFlags] = (process.env.CC || "cc").trim().split(/\s+/);
+  const warnings = values.strict ? ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"] : [];
+  const flags = [...compilerFlags, "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fstack-protector-strong", ...warnings];
+  // Written beside its place and renamed, because a launcher may be running from the old file.
+  const fresh = `${out}.${process.pid}`;
+  const compile = (...more) =>
+    spawnSync(compiler, [...flags, ...more, ...sources, "-o", fresh], { cwd: native, encoding: "utf8" });
+  mkdirSync(dirname(out), { recursive: true });
+  // A static keeper runs on any Linux and forks faster, but some systems ship no static libc.
+  let compiled = compile("-static", "-s", ...extraFlags);
+  if (compiled.status !== 0) compiled = compile(...extraFlags);
+  if (compiled.status === 0) return renameSync(fresh, out);
+  rmSync(fresh, { force: true });
+  throw new Error(compiled.error ? `No C compiler: ${compiled.error.message}` : compiled.stderr);
+}

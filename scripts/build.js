@@ -1,0 +1,48 @@
+// Builds dist/: the bundled JavaScript, its types and the keeper.
+// `npx hawser` in a checkout runs this each time, so it does nothing when the sources are unchanged.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+const STAMP = "dist/.built-from";
+const strict = process.argv.includes("--strict");
+const digest = digestOf(["src", "native", "scripts"], ["package.json", "tsconfig.json"]);
+
+if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
+  rmSync("dist", { recursive: true, force: true });
+  const { build } = await import("esbuild");
+  // Bundled, because Node takes about as long to find and link a module as to compile it.
+  const shared = { bundle: true, format: "esm", platform: "node", target: "node20.19", packages: "external" };
+  for (const entry of ["index", "cli", "watchdog"]) {
+    const entryPoints = [`src/entries/${entry}.ts`];
+    await build({
+      ...shared,
+      entryPoints,
+      splitting: entry === "cli",
+      chunkNames: "cli-[name]-[hash]",
+      outdir: "dist/lib",
+    });
+  }
+  chmodSync("dist/lib/cli.js", 0o755);
+  node("node_modules/typescript/bin/tsc");
+  node("scripts/build-keeper.js", ...(strict ? ["--strict"] : []));
+  writeFileSync(STAMP, digest);
+}
+
+function node(...args) {
+  execFileSync(process.execPath, args, { stdio: ["ignore", 2, 2] });
+}
+
+function digestOf(folders, files) {
+  const inFolders = folders.flatMap((folder) =>
+    readdirSync(folder, { recursive: true }).map((name) => join(folder, name)),
+  );
+  const hash = createHash("sha256");
+  for (const path of [...files, ...inFolders.filter((name) => /\.(ts|js|c|h)$/.test(name))].sort()) {
+    hash.update(path).update(readFileSync(path));
+  }
+  return hash.digest("hex");
+}

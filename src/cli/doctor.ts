@@ -1,0 +1,67 @@
+import { accessSync, constants } from "node:fs";
+import { messageOf } from "../core/errors.js";
+import { privateFolder, stateFolder } from "../core/state.js";
+import { run } from "../exec/run.js";
+import { CAPABILITIES } from "../process/capabilities.js";
+import { selectBackend } from "../process/select.js";
+import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
+import { printJson, write } from "./terminal.js";
+
+const FLAGS = { json: { help: "print the findings as JSON" }, help: HELP_FLAG } as const;
+const TRIAL_TIMEOUT_MS = 10_000;
+
+interface Check {
+  ok: boolean;
+  detail: string;
+}
+
+/** Exits 1 if commands cannot run. */
+export async function doctorCommand(args: string[]): Promise<number> {
+  const { values, operands, rest } = parseFlags("doctor", args, FLAGS);
+  if (operands.length > 0 || rest) throw usageError("hawser doctor takes no arguments.");
+  if (values.help)
+    return write("stdout", `Usage:\n  hawser doctor [--json]\n\nFlags:\n${describeFlags(FLAGS)}`).then(() => 0);
+
+  const { backend, reason } = await selectBackend();
+  const guarantees = Object.entries(CAPABILITIES).map(([name, capability]) => ({
+    name,
+    guarantee: capability.guarantee,
+    holds: capability[backend.name],
+  }));
+  const [trial, state] = await Promise.all([tryCommand(), tryStateFolder()]);
+  if (values.json) await printJson({ containment: backend.name, reason, trial, state, guarantees });
+  else {
+    const lines = [
+      `Back end:      ${backend.name}`,
+      `Why:           ${reason}`,
+      `Trial:         ${trial.detail}`,
+      `State folder:  ${state.detail}`,
+      "",
+      "Guarantees:",
+      ...guarantees.map(({ guarantee, holds }) => `  ${holds ? "yes" : "no "}  ${guarantee}`),
+    ];
+    await write("stdout", `${lines.join("\n")}\n`);
+  }
+  return trial.ok ? 0 : 1;
+}
+
+async function tryCommand(): Promise<Check> {
+  try {
+    const script = 'sleep 30 >/dev/null 2>&1 & printf %s "$BASH_VERSION"';
+    const { ok, outcome, output, leftovers } = await run(script, { timeoutMs: TRIAL_TIMEOUT_MS });
+    if (!ok) return { ok, detail: `FAILED: the script ended with ${JSON.stringify(outcome)}` };
+    if (leftovers[0]?.fate !== "stopped") return { ok: false, detail: "FAILED: a leftover was not found and stopped" };
+    return { ok, detail: `bash ${output.text} ran, and its leftover was stopped` };
+  } catch (error) {
+    return { ok: false, detail: `FAILED: ${messageOf(error)}` };
+  }
+}
+
+async function tryStateFolder(): Promise<Check> {
+  try {
+    accessSync(await privateFolder(stateFolder(), "owners"), constants.W_OK);
+    return { ok: true, detail: stateFolder() };
+  } catch (error) {
+    return { ok: false, detail: `unusable, so long output will not be saved. Set HAWSER_HOME. ${messageOf(error)}` };
+  }
+}

@@ -1,0 +1,71 @@
+import { readFileSync } from "node:fs";
+import { HawserError, messageOf } from "../core/errors.js";
+import { packageFile } from "../core/package.js";
+import { type Interrupts, signalExitCode } from "./interrupts.js";
+import { allWritten, awaitReader, printJson, say, WriteFailed, write } from "./terminal.js";
+
+export const EXIT_HAWSER_FAILED = 125;
+const EXIT_CANNOT_RUN = 126;
+const EXIT_NOT_FOUND = 127;
+
+type Subcommand = (args: string[], interrupts: Interrupts) => Promise<number>;
+
+const SUBCOMMANDS = new Map<string, () => Promise<Subcommand>>([
+  ["run", async () => (await import("./run.js")).runCommand],
+  ["doctor", async () => (await import("./doctor.js")).doctorCommand],
+]);
+
+const HELP = `hawser runs commands and leaves nothing behind.
+
+Usage:
+  hawser run [FLAGS] 'SCRIPT'          run a bash script
+  hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
+  hawser doctor                        say which back end serves, and what it guarantees
+  hawser --version
+
+Each subcommand has --help.
+`;
+
+/** Resolves to the exit code, with all output written. */
+export async function main(args: string[], interrupts: Interrupts): Promise<number> {
+  const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  const code = await dispatch(args, interrupts).catch((error: unknown) =>
+    reportFailure(error, flags.includes("--json")),
+  );
+  await awaitReader(allWritten(), interrupts);
+  return interrupts.signal ? signalExitCode(interrupts.signal) : code;
+}
+
+async function dispatch([name, ...args]: string[], interrupts: Interrupts): Promise<number> {
+  const load = SUBCOMMANDS.get(name ?? "");
+  if (load) return (await load())(args, interrupts);
+  if (name === undefined) {
+    await write("stderr", HELP);
+    return EXIT_HAWSER_FAILED;
+  }
+  if (name === "--help" || name === "-h" || name === "help") await write("stdout", HELP);
+  else if (name === "--version") {
+    const { version } = JSON.parse(readFileSync(packageFile("package.json"), "utf8")) as { version: string };
+    await write("stdout", `${version}\n`);
+  } else {
+    const message = `Unknown subcommand "${name}". There are: ${[...SUBCOMMANDS.keys()].join(", ")}.`;
+    throw new HawserError("INVALID_OPTION", message);
+  }
+  return 0;
+}
+
+function reportFailure(error: unknown, json: boolean): number {
+  const [primary, ...cleanup] = error instanceof AggregateError ? (error.errors as unknown[]) : [error];
+  // The reader has all that it wanted, as with `| head`.
+  const readerLeft = primary instanceof WriteFailed && (primary.errno === "EPIPE" || primary.errno === "ECONNRESET");
+  if (json && !(primary instanceof WriteFailed)) {
+    const { code, errno } = primary instanceof HawserError ? primary : { code: "INTERNAL", errno: undefined };
+    void Promise.allSettled([printJson({ error: { code, message: messageOf(primary), errno } })]);
+  } else if (!readerLeft) say(messageOf(primary));
+  for (const failure of cleanup) say(messageOf(failure));
+
+  if (readerLeft) return signalExitCode("SIGPIPE");
+  if (!(primary instanceof HawserError)) return EXIT_HAWSER_FAILED;
+  if (primary.code === "COMMAND_NOT_FOUND") return EXIT_NOT_FOUND;
+  return primary.code === "SPAWN_FAILED" && primary.program !== undefined ? EXIT_CANNOT_RUN : EXIT_HAWSER_FAILED;
+}

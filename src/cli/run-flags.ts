@@ -1,0 +1,78 @@
+import bytes from "bytes";
+import ms from "ms";
+import * as defaults from "../exec/plan.js";
+import type { Command, RunOptions } from "../exec/types.js";
+import { choice, describeFlags, duration, HELP_FLAG, type Parsed, size, usageError } from "./flags.js";
+
+const shown = (count: number) => bytes.format(count)?.replace(/B$/, "iB");
+
+export const RUN_FLAGS = {
+  timeout: { value: "TIME", help: "stop the command after this long" },
+  "idle-timeout": { value: "TIME", help: "stop it after this long with no output" },
+  grace: { value: "TIME", help: `between SIGTERM and SIGKILL (${ms(defaults.DEFAULT_GRACE_MS)})` },
+  drain: { value: "TIME", help: `wait for output that a leftover holds open (${ms(defaults.DEFAULT_DRAIN_MS)})` },
+  leftovers: { value: "stop|keep", help: "for processes that outlast the command (stop)" },
+  cwd: { value: "DIR", help: "run in this directory" },
+  env: { value: "NAME=VALUE", multiple: true, help: "set a variable; can be repeated" },
+  "redact-env": { value: "NAME", multiple: true, help: "hide this variable's value; can be repeated" },
+  stderr: { value: "merge|separate", help: "with stdout or apart (separate; --json: merge)" },
+  json: { help: "print the result as JSON instead of streaming" },
+  "max-output": { value: "SIZE", help: `with --json: the text to show (${shown(defaults.DEFAULT_MAX_OUTPUT_BYTES)})` },
+  "max-spill": { value: "SIZE", help: `with --json: the output to save (${shown(defaults.DEFAULT_MAX_SPILL_BYTES)})` },
+  help: HELP_FLAG,
+} as const;
+
+export const runHelp = () => `Usage:
+  hawser run [FLAGS] 'SCRIPT'
+  hawser run [FLAGS] -- PROGRAM ARG…
+
+Flags:
+${describeFlags(RUN_FLAGS)}
+TIME reads 500ms, 30s or 5m. SIZE reads 4096, 50KiB or 64MiB.
+
+Exit code: the command's own; 124 timed out; 125 hawser failed; 126 cannot be
+run; 127 not found; 128+n ended by signal n.
+`;
+
+export type RunArguments = Parsed<typeof RUN_FLAGS>;
+
+export function commandOf({ operands, rest }: RunArguments): Command {
+  const [script, extra] = operands;
+  if (rest?.length && script === undefined) return rest;
+  if (rest === undefined && script !== undefined && extra === undefined) return script;
+  const problem =
+    script === undefined ? "There is no command to run" : "The command must be one quoted script, or follow --";
+  throw usageError(`${problem}. Write: hawser run 'SCRIPT', or: hawser run -- PROGRAM ARG…`);
+}
+
+export function optionsOf({ values }: RunArguments): RunOptions {
+  const env = Object.fromEntries((values.env ?? []).map(assignment));
+  for (const flag of ["max-output", "max-spill"] as const) {
+    if (values[flag] !== undefined && !values.json)
+      throw usageError(`--${flag} needs --json. Streamed output is never cut.`);
+  }
+  return {
+    timeoutMs: duration("--timeout", values.timeout, 1),
+    idleTimeoutMs: duration("--idle-timeout", values["idle-timeout"], 1),
+    graceMs: duration("--grace", values.grace, 0),
+    drainMs: duration("--drain", values.drain, 0),
+    leftovers: choice("--leftovers", values.leftovers, ["stop", "keep"]),
+    stderr: choice("--stderr", values.stderr, ["merge", "separate"]),
+    maxOutputBytes: size("--max-output", values["max-output"], defaults.OUTPUT_LIMIT_BYTES),
+    maxSpillBytes: size("--max-spill", values["max-spill"]),
+    cwd: values.cwd,
+    env,
+    redact: values["redact-env"]?.map((name) => {
+      const secret = env[name] ?? process.env[name];
+      if (secret === undefined)
+        throw usageError("--redact-env takes the name of a variable, and none has the name given.");
+      return secret;
+    }),
+  };
+}
+
+function assignment(text: string): [string, string] {
+  const equals = text.indexOf("=");
+  if (equals < 1) throw usageError(`--env needs NAME=VALUE, but got "${text}".`);
+  return [text.slice(0, equals), text.slice(equals + 1)];
+}

@@ -1,0 +1,73 @@
+import { fstatSync, readFileSync } from "node:fs";
+import { Execution } from "../exec/execution.js";
+import { plan } from "../exec/plan.js";
+import type { Outcome, Result, RunOptions } from "../exec/types.js";
+import { clean } from "../output/clean.js";
+import { parseFlags } from "./flags.js";
+import { type Interrupts, signalExitCode } from "./interrupts.js";
+import { EXIT_HAWSER_FAILED } from "./main.js";
+import { commandOf, optionsOf, RUN_FLAGS, type RunArguments, runHelp } from "./run-flags.js";
+import { awaitReader, printJson, say, write } from "./terminal.js";
+
+const EXIT_TIMED_OUT = 124;
+const MAX_LEFTOVERS_SHOWN = 20;
+const MAX_COMMAND_SHOWN = 120;
+
+export async function runCommand(args: string[], interrupts: Interrupts): Promise<number> {
+  const parsed = parseFlags("run", args, RUN_FLAGS);
+  if (parsed.values.help) return write("stdout", runHelp()).then(() => 0);
+  // Takes the script out of our own arguments, where a `pkill -f` in it would find us.
+  process.title = "hawser run";
+
+  const options = optionsOf(parsed);
+  const edge = parsed.values.json ? { keepSpill: true } : streaming(options);
+  const execution = new Execution(plan(commandOf(parsed), { ...options, ...edge, stdin: ownStdin() }));
+  void interrupts.first.then(() => execution.stop("aborted"));
+  void interrupts.second.then(() => execution.stop("aborted", 0));
+  const result = await execution.result;
+
+  if (parsed.values.json) await awaitReader(printJson(result), interrupts);
+  for (const line of remarks(result, parsed)) say(line);
+  return exitCode(result.outcome);
+}
+
+/** Passes output straight on, at the reader's pace, and keeps none. */
+function streaming({ stderr }: RunOptions): RunOptions {
+  const [out, err] = [fstatSync(1), fstatSync(2)];
+  const samePlace = out.dev === err.dev && out.ino === err.ino && out.ino !== 0;
+  return {
+    // Where both streams end up together anyway, one pipe keeps their order.
+    stderr: stderr ?? (samePlace ? "merge" : "separate"),
+    onBytes: (bytes, stream) => write(stream, bytes),
+    observerTimeoutMs: Infinity,
+    maxOutputBytes: 0,
+    maxSpillBytes: 0,
+  };
+}
+
+/** Reading its terminal would stop a background job, and with it the output of a command that never asked for input. */
+function ownStdin(): RunOptions["stdin"] {
+  if (!process.stdin.isTTY || process.platform !== "linux") return process.stdin;
+  const stat = readFileSync("/proc/self/stat", "latin1");
+  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return foregroundGroup === group || foregroundGroup === "-1" ? process.stdin : undefined;
+}
+
+function* remarks({ outcome, leftovers, warnings }: Result, { values }: RunArguments): Generator<string> {
+  if (!values.json && outcome.kind === "timeout") yield `timed out after ${values.timeout} (--timeout)`;
+  if (!values.json && outcome.kind === "idle") yield `no output for ${values["idle-timeout"]} (--idle-timeout)`;
+  for (const { pid, command, fate } of leftovers.slice(0, MAX_LEFTOVERS_SHOWN)) {
+    const line = clean(command.replace(/\s+/g, " "));
+    const shown = line.length > MAX_COMMAND_SHOWN ? `${line.slice(0, MAX_COMMAND_SHOWN).toWellFormed()}…` : line;
+    yield `${fate === "survived" ? "could not stop" : fate} leftover ${pid}: ${shown}`;
+  }
+  if (leftovers.length > MAX_LEFTOVERS_SHOWN) yield `and ${leftovers.length - MAX_LEFTOVERS_SHOWN} more leftovers`;
+  // A write that is still pending is flushed on the way out.
+  for (const { code, message } of warnings) if (code !== "OBSERVER_ABANDONED") yield message;
+}
+
+function exitCode(outcome: Outcome): number {
+  if (outcome.kind === "exit") return outcome.code;
+  if (outcome.kind === "signal") return signalExitCode(outcome.signal);
+  return outcome.kind === "timeout" || outcome.kind === "idle" ? EXIT_TIMED_OUT : EXIT_HAWSER_FAILED;
+}

@@ -1,0 +1,18 @@
+import type { Cancel } from "./deadline.js";
+
+const waiting = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** Shares one listener among all waiters on a signal, because Node prints a warning at the eleventh. */
+export function onAbort(signal: AbortSignal, react: () => void): Cancel {
+  const reactions = waiting.get(signal) ?? new Set();
+  waiting.set(signal, reactions.add(react));
+  if (reactions.size === 1) signal.addEventListener("abort", dispatch);
+  return () => {
+    reactions.delete(react);
+    if (reactions.size === 0) signal.removeEventListener("abort", dispatch);
+  };
+}
+
+function dispatch(this: AbortSignal): void {
+  for (const react of waiting.get(this) ?? []) react();
+}

@@ -1,0 +1,15 @@
+export interface Deferred<T> {
+  promise: Promise<T>;
+  resolve(value: T): void;
+  reject(reason: unknown): void;
+}
+
+/** `Promise.withResolvers`, which Node 20 lacks. */
+export function deferred<T = void>(): Deferred<T> {
+  const settle = {} as Deferred<T>;
+  settle.promise = new Promise((resolve, reject) => {
+    settle.resolve = resolve;
+    settle.reject = reject;
+  });
+  return settle;
+}

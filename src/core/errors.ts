@@ -1,0 +1,63 @@
+/** Stable codes. Later releases may add more. */
+export type ErrorCode =
+  | "INVALID_OPTION"
+  | "COMMAND_NOT_FOUND"
+  | "CWD_NOT_FOUND"
+  | "SPAWN_FAILED"
+  | "SPILL_FAILED"
+  | "STDIN_FAILED"
+  | "OBSERVER_TIMEOUT"
+  | "CLEANUP_FAILED"
+  | "UNSUPPORTED_PLATFORM";
+
+export interface ErrorDetails {
+  cause?: unknown;
+  errno?: string | undefined;
+  path?: string | undefined;
+  program?: string;
+}
+
+/** Hawser could not do its job. Branch on `code` and `errno`: messages may change. */
+export class HawserError extends Error {
+  override readonly name = "HawserError";
+  readonly code: ErrorCode;
+  /** The system's name for the cause, such as `EMFILE`. */
+  declare readonly errno?: string;
+  /** The directory or file at fault. */
+  declare readonly path?: string;
+  /** The program that is missing or cannot be run. */
+  declare readonly program?: string;
+
+  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
+    super(message, "cause" in details ? { cause: details.cause } : undefined);
+    this.code = code;
+    const errno = details.errno ?? errnoOf(details.cause);
+    if (errno !== undefined) this.errno = errno;
+    if (details.path !== undefined) this.path = details.path;
+    if (details.program !== undefined) this.program = details.program;
+  }
+}
+
+/** Something that went wrong beside the work, and did not fail it. Later releases may add codes. */
+export interface Warning {
+  code:
+    | "KEEPER_LOST"
+    | "LAUNCHER_LOST"
+    | "CLEANUP_UNCONFIRMED"
+    | "LEFTOVERS_UNLISTED"
+    | "HAND_OVER_UNRECORDED"
+    | "OBSERVER_ABANDONED"
+    | "OBSERVER_FAILED_LATE";
+  message: string;
+}
+
+/** The errno name of a system error, or of a `HawserError` that wraps one. */
+export function errnoOf(error: unknown): string | undefined {
+  if (error instanceof HawserError) return error.errno;
+  const code = (error as { code?: unknown } | null | undefined)?.code;
+  return typeof code === "string" && /^E[A-Z0-9]+$/.test(code) ? code : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,71 @@
+import { readFileSync, readlinkSync } from "node:fs";
+
+/** A pid alone may come to mean another process. With its start time, it cannot. */
+export interface ProcessIdentity {
+  pid: number;
+  /** In the system's own unit; only for comparing. */
+  started: number;
+}
+
+export interface ProcessStatus extends ProcessIdentity {
+  parent: number;
+  group: number;
+  /** Unknown where `ps` is the source. */
+  session?: number;
+  /** Running or in the kernel, rather than asleep. */
+  busy: boolean;
+  /** A zombie with no thread left. */
+  ended: boolean;
+}
+
+/** Lists the trees that a process belongs to, outermost first, with colons between. */
+export const MARKER_VARIABLE = "HAWSER_TREE";
+
+const OWNER_ID_VERSION = "v1";
+let id: string | undefined;
+let treeCount = 0;
+
+/**
+ * `v1-PID-START-PIDNAMESPACE-BOOT-NONCE`, with 0 for what the system does not tell. The nonce sets apart
+ * worker threads and copies of hawser within one process, each of which is an owner of its own.
+ */
+export function ownerId(): string {
+  id ??= [OWNER_ID_VERSION, process.pid, ...systemIdentity(), Math.random().toString(36).slice(2, 8)].join("-");
+  return id;
+}
+
+export function newTreeMarker(): string {
+  return `${ownerId()}.${++treeCount}`;
+}
+
+/** Reads /proc, so Linux only. Throws the system's error, `ENOENT` for a process that is gone. */
+export function readProcessStatus(pid: number | "self"): ProcessStatus {
+  const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
+  const [state, ...fields] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return {
+    pid: Number.parseInt(stat, 10),
+    parent: Number(fields[0]),
+    group: Number(fields[1]),
+    session: Number(fields[2]),
+    started: Number(fields[18]),
+    busy: state === "R" || state === "D",
+    ended: (state === "Z" || state === "X") && Number(fields[16]) <= 1,
+  };
+}
+
+function systemIdentity(): (string | number)[] {
+  const reads = [
+    () => readProcessStatus("self").started,
+    () => readlinkSync("/proc/self/ns/pid").replace(/\D/g, ""),
+    () => readFileSync("/proc/sys/kernel/random/boot_id", "latin1").slice(0, 8),
+  ];
+  return reads.map((read) => {
+    try {
+      return read();
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      if (code === "ENOENT" || code === "EACCES") return 0;
+      throw error;
+    }
+  });
+}

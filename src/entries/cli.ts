@@ -1,0 +1,6 @@
+#!/usr/bin/env node
+import { Interrupts } from "../cli/interrupts.js";
+import { main } from "../cli/main.js";
+
+// Not the natural end: stdin, or a reader that has stopped reading, could keep us for ever.
+process.exit(await main(process.argv.slice(2), new Interrupts()));

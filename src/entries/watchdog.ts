@@ -1,0 +1,7 @@
+import { Socket } from "node:net";
+import { watchOwner } from "../process/portable/watch.js";
+
+// Whatever stops a whole service signals us with our owner, and that is when we are needed.
+for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => undefined);
+
+await watchOwner(new Socket({ fd: 1, readable: true, writable: false }));

@@ -1,0 +1,45 @@
+import { readFileSync } from "node:fs";
+import { HawserError } from "../core/errors.js";
+import { MARKER_VARIABLE } from "../core/identity.js";
+import { invalid, systemText } from "../core/validate.js";
+import type { Env } from "./types.js";
+
+/** The owner's environment with `changes` laid over it and the marker added, and the PATH in it. */
+export function commandEnvironment(
+  changes: Env | undefined,
+  marker: string,
+): { env: string[]; path: string | undefined } {
+  const inherited = process.env;
+  const variables = new Map<string, string | undefined>();
+  for (const name of Object.keys(inherited)) variables.set(name, inherited[name]);
+  const outerTrees = variables.get(MARKER_VARIABLE);
+  for (const [name, value] of checkedEntries(changes)) variables.set(name, value);
+  variables.set(MARKER_VARIABLE, outerTrees ? `${outerTrees}:${marker}` : marker);
+  const env: string[] = [];
+  for (const [name, value] of variables) if (value !== undefined) env.push(`${name}=${value}`);
+  return { env, path: variables.get("PATH") };
+}
+
+/** `process.umask()` reads the mask by clearing it for a moment, in which another thread may create a file. */
+export function currentUmask(): number {
+  try {
+    const mask = /^Umask:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1];
+    return mask === undefined ? process.umask() : Number.parseInt(mask, 8);
+  } catch {
+    return process.umask();
+  }
+}
+
+function checkedEntries(changes: Env | undefined): [string, string | undefined][] {
+  if (changes === undefined) return [];
+  if (typeof changes !== "object" || changes === null || Symbol.iterator in changes) {
+    throw invalid("env", "a plain object of names and values", changes);
+  }
+  return Object.entries(changes).map(([name, value]) => {
+    if (name === "" || /[=\0]/.test(name)) {
+      const shown = JSON.stringify(name.replace(/=.*/s, "=…"));
+      throw new HawserError("INVALID_OPTION", `env has the name ${shown}. A name cannot be empty, or hold "=" or NUL.`);
+    }
+    return [name, value === undefined ? value : systemText(`env.${name}`, value)];
+  });
+}

@@ -1,0 +1,32 @@
+const EMPTY = Buffer.alloc(0);
+
+/** Bytes in one block that is reused, so that a flood makes no garbage. */
+export class ByteQueue {
+  #block = EMPTY;
+  #size = 0;
+
+  get size(): number {
+    return this.#size;
+  }
+
+  /** Valid until the next change. */
+  view(): Buffer {
+    return this.#block.subarray(0, this.#size);
+  }
+
+  append(bytes: Uint8Array): void {
+    if (this.#size + bytes.length > this.#block.length) {
+      const larger = Buffer.allocUnsafe(Math.max(this.#size + bytes.length, 2 * this.#block.length));
+      this.#block.copy(larger, 0, 0, this.#size);
+      this.#block = larger;
+    }
+    this.#block.set(bytes, this.#size);
+    this.#size += bytes.length;
+  }
+
+  keepLast(count: number): void {
+    if (count >= this.#size) return;
+    this.#block.copyWithin(0, this.#size - count, this.#size);
+    this.#size = count;
+  }
+}

@@ -1,0 +1,37 @@
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
+
+/** "Go to column 1", which spinners use in place of a carriage return. */
+const TO_LINE_START = /\x1b\[[01]?G/g;
+
+/**
+ * ECMA-48: a control sequence, a terminated string, or a short escape. None spans a line.
+ * `util.stripVTControlCharacters` leaves parts of window titles and of colours written with colons.
+ */
+const ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])|\x07/g;
+const CONTROL = /[\x01-\x08\x0b-\x1f\x7f-\x9f]/g;
+
+/** Terminal output as text to read. Cleaning what is clean changes nothing. */
+export function clean(raw: string): string {
+  let text = raw.replace(TO_LINE_START, "\r").replace(ESCAPE, "");
+  if (/[\r\b]/.test(text)) text = text.split("\n").map(lastFrame).join("\n");
+  return text.replace(CONTROL, "\ufffd").replaceAll("\0", "␀");
+}
+
+function lastFrame(line: string): string {
+  return (
+    line
+      .split("\r")
+      .map((frame) => (frame.includes("\b") ? overstrike(frame) : frame))
+      .findLast((frame) => frame !== "") ?? ""
+  );
+}
+
+function overstrike(frame: string): string {
+  const cells: string[] = [];
+  let column = 0;
+  for (const character of frame) {
+    if (character === "\b") column = Math.max(column - 1, 0);
+    else cells[column++] = character;
+  }
+  return cells.join("");
+}

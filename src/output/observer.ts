@@ -1,0 +1,145 @@
+import { AsyncResource } from "node:async_hooks";
+import { StringDecoder } from "node:string_decoder";
+import { inspect } from "node:util";
+import { type Cancel, setPatientDeadline } from "../core/deadline.js";
+import { deferred } from "../core/deferred.js";
+import { HawserError } from "../core/errors.js";
+import { warn } from "../core/settings.js";
+import type { Observers, Stream } from "./types.js";
+
+const CONGESTED_BYTES = 64 * 1024;
+/** Past this many, batches of one stream merge even across the other's, so that the calls still owed are few. */
+const MAX_BATCHES = 16;
+/** Once nobody waits for the observer, it misses what comes beyond this. */
+const MAX_ABANDONED_BYTES = 4 * 1024 * 1024;
+
+export interface ObserverEvents {
+  /** Called at most once, with whatever was thrown. */
+  onFailure(reason: unknown): void;
+  /** Called when `congested` may have become false. */
+  onDrain(): void;
+}
+
+interface Batch {
+  stream: Stream;
+  chunks: Buffer[];
+  last: boolean;
+}
+
+/** Calls the user's observers one at a time, in order. What arrives during a call goes into the next one. */
+export class ObserverQueue {
+  readonly #observers: Observers;
+  readonly #timeoutMs: number;
+  readonly #events: ObserverEvents;
+  /** Output arrives in the async context of a socket, which an earlier command may have opened. */
+  readonly #context = new AsyncResource("HawserObserver");
+  readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
+  readonly #settled = deferred();
+  #batches: Batch[] = [];
+  #queuedBytes = 0;
+  #busy = false;
+  #ending = false;
+  #state: "awaited" | "abandoned" | "closed" = "awaited";
+  #cancelTimeout: Cancel | undefined;
+
+  constructor(observers: Observers, timeoutMs: number, events: ObserverEvents) {
+    this.#observers = observers;
+    this.#timeoutMs = timeoutMs;
+    this.#events = events;
+  }
+
+  get congested(): boolean {
+    return this.#state === "awaited" && this.#queuedBytes >= CONGESTED_BYTES;
+  }
+
+  push(bytes: Buffer, stream: Stream, last = false): void {
+    if (this.#state === "abandoned" && this.#queuedBytes > MAX_ABANDONED_BYTES) this.close();
+    if (this.#state === "closed") return;
+    let batch = this.#batches.slice(this.#batches.length < MAX_BATCHES ? -1 : -2).findLast((b) => b.stream === stream);
+    if (!batch) {
+      batch = { stream, chunks: [], last };
+      this.#batches.push(batch);
+    }
+    batch.chunks.push(Buffer.from(bytes));
+    batch.last = last;
+    this.#queuedBytes += bytes.length;
+    if (!this.#busy) void this.#deliver();
+  }
+
+  /** Resolves to whether every call was made and has settled. */
+  async finish(): Promise<boolean> {
+    this.#ending = true;
+    if (this.#busy) await this.#settled.promise;
+    const complete = !this.#busy && this.#state !== "closed";
+    this.close();
+    return complete;
+  }
+
+  /** Nothing waits for the observer any more, though it is still called while the tree stops. */
+  abandon(): void {
+    if (this.#state === "awaited") this.#state = "abandoned";
+    this.#cancelTimeout?.();
+    this.#settled.resolve();
+    this.#events.onDrain();
+  }
+
+  close(): void {
+    this.#state = "closed";
+    this.#batches = [];
+    this.abandon();
+  }
+
+  async #deliver(): Promise<void> {
+    const { onBytes, onOutput } = this.#observers;
+    this.#busy = true;
+    try {
+      for (let batch = this.#batches.shift(); batch; batch = this.#batches.shift()) {
+        const { stream, chunks, last } = batch;
+        const bytes = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+        const text = onOutput && this.#decoders[stream][last ? "end" : "write"](bytes);
+        this.#queuedBytes -= bytes.length;
+        this.#events.onDrain();
+        let pending = onBytes && bytes.length > 0 && this.#call("onBytes", () => onBytes(bytes, stream));
+        if (pending) await pending;
+        pending = text && this.#state !== "closed" ? this.#call("onOutput", () => onOutput(text, stream)) : undefined;
+        if (pending) await pending;
+      }
+    } catch (reason) {
+      this.#fail(reason);
+    }
+    this.#busy = false;
+    if (this.#ending) this.#settled.resolve();
+  }
+
+  #call(name: string, call: () => unknown): Promise<unknown> | undefined {
+    const returned = this.#context.runInAsyncScope(call);
+    if (Object(returned) !== returned) return undefined;
+    if (this.#state === "awaited") {
+      this.#cancelTimeout = setPatientDeadline(this.#timeoutMs, () => {
+        const message = `A call of ${name} did not settle within ${this.#timeoutMs} ms. Raise observerTimeoutMs if it needs longer.`;
+        this.#fail(new HawserError("OBSERVER_TIMEOUT", message));
+      });
+    }
+    // A promise of our own tames a thenable that throws, or that calls back twice.
+    return new Promise((resolve) => resolve(returned)).finally(this.#cancelTimeout);
+  }
+
+  #fail(reason: unknown): void {
+    const first = this.#state === "awaited";
+    if (first) this.#events.onFailure(reason);
+    else
+      warn({
+        code: "OBSERVER_FAILED_LATE",
+        message: `An observer failed after hawser stopped waiting for it: ${show(reason)}`,
+      });
+    this.close();
+  }
+}
+
+function show(reason: unknown): string {
+  try {
+    return inspect(reason, { customInspect: false, depth: 1 });
+  } catch {
+    return "a value that cannot be shown";
+  }
+}

@@ -1,0 +1,70 @@
+export const REDACTED = "[redacted]";
+
+const MARK = Buffer.from(REDACTED);
+const EMPTY = Buffer.alloc(0);
+
+/** Hides secrets in one stream of bytes, with the same result however it is split into chunks. */
+export class Redactor {
+  readonly #secrets: readonly Buffer[];
+  /** The end of the stream so far, where a secret may be starting. */
+  #held = EMPTY;
+  /** How much of that lies under a mark that has already gone out. */
+  #covered = 0;
+
+  constructor(secrets: readonly string[]) {
+    this.#secrets = secrets.filter((secret) => secret !== "").map((secret) => Buffer.from(secret));
+  }
+
+  /** May return a view of `chunk`. */
+  push(chunk: Buffer): Buffer {
+    const bytes = this.#held.length > 0 ? Buffer.concat([this.#held, chunk]) : chunk;
+    let holdFrom = bytes.length;
+    for (const secret of this.#secrets) holdFrom = Math.min(holdFrom, startOfPartial(bytes, secret));
+    return this.#release(bytes, holdFrom);
+  }
+
+  end(): Buffer {
+    return this.#release(this.#held, this.#held.length);
+  }
+
+  /** Secrets that overlap go under one mark. */
+  #release(bytes: Buffer, holdFrom: number): Buffer {
+    const parts: Buffer[] = [];
+    let done = this.#covered;
+    for (const [start, end] of this.#matches(bytes, holdFrom)) {
+      if (start >= done) parts.push(bytes.subarray(done, start), MARK);
+      done = Math.max(done, end);
+    }
+    const rest = bytes.subarray(done, holdFrom);
+    this.#held = holdFrom < bytes.length ? Buffer.from(bytes.subarray(holdFrom)) : EMPTY;
+    this.#covered = Math.max(done - holdFrom, 0);
+    return parts.length > 0 ? Buffer.concat([...parts, rest]) : rest;
+  }
+
+  #matches(bytes: Buffer, before: number): [number, number][] {
+    const matches: [number, number][] = [];
+    for (const secret of this.#secrets) {
+      for (let at = bytes.indexOf(secret); at >= 0 && at < before; at = bytes.indexOf(secret, at + 1)) {
+        matches.push([at, at + secret.length]);
+      }
+    }
+    return matches.sort((a, b) => a[0] - b[0]);
+  }
+}
+
+/** With `cut`, the text stops short, so an end that may begin a secret is dropped. Marks already there stay whole. */
+export function redactText(text: string, secrets: readonly string[], cut = false): string {
+  if (secrets.length === 0) return text;
+  const redactor = new Redactor(secrets);
+  const hide = (part: string, index: number, { length }: string[]) =>
+    Buffer.concat([redactor.push(Buffer.from(part)), cut && index === length - 1 ? EMPTY : redactor.end()]);
+  return text.split(REDACTED).map(hide).join(REDACTED);
+}
+
+/** Where the longest end of `bytes` that begins `secret` starts, or the length if there is none. */
+function startOfPartial(bytes: Buffer, secret: Buffer): number {
+  const first = secret.readUInt8(0);
+  let at = bytes.indexOf(first, Math.max(bytes.length - secret.length + 1, 0));
+  while (at >= 0 && bytes.compare(secret, 0, bytes.length - at, at) !== 0) at = bytes.indexOf(first, at + 1);
+  return at < 0 ? bytes.length : at;
+}

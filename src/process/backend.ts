@@ -1,0 +1,107 @@
+import type { Warning } from "../core/errors.js";
+import type { ProcessIdentity } from "../core/identity.js";
+import type { Containment } from "./capabilities.js";
+
+/** After SIGKILL, how long a process may take to go before it is reported as a survivor. */
+export const KILL_WAIT_MS = 3000;
+
+export interface Backend {
+  readonly name: Containment;
+  /** The bytes given to `onOutput` are valid only during the call. */
+  launch(request: TreeRequest, onOutput: OutputListener): Tree;
+  /** Has `path` removed when the owner ends, in whatever way. Call it before making the folder. */
+  guardFolder(path: string): void;
+}
+
+export type OutputListener = (bytes: Buffer, stream: "stdout" | "stderr") => void;
+
+export interface TreeRequest {
+  argv: readonly [string, ...string[]];
+  /** Given to the program on descriptor 3. */
+  script: string | undefined;
+  /** Where to look for `argv[0]`. */
+  searchPath: string;
+  cwd: string;
+  /** `NAME=value` entries, the marker among them. */
+  env: readonly string[];
+  umask: number;
+  marker: string;
+  stdin: boolean;
+  separateStderr: boolean;
+  /** Report leftovers alive, and leave it to the owner to hand them over or close the tree. */
+  holdLeftovers: boolean;
+  timeoutMs: number;
+  idleTimeoutMs: number;
+  graceMs: number;
+  drainMs: number;
+}
+
+/** A command and all that it starts. */
+export interface Tree {
+  /** Settles after the last output, with the tree gone or held. Rejects only if the command could not start. */
+  readonly ended: Promise<TreeEnd>;
+  /** Resolves when there is room for more, to false if the command takes no more input. One call at a time. */
+  write(bytes: Uint8Array): Promise<boolean>;
+  endInput(): void;
+  /** Backpressure. A bounded amount of output may still arrive. */
+  setPaused(paused: boolean): void;
+  /** A later call can only shorten the grace period. */
+  stop(graceMs: number): void;
+  /** Lets held leftovers live on. `record` is a file to remove when they end. */
+  handOver(record: string | undefined): Promise<void>;
+  /** Stops whatever is left, and resolves to the final account. Safe to call at any time, and again. */
+  close(): Promise<TreeEnd>;
+}
+
+export type TreeCause =
+  | { kind: "exit"; code: number }
+  | { kind: "signal"; signal: string }
+  | { kind: "timeout" }
+  | { kind: "idle" }
+  | { kind: "asked" }
+  | { kind: "lost" };
+
+export interface TreeEnd {
+  cause: TreeCause;
+  leftovers: TreeLeftover[];
+  /** Leftovers are alive, waiting for `handOver` or `close`. */
+  held: boolean;
+  /** The wait for output ended while something still held it open. */
+  drainCut: boolean;
+  warnings: Warning[];
+  usage: { durationMs: number; cpuMs?: number; peakMemoryBytes?: number };
+}
+
+export interface TreeLeftover extends ProcessIdentity {
+  command: string;
+  /** Whether `command` is only the start of the command line. */
+  cut: boolean;
+  fate: "stopped" | "kept" | "survived";
+}
+
+/** The end of a command that was stopped before it began. */
+export function neverStarted(): TreeEnd {
+  return {
+    cause: { kind: "asked" },
+    leftovers: [],
+    held: false,
+    drainCut: false,
+    warnings: [],
+    usage: { durationMs: 0 },
+  };
+}
+
+/** The account after a stop: whoever is not among the survivors was stopped. */
+export function afterStop(named: readonly TreeLeftover[], survivors: readonly TreeLeftover[]): TreeLeftover[] {
+  const survived = new Set(survivors.map(({ pid }) => pid));
+  const stopped = named.filter(({ pid }) => !survived.has(pid));
+  return [...stopped.map((leftover) => ({ ...leftover, fate: "stopped" as const })), ...survivors];
+}
+
+export function unconfirmed(reason: string): Warning {
+  return { code: "CLEANUP_UNCONFIRMED", message: `Some of the command's processes may still be running: ${reason}.` };
+}
+
+export function commandLine(raw: Buffer): string {
+  return raw.toString().replaceAll("\0", " ").trimEnd();
+}

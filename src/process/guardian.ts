@@ -1,0 +1,32 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { MARKER_VARIABLE } from "../core/identity.js";
+
+export interface Guardian {
+  child: ChildProcess;
+  /** The guardian's stdout, used both ways. It closes when either side ends. Missing if the child could not start. */
+  lifeline: Socket | undefined;
+}
+
+/**
+ * Starts a process that must outlive this one, and does not keep it alive. It gets its own session, so
+ * that a signal to our group misses it, and none of our environment but the marker of the trees around us.
+ */
+export function spawnGuardian(
+  name: "hawser-launcher" | "hawser-watchdog",
+  program: string,
+  args: string[] = [],
+  env: Record<string, string> = {},
+): Guardian {
+  const child = spawn(program, args, {
+    argv0: name,
+    cwd: "/",
+    env: { ...env, [MARKER_VARIABLE]: process.env[MARKER_VARIABLE] },
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  const lifeline = (child.stdout ?? undefined) as Socket | undefined;
+  child.unref();
+  lifeline?.unref().on("error", () => lifeline.destroy());
+  return { child, lifeline };
+}

@@ -1,0 +1,27 @@
+import type { Backend, OutputListener, Tree, TreeRequest } from "../backend.js";
+import { KeeperPool } from "./pool.js";
+import { KeeperTree } from "./tree.js";
+
+export class KeeperBackend implements Backend {
+  readonly name = "keeper";
+  readonly #pool: KeeperPool;
+
+  /** Rejects with `KeeperUnusable` if the binary does not work on this system. */
+  static async start(binary: string): Promise<KeeperBackend> {
+    const pool = new KeeperPool(binary);
+    await pool.launcher().ready;
+    return new KeeperBackend(pool);
+  }
+
+  private constructor(pool: KeeperPool) {
+    this.#pool = pool;
+  }
+
+  launch(request: TreeRequest, onOutput: OutputListener): Tree {
+    return new KeeperTree(this.#pool, request, onOutput);
+  }
+
+  guardFolder(path: string): void {
+    this.#pool.guardFolder(path);
+  }
+}

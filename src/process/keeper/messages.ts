@@ -1,0 +1,72 @@
+import type { Warning } from "../../core/errors.js";
+import { commandLine, type TreeCause, type TreeEnd, type TreeLeftover, type TreeRequest } from "../backend.js";
+import type { StartStage } from "../start-error.js";
+import { encodeFrame, errnoName, Frame, type Payload, signalName } from "./frames.js";
+
+/** Output that a keeper may send beyond what we have dealt with. */
+export const OUTPUT_WINDOW_BYTES = 1024 * 1024;
+
+// These follow the enums in native/, in order.
+const STAGES: readonly StartStage[] = ["set-up", "chdir", "look-up", "exec"];
+const FATES: readonly TreeLeftover["fate"][] = ["stopped", "kept", "survived"];
+const CAUSES = ["exit", "timeout", "idle", "asked", "keeper signalled", "launcher lost"] as const;
+
+export interface Report extends Omit<TreeEnd, "leftovers"> {
+  empty: boolean;
+  /** How many leftovers there were, which may be more than were named. */
+  leftoverCount: number;
+}
+
+export function encodeRequest(request: TreeRequest): Buffer {
+  const { argv, env, timeoutMs, idleTimeoutMs, graceMs, drainMs, umask } = request;
+  const flags = Number(request.stdin) | (Number(request.separateStderr) << 1) | (Number(request.holdLeftovers) << 2);
+  return encodeFrame(
+    Frame.request,
+    [timeoutMs, idleTimeoutMs, graceMs, drainMs, OUTPUT_WINDOW_BYTES, umask, flags, argv.length, env.length],
+    [request.cwd, request.searchPath, ...argv, ...env, request.script ?? ""].join("\0"),
+  );
+}
+
+export function decodeFailure(payload: Payload): { stage: StartStage; errno: string } {
+  return { stage: STAGES[payload.number()] ?? "set-up", errno: errnoName(payload.number()) };
+}
+
+export function decodeLeftover(payload: Payload): TreeLeftover {
+  return {
+    pid: payload.number(),
+    started: payload.number(),
+    fate: FATES[payload.number()] ?? "survived",
+    cut: payload.number() === 1,
+    command: commandLine(payload.rest()),
+  };
+}
+
+export function decodeReport(payload: Payload): Report {
+  return {
+    ...decodeCause(payload.number(), payload.number()),
+    empty: payload.number() === 1,
+    held: payload.number() === 1,
+    drainCut: payload.number() === 1,
+    leftoverCount: payload.number(),
+    usage: { durationMs: payload.number(), cpuMs: payload.number(), peakMemoryBytes: payload.number() },
+  };
+}
+
+export function decodeWaitStatus(status: number): TreeCause & { kind: "exit" | "signal" } {
+  const signal = status & 0x7f;
+  return signal === 0 ? { kind: "exit", code: (status >> 8) & 0xff } : { kind: "signal", signal: signalName(signal) };
+}
+
+export function keeperLost(how: string): Warning {
+  return { code: "KEEPER_LOST", message: `The command's keeper ${how}, so the command was stopped.` };
+}
+
+function decodeCause(index: number, status: number): Pick<Report, "cause" | "warnings"> {
+  const kind = CAUSES[index] ?? "launcher lost";
+  if (kind === "exit") return { cause: decodeWaitStatus(status), warnings: [] };
+  if (kind === "keeper signalled")
+    return { cause: { kind: "lost" }, warnings: [keeperLost(`got ${signalName(status)}`)] };
+  if (kind !== "launcher lost") return { cause: { kind }, warnings: [] };
+  const message = "The launcher was killed, so the command was stopped.";
+  return { cause: { kind: "lost" }, warnings: [{ code: "LAUNCHER_LOST", message }] };
+}

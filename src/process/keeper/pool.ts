@@ -1,0 +1,159 @@
+import { type Cancel, setPatientDeadline } from "../../core/deadline.js";
+import { errnoOf } from "../../core/errors.js";
+import { isShortage, setUpError } from "../start-error.js";
+import { Connection } from "./connection.js";
+import { ANSWER_WAIT_MS, Launcher } from "./launcher.js";
+
+/** Keeps a burst of commands from stalling the event loop, or overflowing the launcher's backlog. */
+const MAX_OPENING = 8;
+const MAX_FAILURES_IN_A_ROW = 3 * MAX_OPENING;
+const NUDGE_AFTER_MS = 500;
+
+export interface Waiter {
+  accept(connection: Connection): void;
+  refuse(error: unknown): void;
+}
+
+/** Gets a keeper for each command, has the next one forked ahead, and replaces a launcher that dies. */
+export class KeeperPool {
+  readonly #binary: string;
+  readonly #folders = new Set<string>();
+  readonly #waiters = new Set<Waiter>();
+  readonly #opening = new Set<Connection>();
+  #spare: Connection | undefined;
+  #launcher: Launcher | undefined;
+  #credentials = "";
+  #failures = 0;
+  #cancelWatch: Cancel | undefined;
+
+  constructor(binary: string) {
+    this.#binary = binary;
+  }
+
+  /** A launcher has the rights that its owner had then, so one that has since dropped some needs another. */
+  launcher(): Launcher {
+    const { getuid, geteuid, getgid, getegid, getgroups } = process;
+    const credentials = `${getuid?.()} ${geteuid?.()} ${getgid?.()} ${getegid?.()} ${getgroups?.()}`;
+    if (this.#launcher && credentials === this.#credentials) return this.#launcher;
+    this.#retire(this.#launcher);
+    const launcher = new Launcher(this.#binary, () => this.#replace(launcher));
+    this.#launcher = launcher;
+    this.#credentials = credentials;
+    for (const folder of this.#folders) launcher.guardFolder(folder);
+    launcher.ready.then(
+      () => this.#waiters.size > 0 && this.#fill(),
+      (error: unknown) => this.#retire(launcher) && this.#refuseAll(error),
+    );
+    return launcher;
+  }
+
+  guardFolder(path: string): void {
+    if (this.#folders.has(path)) return;
+    this.launcher().guardFolder(path);
+    this.#folders.add(path);
+  }
+
+  /** Calls the waiter back at once when a keeper is ready. */
+  take(waiter: Waiter): void {
+    this.launcher();
+    const spare = this.#spare;
+    this.#spare = undefined;
+    if (spare) this.#hand(spare, waiter);
+    else this.#waiters.add(waiter);
+    this.#fill();
+  }
+
+  forget(waiter: Waiter): void {
+    if (this.#waiters.delete(waiter) && this.#waiters.size === 0) this.#unwatch();
+  }
+
+  #hand(connection: Connection, waiter: Waiter): void {
+    connection.keepNodeAlive(true);
+    waiter.accept(connection);
+  }
+
+  #fill(): void {
+    const launcher = this.#launcher ?? this.launcher();
+    const wanted = Math.min(this.#waiters.size + (this.#spare ? 0 : 1), MAX_OPENING);
+    while (launcher.address && this.#opening.size < wanted) {
+      const connection: Connection = new Connection(launcher, launcher.address, {
+        onFrame: () => this.#onGreeting(connection),
+        onClose: (error) => this.#onClose(connection, error),
+      });
+      connection.keepNodeAlive(false);
+      this.#opening.add(connection);
+    }
+    if (this.#waiters.size > 0) this.#cancelWatch ??= this.#watch(launcher);
+  }
+
+  #onGreeting(connection: Connection): void {
+    this.#opening.delete(connection);
+    this.#failures = 0;
+    this.#unwatch();
+    const [waiter] = this.#waiters;
+    if (waiter) {
+      this.#waiters.delete(waiter);
+      this.#hand(connection, waiter);
+      this.#fill();
+    } else if (this.#spare) connection.close();
+    else this.#spare = connection;
+  }
+
+  #onClose(connection: Connection, error: unknown): void {
+    connection.close();
+    this.#opening.delete(connection);
+    if (this.#spare === connection) this.#spare = undefined;
+    const errno = errnoOf(error);
+    if (errno === "ECONNREFUSED") this.#replace(connection.launcher);
+    const [waiter] = this.#waiters;
+    if (!waiter || this.#waiters.size <= this.#opening.size) return;
+    if (isShortage(errno) || ++this.#failures > MAX_FAILURES_IN_A_ROW) {
+      this.forget(waiter);
+      waiter.refuse(setUpError(error ?? new Error("each new keeper ended before it answered")));
+    }
+    if (this.#waiters.size > 0) this.#fill();
+  }
+
+  /** Bounds the wait for the next keeper, and keeps Node alive meanwhile. A launcher that is merely stopped is woken. */
+  #watch(launcher: Launcher): Cancel {
+    let cancel = setPatientDeadline(NUDGE_AFTER_MS, () => {
+      void launcher.signal("SIGCONT");
+      cancel = setPatientDeadline(ANSWER_WAIT_MS, () => {
+        this.#retire(launcher);
+        this.#refuseAll(new Error(`the launcher did not answer within ${ANSWER_WAIT_MS} ms`));
+      });
+    });
+    return () => cancel();
+  }
+
+  #unwatch(): void {
+    this.#cancelWatch?.();
+    this.#cancelWatch = undefined;
+  }
+
+  #refuseAll(error: unknown): void {
+    for (const waiter of this.#waiters) {
+      this.forget(waiter);
+      waiter.refuse(setUpError(error));
+    }
+  }
+
+  /** Spill folders need a launcher even when no command does. */
+  #replace(launcher: Launcher): void {
+    // After `ready` has had its say: a launcher that never started is not replaced.
+    launcher.ready.then(
+      () => this.#retire(launcher) && this.#waiters.size + this.#folders.size > 0 && this.#fill(),
+      () => undefined,
+    );
+  }
+
+  /** Returns whether it was still in use. Its running commands are not disturbed. */
+  #retire(launcher: Launcher | undefined): boolean {
+    if (!launcher || launcher !== this.#launcher) return false;
+    for (const connection of [...this.#opening, this.#spare]) connection?.close();
+    this.#opening.clear();
+    this.#unwatch();
+    this.#spare = this.#launcher = undefined;
+    return true;
+  }
+}

@@ -1,0 +1,211 @@
+import { type Cancel, setPatientDeadline, within } from "../../core/deadline.js";
+import { deferred } from "../../core/deferred.js";
+import {
+  afterStop,
+  KILL_WAIT_MS,
+  neverStarted,
+  type OutputListener,
+  type Tree,
+  type TreeCause,
+  type TreeEnd,
+  type TreeLeftover,
+  type TreeRequest,
+  unconfirmed,
+} from "../backend.js";
+import { setUpError, startError } from "../start-error.js";
+import type { Connection, ConnectionListener } from "./connection.js";
+import { encodeFrame, Frame, type Payload } from "./frames.js";
+import { InputWindow } from "./input.js";
+import { SLACK_MS, stopLostTree } from "./lost.js";
+import {
+  decodeFailure,
+  decodeLeftover,
+  decodeReport,
+  encodeRequest,
+  OUTPUT_WINDOW_BYTES,
+  type Report,
+} from "./messages.js";
+import type { KeeperPool, Waiter } from "./pool.js";
+
+const MAX_KEEPERS_TRIED = 5;
+
+/** The owner's side of one keeper. */
+export class KeeperTree implements Tree, Waiter, ConnectionListener {
+  readonly #pool: KeeperPool;
+  readonly #request: TreeRequest;
+  readonly #onOutput: OutputListener;
+  readonly #input = new InputWindow();
+  /** The first account, which may find leftovers held, and the last. */
+  readonly #first = deferred<TreeEnd>();
+  readonly #final = deferred<TreeEnd>();
+  readonly #leftovers: TreeLeftover[] = [];
+  #state: "waiting" | "sent" | "running" | "held" | "handed over" | "over" = "waiting";
+  #connection: Connection | undefined;
+  #held: TreeEnd | undefined;
+  #pid = 0;
+  #sentAt = 0;
+  #keepersTried = 0;
+  #stopAsked = false;
+  #paused = false;
+  #creditOwed = 0;
+  #backstop: { at: number; cancel: Cancel } | undefined;
+  #overdueCause: TreeCause | undefined;
+
+  constructor(pool: KeeperPool, request: TreeRequest, onOutput: OutputListener) {
+    this.#pool = pool;
+    this.#request = request;
+    this.#onOutput = onOutput;
+    pool.take(this);
+  }
+
+  get ended(): Promise<TreeEnd> {
+    return this.#first.promise;
+  }
+
+  write(bytes: Uint8Array): Promise<boolean> {
+    return this.#input.write(bytes);
+  }
+
+  endInput(): void {
+    this.#input.end();
+  }
+
+  setPaused(paused: boolean): void {
+    this.#paused = paused;
+    this.#returnCredit();
+  }
+
+  stop(graceMs: number): void {
+    if (this.#state === "waiting") this.#finish(neverStarted());
+    if (this.#state === "over" || this.#state === "handed over") return;
+    this.#stopAsked = true;
+    this.#connection?.send(encodeFrame(Frame.stop, [graceMs]));
+    this.#expectReport(graceMs, { kind: "asked" });
+  }
+
+  async handOver(record: string | undefined): Promise<void> {
+    if (this.#state !== "held" || this.#stopAsked || !this.#held) return;
+    this.#state = "handed over";
+    this.#connection?.send(encodeFrame(Frame.handOver, [], `${record ?? ""}\0`));
+    await within(SLACK_MS, this.#final.promise);
+    this.#finish(this.#held);
+  }
+
+  close(): Promise<TreeEnd> {
+    this.stop(this.#request.graceMs);
+    return this.#final.promise;
+  }
+
+  accept(connection: Connection): void {
+    this.#state = "sent";
+    this.#connection = connection;
+    this.#sentAt = performance.now();
+    connection.listener = this;
+    connection.send(encodeRequest(this.#request));
+    this.#expectReport(this.#request.timeoutMs + this.#request.graceMs, { kind: "timeout" });
+  }
+
+  refuse(error: unknown): void {
+    this.#first.reject(error);
+    this.#finish(neverStarted());
+  }
+
+  onFrame(type: number, payload: Payload): void {
+    if (type === Frame.stdout || type === Frame.stderr) {
+      const bytes = payload.rest();
+      if (!this.#held) this.#onOutput(bytes, type === Frame.stdout ? "stdout" : "stderr");
+      this.#creditOwed += bytes.length;
+      this.#returnCredit();
+    } else if (type === Frame.started && this.#connection) {
+      this.#state = "running";
+      this.#pid = payload.number();
+      this.#input.open(this.#connection);
+    } else if (type === Frame.failed) {
+      const { stage, errno } = decodeFailure(payload);
+      this.refuse(startError(stage, errno, this.#request));
+    } else if (type === Frame.stdinTaken) this.#input.grant(payload.number());
+    else if (type === Frame.stdinClosed) this.#input.close();
+    else if (type === Frame.leftover) this.#leftovers.push(decodeLeftover(payload));
+    else if (type === Frame.report) this.#onReport(decodeReport(payload));
+  }
+
+  onClose(): void {
+    this.#clearBackstop();
+    if (this.#state === "handed over" && this.#held) this.#finish(this.#held);
+    else if (this.#state === "sent") this.#tryAnotherKeeper();
+    else if (this.#connection) void this.#finishLost(this.#connection);
+  }
+
+  #returnCredit(): void {
+    if (this.#creditOwed < OUTPUT_WINDOW_BYTES / 4 || (this.#paused && !this.#held)) return;
+    this.#connection?.send(encodeFrame(Frame.credit, [this.#creditOwed]));
+    this.#creditOwed = 0;
+  }
+
+  #onReport({ empty, leftoverCount, ...report }: Report): void {
+    const named = this.#leftovers.filter(({ fate }) => fate !== "survived");
+    const survivors = this.#leftovers.filter(({ fate }) => fate === "survived");
+    const end = { ...report, leftovers: report.held ? named : afterStop(named, survivors) };
+    if (leftoverCount > named.length) {
+      const message = `Only ${named.length} of ${leftoverCount} leftovers are listed.`;
+      end.warnings.push({ code: "LEFTOVERS_UNLISTED", message });
+    }
+    if (!report.held) {
+      if (!empty) end.warnings.push(unconfirmed("SIGKILL did not end them"));
+      this.#finish(end);
+      return;
+    }
+    this.#state = "held";
+    this.#held = end;
+    if (!this.#stopAsked) this.#clearBackstop();
+    this.#returnCredit();
+    this.#first.resolve(end);
+  }
+
+  /** The keeper went before it started anything, as a spare does when its launcher is killed. */
+  #tryAnotherKeeper(): void {
+    this.#connection?.close();
+    this.#state = "waiting";
+    if (this.#stopAsked || this.#overdueCause) {
+      this.#finish({ ...neverStarted(), cause: this.#overdueCause ?? { kind: "asked" } });
+    } else if (++this.#keepersTried < MAX_KEEPERS_TRIED) this.#pool.take(this);
+    else this.refuse(setUpError(new Error("each keeper ended before it started the command")));
+  }
+
+  async #finishLost(connection: Connection): Promise<void> {
+    const cause = this.#overdueCause ?? { kind: this.#stopAsked ? "asked" : "lost" };
+    this.#state = "over";
+    const { survivors, warnings } = await stopLostTree(connection, this.#request, this.#pid);
+    const usage = { durationMs: performance.now() - this.#sentAt };
+    const leftovers = afterStop(this.#leftovers, survivors);
+    this.#finish({ cause, drainCut: true, usage, ...this.#held, held: false, leftovers, warnings });
+  }
+
+  /** The keeper holds every deadline. This one is for a keeper that is itself stuck. */
+  #expectReport(afterMs: number, cause: TreeCause): void {
+    const waitMs = afterMs + KILL_WAIT_MS + SLACK_MS;
+    const at = performance.now() + waitMs;
+    if (at >= (this.#backstop?.at ?? Infinity)) return;
+    this.#clearBackstop();
+    const cancel = setPatientDeadline(waitMs, () => {
+      this.#overdueCause = cause;
+      void this.#connection?.killKeeper();
+    });
+    this.#backstop = { at, cancel };
+  }
+
+  #clearBackstop(): void {
+    this.#backstop?.cancel();
+    this.#backstop = undefined;
+  }
+
+  #finish(end: TreeEnd): void {
+    this.#state = "over";
+    this.#first.resolve(end);
+    this.#final.resolve(end);
+    this.#clearBackstop();
+    this.#pool.forget(this);
+    this.#input.close();
+    this.#connection?.close();
+  }
+}

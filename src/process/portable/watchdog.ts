@@ -1,0 +1,69 @@
+import { once } from "node:events";
+import type { Socket } from "node:net";
+import { packageFile } from "../../core/package.js";
+import { spawnGuardian } from "../guardian.js";
+import type { SweepTarget } from "../sweep.js";
+
+export type WatchedTree = SweepTarget & { graceMs: number };
+
+/** One line of JSON each. */
+export type WatchdogOrder = { watch: WatchedTree } | { forget: string } | { folder: string };
+
+/** The owner's side of the process that cleans up after it. A killed one is replaced, and told everything again. */
+export class Watchdog {
+  readonly #trees = new Map<string, WatchedTree>();
+  readonly #folders = new Set<string>();
+  #lifeline: Socket | undefined;
+  #spawned: Promise<unknown> = Promise.resolve();
+
+  /** Rejects if there is no watchdog, in which case the command must not start. */
+  async watch(tree: WatchedTree): Promise<void> {
+    this.#send({ watch: tree });
+    this.#trees.set(tree.marker, tree);
+    await this.#spawned;
+  }
+
+  forget(marker: string): void {
+    if (this.#trees.delete(marker) && this.#lifeline) this.#send({ forget: marker });
+  }
+
+  guardFolder(folder: string): void {
+    if (!this.#folders.has(folder)) this.#send({ folder });
+    this.#folders.add(folder);
+  }
+
+  #send(order: WatchdogOrder): void {
+    if (!this.#lifeline) this.#start();
+    this.#lifeline?.write(`${JSON.stringify(order)}\n`);
+  }
+
+  #start(): void {
+    try {
+      const { child, lifeline } = spawnGuardian(
+        "hawser-watchdog",
+        process.execPath,
+        [packageFile("dist/lib/watchdog.js")],
+        {
+          ELECTRON_RUN_AS_NODE: "1",
+        },
+      );
+      this.#spawned = once(child, "spawn");
+      this.#lifeline = lifeline?.resume();
+      child.on("close", (_code, signal) => {
+        if (this.#lifeline === lifeline) this.#lifeline = undefined;
+        // One that fails by itself would fail again, so only the next command retries that.
+        if (signal === "SIGKILL" || signal === "SIGTERM") this.#restartIfNeeded();
+      });
+    } catch (error) {
+      this.#spawned = Promise.reject(error);
+    }
+    this.#spawned.catch(() => undefined); // the next `watch` reports it
+    if (!this.#lifeline) return;
+    for (const watch of this.#trees.values()) this.#send({ watch });
+    for (const folder of this.#folders) this.#send({ folder });
+  }
+
+  #restartIfNeeded(): void {
+    if (!this.#lifeline && this.#trees.size + this.#folders.size > 0) this.#start();
+  }
+}

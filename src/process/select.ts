@@ -1,0 +1,66 @@
+import { accessSync, constants } from "node:fs";
+import { resolve } from "node:path";
+import { errnoOf, HawserError } from "../core/errors.js";
+import { packageFile } from "../core/package.js";
+import { oneOf } from "../core/validate.js";
+import type { Backend } from "./backend.js";
+import { KeeperBackend } from "./keeper/backend.js";
+import { KeeperUnusable } from "./keeper/launcher.js";
+
+export interface Selection {
+  backend: Backend;
+  /** Why this one, for `hawser doctor`. */
+  reason: string;
+}
+
+const selections = new Map<string, Selection | Promise<Selection>>();
+
+/** Returns the selection itself once it is made, so that a command can start within the call to `run`. */
+export function selectBackend(): Selection | Promise<Selection> {
+  const asked = process.env.HAWSER_CONTAINMENT?.trim().toLowerCase() || undefined;
+  const wanted = oneOf("HAWSER_CONTAINMENT", asked, ["auto", "keeper", "portable"]);
+  let selection = selections.get(wanted);
+  if (!selection) {
+    selection = choose(wanted);
+    selections.set(wanted, selection);
+    selection.then(
+      (made) => selections.set(wanted, made),
+      () => selections.delete(wanted),
+    );
+  }
+  return selection;
+}
+
+async function choose(wanted: "auto" | "keeper" | "portable"): Promise<Selection> {
+  if (process.platform === "win32") {
+    throw new HawserError("UNSUPPORTED_PLATFORM", "hawser does not run on Windows itself. Run it inside WSL.");
+  }
+  if (wanted === "portable") return portable("HAWSER_CONTAINMENT is portable");
+  try {
+    const binary = keeperBinary();
+    return { backend: await KeeperBackend.start(binary), reason: `${binary} runs here` };
+  } catch (error) {
+    if (!(error instanceof KeeperUnusable)) throw error;
+    if (wanted === "auto") return portable(error.message);
+    throw new HawserError("SPAWN_FAILED", `HAWSER_CONTAINMENT is keeper, but ${error.message}.`, { cause: error });
+  }
+}
+
+async function portable(reason: string): Promise<Selection> {
+  const { portableBackend } = await import("./portable/backend.js");
+  return { backend: portableBackend, reason };
+}
+
+function keeperBinary(): string {
+  if (process.platform !== "linux") throw new KeeperUnusable(`the keeper needs Linux, and this is ${process.platform}`);
+  const given = process.env.HAWSER_KEEPER;
+  const binary = given ? resolve(given) : packageFile(`dist/native/linux-${process.arch}/hawser-keeper`);
+  try {
+    accessSync(binary, constants.X_OK);
+    return binary;
+  } catch (error) {
+    if (errnoOf(error) !== "ENOENT") throw new KeeperUnusable(`${binary} cannot be run (${errnoOf(error)})`);
+    const advice = given ? "HAWSER_KEEPER names it" : "install a C compiler and run `npm rebuild hawser`";
+    throw new KeeperUnusable(`there is no keeper at ${binary} (${advice})`);
+  }
+}

@@ -1,0 +1,121 @@
+import { sleep } from "../core/deadline.js";
+import { messageOf, type Warning } from "../core/errors.js";
+import type { ProcessIdentity, ProcessStatus } from "../core/identity.js";
+import { KILL_WAIT_MS, type TreeLeftover, unconfirmed } from "./backend.js";
+import { signalProcesses } from "./guard.js";
+import { processTable } from "./table.js";
+
+const FIRST_LOOK_MS = 2;
+const SLOWEST_LOOK_MS = 50;
+/** For an inner hawser to remove its dead owner's files. */
+const GUARDIAN_WAIT_MS = 500;
+const GUARDIAN = /^hawser-(launcher|keeper|watchdog)( |$)/;
+const MAX_COMMAND_LENGTH = 1024;
+
+export interface SweepTarget {
+  marker: string;
+  /** The command, which leads its own session and group. */
+  root?: { pid: number; started?: number | undefined } | undefined;
+  /** Processes that were once members. */
+  known?: readonly ProcessIdentity[];
+  /** No member started before this. Default: when the first known one did, or else this process. */
+  since?: number | undefined;
+}
+
+export interface Swept {
+  survivors: TreeLeftover[];
+  warnings: Warning[];
+}
+
+/**
+ * Finds and stops a tree from outside, where no subreaper holds it. A member is in the command's session
+ * or group, carries its marker, was a member before, or descends from one.
+ */
+export class Sweep {
+  readonly #marker: string;
+  readonly #table;
+  readonly #known: Map<number, number>;
+  #root: SweepTarget["root"];
+  #since: number | undefined;
+  #killAt = Infinity;
+
+  constructor({ marker, root, known = [], since }: SweepTarget, table = processTable) {
+    this.#marker = marker;
+    this.#root = root;
+    this.#known = new Map(known.map(({ pid, started }) => [pid, started]));
+    this.#since = since ?? root?.started ?? known[0]?.started;
+    this.#table = table;
+  }
+
+  /** The living members, parents first. */
+  async members(): Promise<ProcessStatus[]> {
+    const all = (await this.#table.read()).filter(({ ended, pid }) => !ended && pid !== process.pid);
+    this.#since ??= (await this.#table.read([process.pid]))[0]?.started ?? 0;
+    const since = this.#since;
+    const younger = all.filter(({ started }) => started >= since).map(({ pid }) => pid);
+    const marked = new Set(await this.#table.marked(younger, this.#marker));
+    const members = new Set(this.#inRootSession(all, marked));
+    const children = new Map<number, ProcessStatus[]>();
+    for (const status of all) {
+      if (marked.has(status.pid) || this.#known.get(status.pid) === status.started) members.add(status);
+      if (!children.get(status.parent)?.push(status)) children.set(status.parent, [status]);
+    }
+    for (const member of members) for (const child of children.get(member.pid) ?? []) members.add(child);
+    for (const { pid, started } of members) this.#known.set(pid, started);
+    return [...members].sort((a, b) => a.started - b.started || a.pid - b.pid);
+  }
+
+  /** Leaves out the guardians of an inner hawser, unless they too have survived. */
+  async name(members: readonly ProcessStatus[], fate: TreeLeftover["fate"]): Promise<TreeLeftover[]> {
+    const commands = await this.#table.commands(members.map(({ pid }) => pid));
+    return members.flatMap(({ pid, started }) => {
+      const command = commands.get(pid);
+      if (command === undefined || (fate !== "survived" && GUARDIAN.test(command))) return [];
+      const cut = command.length > MAX_COMMAND_LENGTH;
+      return [{ pid, started, command: command.slice(0, MAX_COMMAND_LENGTH).toWellFormed(), cut, fate }];
+    });
+  }
+
+  shortenGrace(graceMs: number): void {
+    this.#killAt = Math.min(this.#killAt, performance.now() + graceMs);
+  }
+
+  /** TERM and CONT, the grace period, KILL, and confirmation. Never rejects. */
+  async stop(graceMs: number): Promise<Swept> {
+    try {
+      const survivors = await this.name(await this.#signalUntilEmpty(graceMs), "survived");
+      return { survivors, warnings: survivors.length > 0 ? [unconfirmed("SIGKILL did not end them")] : [] };
+    } catch (error) {
+      return { survivors: [], warnings: [unconfirmed(`they could not be listed (${messageOf(error)})`)] };
+    }
+  }
+
+  async #signalUntilEmpty(graceMs: number): Promise<ProcessStatus[]> {
+    let members = await this.members();
+    await signalProcesses(await this.name(members, "stopped"), ["SIGTERM", "SIGCONT"], this.#table);
+    this.shortenGrace(graceMs);
+    let killedAt = Infinity;
+    for (let pause = FIRST_LOOK_MS; members.length > 0; pause = Math.min(2 * pause, SLOWEST_LOOK_MS)) {
+      const now = performance.now();
+      if (now - killedAt >= KILL_WAIT_MS) break;
+      if (now >= this.#killAt) {
+        if (killedAt === Infinity) [killedAt, pause] = [now, FIRST_LOOK_MS];
+        const targets = now - killedAt < GUARDIAN_WAIT_MS ? await this.name(members, "stopped") : members;
+        await signalProcesses(targets, ["SIGKILL"], this.#table);
+      }
+      await sleep(now < this.#killAt ? Math.min(pause, this.#killAt - now) : pause);
+      members = await this.members();
+    }
+    return members;
+  }
+
+  /** A pid is not reused while its group or session has members. Once they are seen empty, it proves nothing. */
+  #inRootSession(all: readonly ProcessStatus[], marked: ReadonlySet<number>): ProcessStatus[] {
+    const root = this.#root;
+    if (!root) return [];
+    const reused = all.some(({ pid, started }) => pid === root.pid && started !== root.started && !marked.has(pid));
+    const found = reused ? [] : all.filter(({ group, session }) => group === root.pid || session === root.pid);
+    if (found.length === 0) this.#root = undefined;
+    return found;
+  }
+}

@@ -1,0 +1,95 @@
+import { execFile } from "node:child_process";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { errnoOf } from "../core/errors.js";
+import { MARKER_VARIABLE, type ProcessStatus, readProcessStatus } from "../core/identity.js";
+import { commandLine } from "./backend.js";
+
+/** The system's processes. Every method leaves out those that are gone, and throws when it could not tell. */
+export interface ProcessTable {
+  /** All of them, unless `pids` is given. */
+  read(pids?: readonly number[]): Promise<ProcessStatus[]>;
+  commands(pids: readonly number[]): Promise<Map<number, string>>;
+  /** Which of this user's processes among `pids` carry `marker`. Nothing else of an environment is kept. */
+  marked(pids: readonly number[], marker: string): Promise<number[]>;
+}
+
+const PS_TIMEOUT_MS = 5000;
+const MARKER_ENTRY = new RegExp(`(?:^|[\\0 ])${MARKER_VARIABLE}=([^\\0 ]*)`);
+
+export const procTable: ProcessTable = {
+  async read(pids) {
+    if (readProcessStatus("self").pid !== process.pid) throw new Error("/proc shows another pid namespace");
+    return eachVisible(pids ?? readdirSync("/proc").map(Number).filter(Boolean), readProcessStatus);
+  },
+  async commands(pids) {
+    const named = (pid: number) =>
+      commandLine(readFileSync(`/proc/${pid}/cmdline`)) || commandLine(readFileSync(`/proc/${pid}/comm`));
+    return new Map(eachVisible(pids, (pid) => [pid, named(pid)] as const));
+  },
+  async marked(pids, marker) {
+    const isMarked = (pid: number) =>
+      statSync(`/proc/${pid}`).uid === process.geteuid?.() &&
+      hasMarker(readFileSync(`/proc/${pid}/environ`, "latin1"), marker);
+    return eachVisible(pids, (pid) => (isMarked(pid) ? [pid] : [])).flat();
+  },
+};
+
+export const psTable: ProcessTable = {
+  async read(pids) {
+    return (await ps("ww", ["ppid", "pgid", "state", "lstart"], pids)).map(([pid, rest]) => {
+      const [parent, group, state = "", ...date] = rest.split(/\s+/);
+      return {
+        pid,
+        parent: Number(parent),
+        group: Number(group),
+        started: Date.parse(`${date.join(" ")} UTC`) / 1000,
+        busy: /^[RDU]/.test(state),
+        ended: state.startsWith("Z"),
+      };
+    });
+  },
+  async commands(pids) {
+    return new Map(await ps("ww", ["command"], pids));
+  },
+  async marked(pids, marker) {
+    const own = (await ps("ww", ["uid"], pids)).filter(([, uid]) => Number(uid) === process.geteuid?.());
+    const rows = await ps(
+      "eww",
+      ["command"],
+      own.map(([pid]) => pid),
+    );
+    return rows.filter(([, text]) => hasMarker(text, marker)).map(([pid]) => pid);
+  },
+};
+
+export const processTable = process.platform === "linux" ? procTable : psTable;
+
+function hasMarker(environment: string, marker: string): boolean {
+  return MARKER_ENTRY.exec(environment)?.[1]?.split(":").includes(marker) ?? false;
+}
+
+function eachVisible<T>(pids: readonly number[], read: (pid: number) => T): T[] {
+  return pids.flatMap((pid) => {
+    try {
+      return [read(pid)];
+    } catch (error) {
+      if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(errnoOf(error) ?? "")) return [];
+      throw error;
+    }
+  });
+}
+
+/** Resolves to each process's pid and its other columns. */
+function ps(style: string, columns: string[], pids: readonly number[] | undefined): Promise<[number, string][]> {
+  if (pids?.length === 0) return Promise.resolve([]);
+  const format = ["pid", ...columns].flatMap((column) => ["-o", `${column}=`]);
+  const args = pids ? [style, ...format, "-p", pids.join(",")] : [`ax${style}`, ...format];
+  const options = { env: { LC_ALL: "C", TZ: "UTC" }, timeout: PS_TIMEOUT_MS, maxBuffer: Infinity };
+  return new Promise((resolve, reject) => {
+    execFile("/bin/ps", args, options, (error, stdout, stderr) => {
+      const noneMatched = error?.code === 1 && stderr === "";
+      if (error && !noneMatched) reject(error);
+      else resolve([...stdout.matchAll(/^ *(\d+) +(.*?) *$/gm)].map(([, pid, rest = ""]) => [Number(pid), rest]));
+    });
+  });
+}
