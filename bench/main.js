@@ -36,13 +36,13 @@ const SECTIONS = {
   },
   async endurance() {
     const states = await inFreshOwner("endurance");
-    const labels = ["warm-up", "10,000 more", "10,000 more"];
+    const labels = ["1", "10,001", "20,001", "30,001"];
     const rows = states.map((state, index) => [labels[index], ...Object.values(state)]);
     table("Commands in a row", ["After", "Descriptors", "Processes", "Heap, KiB"], rows);
     const [first, ...later] = states;
     const same = later.every((state) => state.descriptors === first.descriptors && state.processes === first.processes);
-    // The heap moves by a little as code is optimised. One small object for each command would be over 300 KiB.
-    verdict("No growth", same && later.every(({ heapKiB }) => heapKiB - first.heapKiB < 150));
+    // The first 10,000 add compiled code to the heap. After that, one small object a command would be over 300 KiB.
+    verdict("No growth", same && later.every(({ heapKiB }) => heapKiB - later[0].heapKiB < 150));
   },
   async leaks() {
     const leaks = {};

@@ -35,6 +35,6 @@ export function workFile(name) {
 
 /** Runs a file of work/ in a process of its own, and resolves to the JSON that it prints. */
 export async function inFreshOwner(name, ...args) {
-  const { stdout } = await promisify(execFile)(process.execPath, ["--expose-gc", workFile(name), ...args.map(String)]);
+  const { stdout } = await promisify(execFile)(process.execPath, [workFile(name), ...args.map(String)]);
   return JSON.parse(stdout);
 }

@@ -70,6 +70,8 @@ static void stop(struct keeper *k, enum cause cause, int status, double grace_ms
   if (k->phase >= STOPPING) return;
   if (k->phase == RUNNING) k->cause = cause, k->status = status;
   else if (k->phase != HOLDING) name_leftovers(k, FATE_STOPPED);
+  channel_queue(&k->owner, FRAME_STOPPING, NUMBERS(k->cause, k->status), NULL, 0);
+  channel_flush(&k->owner);
   k->phase = STOPPING;
   k->relay.credit += STOP_CREDIT_BYTES;
   begin_stop(&k->tree, grace_ms);
@@ -107,13 +109,15 @@ static void take_signals(struct keeper *k) {
 }
 
 static void take_frames(struct keeper *k) {
-  double number;
+  double n[2];
   for (struct frame frame; channel_next(&k->owner, &frame);) {
     char *text;
     if (frame.type == FRAME_STDIN) buffer_append(&k->relay.input, frame.data, frame.size);
     else if (frame.type == FRAME_STDIN_END) k->relay.input_ended = true;
-    else if (frame.type == FRAME_CREDIT && frame_numbers(&frame, &number, 1)) k->relay.credit += number;
-    else if (frame.type == FRAME_STOP && frame_numbers(&frame, &number, 1)) stop(k, CAUSE_ASKED, 0, number);
+    else if (frame.type == FRAME_CREDIT && frame_numbers(&frame, n, 1)) k->relay.credit += n[0];
+    else if (frame.type == FRAME_STOP && frame_numbers(&frame, n, 1)) stop(k, CAUSE_ASKED, 0, n[0]);
+    else if (frame.type == FRAME_SKIM && frame_numbers(&frame, n, 2) && n[0] <= 1 && n[1] >= 1 && n[1] <= MAX_FRAME_BYTES)
+      k->relay.skims[(int)n[0]].wanted = (size_t)n[1];
     else {
       if (frame.type == FRAME_HAND_OVER && (text = frame_string(&frame))) {
         k->record = strdup(text);

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define PF_EXITING 4
+
 #ifndef SYS_pidfd_open /* older headers; the numbers are the same on every architecture */
 #define SYS_pidfd_open 434
 #define SYS_pidfd_send_signal 424
@@ -27,12 +29,14 @@ ssize_t read_proc_file(pid_t pid, const char *name, char *into, size_t capacity)
 bool read_process(pid_t pid, struct process *process) {
   char stat[1024];
   int threads;
+  unsigned flags;
   read_proc_file(pid, "stat", stat, sizeof stat);
   const char *fields = strrchr(stat, ')'); /* the name before it may hold anything */
-  if (!fields || sscanf(fields, ") %c %d %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %d %*s %llu",
-                        &process->state, &process->parent, &process->group, &threads, &process->started) != 5)
+  if (!fields || sscanf(fields, ") %c %d %d %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %d %*s %llu",
+                        &process->state, &process->parent, &process->group, &flags, &threads, &process->started) != 6)
     return false;
   process->pid = pid;
+  process->exiting = flags & PF_EXITING;
   process->ended = (process->state == 'Z' || process->state == 'X') && threads <= 1;
   return true;
 }

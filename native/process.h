@@ -7,7 +7,8 @@ struct process {
   pid_t pid, parent, group;
   unsigned long long started; /* clock ticks since boot: with the pid, its identity */
   char state;
-  bool ended; /* a zombie with no thread left */
+  bool exiting; /* its main thread is, at least */
+  bool ended;   /* a zombie with no thread left */
 };
 
 ssize_t read_proc_file(pid_t pid, const char *name, char *into, size_t capacity);

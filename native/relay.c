@@ -8,6 +8,7 @@
 
 #define PIPE_BYTES 65536 /* the kernel's default */
 #define WIDE_PIPE_BYTES 262144
+#define SKIP_BYTES (32 << 20) /* between tails, so that the owner has a recent one if the keeper is killed */
 
 /* With no owner, output is read and dropped, so that no writer blocks or gets SIGPIPE. */
 bool relay_is_held_back(const struct relay *relay) {
@@ -24,23 +25,47 @@ void relay_watch(const struct relay *relay, struct pollfd fds[RELAY_FDS]) {
   fds[2] = (struct pollfd){relay->pipes.input, buffer_size(&relay->input) ? POLLOUT : 0, 0};
 }
 
-/* Reads once, straight into a frame. Returns the count of bytes. */
+static void send_tail(struct relay *relay, int stream) {
+  struct skim *skim = &relay->skims[stream];
+  size_t size = buffer_size(&skim->tail);
+  if (size == 0) return;
+  channel_queue(relay->owner, FRAME_SKIPPED, NUMBERS(stream, skim->skipped), NULL, 0);
+  channel_queue(relay->owner, stream ? FRAME_STDERR : FRAME_STDOUT, NULL, 0, skim->tail.data + skim->tail.start, size);
+  relay->credit -= (double)size;
+  skim->tail.start = skim->tail.end;
+  skim->skipped = 0;
+}
+
+static void trim_tail(struct relay *relay, int stream) {
+  struct skim *skim = &relay->skims[stream];
+  if (buffer_size(&skim->tail) < 4 * skim->wanted) return; /* each trim moves what is wanted */
+  size_t excess = buffer_size(&skim->tail) - skim->wanted;
+  skim->tail.start += excess;
+  skim->skipped += (double)excess;
+  if (skim->skipped >= SKIP_BYTES) send_tail(relay, stream);
+}
+
+/* Reads once, straight into a frame or the tail. Returns the count of bytes. */
 static size_t carry_output(struct relay *relay, int stream, size_t most) {
-  struct buffer *out = &relay->owner->out;
-  char *header = buffer_reserve(out, HEADER_BYTES + most);
-  ssize_t got = read(relay->pipes.output[stream], header + HEADER_BYTES, most);
-  if (got > 0) {
-    write_header(header, stream ? FRAME_STDERR : FRAME_STDOUT, (size_t)got);
-    if (relay->owner->fd >= 0) out->end += HEADER_BYTES + (size_t)got;
-    relay->credit -= (double)got;
-    relay->carried += (double)got;
-    return (size_t)got;
-  }
-  if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+  bool skimming = relay->skims[stream].wanted > 0;
+  struct buffer *into = skimming ? &relay->skims[stream].tail : &relay->owner->out;
+  size_t header_size = skimming ? 0 : HEADER_BYTES;
+  char *room = buffer_reserve(into, header_size + most);
+  ssize_t got = read(relay->pipes.output[stream], room + header_size, most);
+  if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
     close(relay->pipes.output[stream]);
     relay->pipes.output[stream] = -1;
   }
-  return 0;
+  if (got <= 0 || relay->owner->fd < 0) return 0;
+  into->end += header_size + (size_t)got;
+  relay->carried += (double)got;
+  if (skimming) {
+    trim_tail(relay, stream);
+  } else {
+    write_header(room, stream ? FRAME_STDERR : FRAME_STDOUT, (size_t)got);
+    relay->credit -= (double)got;
+  }
+  return (size_t)got;
 }
 
 /* Carries what one pipe holds now, whatever the credit: its capacity is the bound. */
@@ -51,7 +76,10 @@ static void take_written(struct relay *relay, int stream) {
 }
 
 void relay_take_written(struct relay *relay) {
-  for (int stream = 0; stream < 2; stream++) take_written(relay, stream);
+  for (int stream = 0; stream < 2; stream++) {
+    take_written(relay, stream);
+    send_tail(relay, stream);
+  }
 }
 
 /* Larger buffers halve the cost of a flood. They count against the user's quota, so only a flood gets them. */

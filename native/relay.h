@@ -6,10 +6,18 @@
 
 #define RELAY_FDS 3
 
+/* The end of a stream whose middle nobody wants. Keeping it here spares the owner the rest of a flood. */
+struct skim {
+  size_t wanted; /* 0 while everything is */
+  struct buffer tail;
+  double skipped;
+};
+
 struct relay {
   struct channel *owner;
   struct pipes pipes;
   struct buffer input; /* bounded by the owner's own window */
+  struct skim skims[2];
   bool input_ended, widened;
   double credit;  /* output bytes that the owner will still take */
   double carried; /* output bytes so far */

@@ -91,17 +91,23 @@ void walk_tree(struct tree *tree, bool freeze) {
 /* Whether any member is running or in the kernel, rather than asleep. */
 bool tree_is_busy(struct tree *tree) {
   walk_tree(tree, false);
-  for (size_t i = 0; i < tree->count; i++)
-    if (tree->members[i].state == 'R' || tree->members[i].state == 'D') return true;
+  for (const struct process *member = tree->members; member != tree->members + tree->count; member++)
+    if (member->state == 'R' || member->state == 'D' || (member->exiting && !member->ended)) return true;
   return false;
 }
 
-/* Tells the owner who is alive, leaving out guardians that have not had their turn. Returns how many there are. */
+/* The state is read afresh, and last, because a guardian loses its command line as it exits. */
+static bool is_going(const struct process *member) {
+  struct process now;
+  return is_guardian(member->pid) || !read_process(member->pid, &now) || now.ended || (now.exiting && now.state != 'Z');
+}
+
+/* Tells the owner who is alive, leaving out those about to go by themselves. Returns how many there are. */
 size_t queue_members(struct tree *tree, struct channel *owner, enum fate fate) {
   size_t alive = 0;
   walk_tree(tree, false);
   for (const struct process *member = tree->members; member != tree->members + tree->count; member++) {
-    if (member->ended || (fate != FATE_SURVIVED && is_guardian(member->pid)) || ++alive > MAX_NAMED) continue;
+    if (member->ended || (fate != FATE_SURVIVED && is_going(member)) || ++alive > MAX_NAMED) continue;
     char command[MAX_COMMAND_BYTES + 1];
     ssize_t size = read_proc_file(member->pid, "cmdline", command, sizeof command);
     if (size <= 0) size = read_proc_file(member->pid, "comm", command, sizeof command);

@@ -16,6 +16,7 @@ enum frame_type {
   FRAME_CREDIT = 4,    /* more output bytes allowed */
   FRAME_STOP = 5,      /* grace in ms; a later one can only shorten it */
   FRAME_HAND_OVER = 6, /* ; the record to remove when the kept leftovers end, and NUL */
+  FRAME_SKIM = 7,      /* stream, bytes: from now on only so much of its end is wanted */
   /* owner to launcher */
   FRAME_FOLDER = 16, /* ; a folder to remove when the owner ends, and NUL */
   /* keeper to owner */
@@ -28,6 +29,8 @@ enum frame_type {
   FRAME_STDIN_CLOSED = 38,
   FRAME_LEFTOVER = 39, /* pid, start time, fate, whether the text is cut; command line */
   FRAME_REPORT = 40,   /* see report() in keeper.c */
+  FRAME_SKIPPED = 41,  /* stream, bytes left out of it here */
+  FRAME_STOPPING = 42, /* cause, status: known at once, in case the keeper does not live to report */
   /* launcher to owner, which also gets FRAME_FAILED and FRAME_LEFTOVER from it */
   FRAME_READY = 48, /* PROTOCOL_VERSION; socket name, then token */
   FRAME_SWEPT = 49, /* pid of a killed keeper, its wait status, whether its tree is empty */

@@ -21,8 +21,8 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
     await build({
       ...shared,
       entryPoints,
-      splitting: entry === "cli",
-      chunkNames: "cli-[name]-[hash]",
+      splitting: true,
+      chunkNames: `${entry}-[name]-[hash]`,
       outdir: "dist/lib",
     });
   }

@@ -20,7 +20,7 @@ const HELP = `hawser runs commands and leaves nothing behind.
 Usage:
   hawser run [FLAGS] 'SCRIPT'          run a bash script
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
-  hawser doctor                        say which back end serves, and what it guarantees
+  hawser doctor                        show the back end and its guarantees
   hawser --version
 
 Each subcommand has --help.

@@ -14,6 +14,8 @@ export interface ProcessStatus extends ProcessIdentity {
   session?: number;
   /** Running or in the kernel, rather than asleep. */
   busy: boolean;
+  /** On its way out. */
+  exiting: boolean;
   /** A zombie with no thread left. */
   ended: boolean;
 }
@@ -21,6 +23,7 @@ export interface ProcessStatus extends ProcessIdentity {
 /** Lists the trees that a process belongs to, outermost first, with colons between. */
 export const MARKER_VARIABLE = "HAWSER_TREE";
 
+const PF_EXITING = 4;
 const OWNER_ID_VERSION = "v1";
 let id: string | undefined;
 let treeCount = 0;
@@ -42,13 +45,15 @@ export function newTreeMarker(): string {
 export function readProcessStatus(pid: number | "self"): ProcessStatus {
   const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
   const [state, ...fields] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const exiting = (Number(fields[5]) & PF_EXITING) !== 0;
   return {
     pid: Number.parseInt(stat, 10),
     parent: Number(fields[0]),
     group: Number(fields[1]),
     session: Number(fields[2]),
     started: Number(fields[18]),
-    busy: state === "R" || state === "D",
+    busy: state === "R" || state === "D" || exiting,
+    exiting: exiting && state !== "Z",
     ended: (state === "Z" || state === "X") && Number(fields[16]) <= 1,
   };
 }

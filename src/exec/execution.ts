@@ -28,6 +28,7 @@ export class Execution {
     this.#output = new Output(plan.output, {
       guardFolder: (path) => this.#backend?.guardFolder(path),
       setPaused: (paused) => this.#tree?.setPaused(paused),
+      skim: (stream, tailBytes) => this.#tree?.skim?.(stream, tailBytes),
       onObserverFailure: (reason) => this.#fail(reason),
     });
     this.result = this.#settle();
@@ -93,7 +94,7 @@ export class Execution {
   #launch(backend: Backend): Tree {
     this.#backend = backend;
     this.#scope.defer(() => this.#failure && this.#confirmEnd());
-    const tree = backend.launch(this.#plan.tree, (bytes, stream) => this.#output.push(bytes, stream));
+    const tree = backend.launch(this.#plan.tree, this.#output);
     this.#tree = tree;
     if (this.#plan.stdin !== undefined) {
       feed(tree, this.#plan.stdin).catch((error: unknown) => this.#treeEnded || this.#stopReason || this.#fail(error));

@@ -13,6 +13,8 @@ export interface OutputOptions extends RecorderOptions, Observers {
 export interface OutputEvents {
   guardFolder(path: string): void;
   setPaused(paused: boolean): void;
+  /** Only so much of the end of a stream is still wanted. */
+  skim(stream: Stream, tailBytes: number): void;
   onObserverFailure(reason: unknown): void;
 }
 
@@ -25,7 +27,7 @@ export interface Captures {
 /** The one path of a command's output: redaction first, then the window, the spill file and the observers. */
 export class Output {
   readonly #events: OutputEvents;
-  readonly #lanes = new Map<Stream, { recorder: Recorder; redactor: Redactor | undefined }>();
+  readonly #lanes = new Map<Stream, { recorder: Recorder; redactor: Redactor | undefined; skimming?: true }>();
   readonly #observers: ObserverQueue | undefined;
   #paused = false;
 
@@ -47,7 +49,17 @@ export class Output {
 
   /** Keeps no reference to `raw`. */
   push(raw: Buffer, stream: Stream): void {
-    this.#pass(this.#lanes.get(stream)?.redactor?.push(raw) ?? raw, stream, false);
+    const lane = this.#lanes.get(stream);
+    if (!lane) return;
+    this.#pass(lane.redactor?.push(raw) ?? raw, stream, false);
+    const tailBytes = lane.skimming || lane.redactor || this.#observers ? undefined : lane.recorder.tailWanted;
+    if (tailBytes === undefined) return;
+    lane.skimming = true;
+    this.#events.skim(stream, tailBytes);
+  }
+
+  skip(count: number, stream: Stream): void {
+    this.#lanes.get(stream)?.recorder.skip(count);
   }
 
   /** Call after the last `push`. Resolves to whether the observers got everything. */

@@ -32,6 +32,15 @@ export class Recorder {
     this.#window.push(bytes);
   }
 
+  /** Set once nothing but the end of the stream can still be recorded. */
+  get tailWanted(): number | undefined {
+    return this.spill?.writing ? undefined : this.#window.tailWanted;
+  }
+
+  skip(count: number): void {
+    this.#window.skip(count);
+  }
+
   async finish(): Promise<Capture> {
     const { maxOutputBytes, redact, keepSpill } = this.#options;
     const bytes = this.#window.total;

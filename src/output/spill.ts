@@ -37,8 +37,12 @@ export class Spill {
     return this.#filling.size >= CONGESTED_BYTES;
   }
 
+  get writing(): boolean {
+    return !this.#capped && !this.#error;
+  }
+
   write(bytes: Buffer): void {
-    if (this.#capped || this.#error) return;
+    if (!this.writing) return;
     const { budget } = this.#context;
     const allowed = bytes.subarray(0, budget.bytes);
     budget.bytes -= allowed.length;

@@ -39,6 +39,16 @@ export class OutputWindow {
     return this.#bytes.view();
   }
 
+  /** Set once the middle is given up. */
+  get tailWanted(): number | undefined {
+    return this.#head && this.#span;
+  }
+
+  /** For bytes that are followed by at least `tailWanted` more. */
+  skip(count: number): void {
+    this.#total += count;
+  }
+
   push(bytes: Buffer): void {
     this.#total += bytes.length;
     if (this.#head) {

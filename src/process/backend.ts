@@ -7,13 +7,19 @@ export const KILL_WAIT_MS = 3000;
 
 export interface Backend {
   readonly name: Containment;
-  /** The bytes given to `onOutput` are valid only during the call. */
-  launch(request: TreeRequest, onOutput: OutputListener): Tree;
+  launch(request: TreeRequest, sink: OutputSink): Tree;
   /** Has `path` removed when the owner ends, in whatever way. Call it before making the folder. */
   guardFolder(path: string): void;
 }
 
-export type OutputListener = (bytes: Buffer, stream: "stdout" | "stderr") => void;
+type Stream = "stdout" | "stderr";
+
+export interface OutputSink {
+  /** The bytes are valid only during the call. */
+  push(bytes: Buffer, stream: Stream): void;
+  /** So many bytes are left out here, as `Tree.skim` allowed. */
+  skip(count: number, stream: Stream): void;
+}
 
 export interface TreeRequest {
   argv: readonly [string, ...string[]];
@@ -45,6 +51,8 @@ export interface Tree {
   endInput(): void;
   /** Backpressure. A bounded amount of output may still arrive. */
   setPaused(paused: boolean): void;
+  /** From now on only the last `tailBytes` of a stream matter, and the back end may leave out the rest. */
+  skim?(stream: Stream, tailBytes: number): void;
   /** A later call can only shorten the grace period. */
   stop(graceMs: number): void;
   /** Lets held leftovers live on. `record` is a file to remove when they end. */

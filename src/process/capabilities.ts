@@ -36,6 +36,16 @@ export const CAPABILITIES = {
     keeper: true,
     portable: false,
   },
+  closesInherited: {
+    guarantee: "Closes descriptors that the owner itself inherited",
+    keeper: true,
+    portable: false,
+  },
+  realTimeSignals: {
+    guarantee: "Tells death by a real-time signal from exit code 0",
+    keeper: true,
+    portable: false,
+  },
   resourceUsage: {
     guarantee: "Reports CPU time and peak memory",
     keeper: true,

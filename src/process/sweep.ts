@@ -10,6 +10,7 @@ const SLOWEST_LOOK_MS = 50;
 /** For an inner hawser to remove its dead owner's files. */
 const GUARDIAN_WAIT_MS = 500;
 const GUARDIAN = /^hawser-(launcher|keeper|watchdog)( |$)/;
+const MAX_FREEZE_PASSES = 16;
 const MAX_COMMAND_LENGTH = 1024;
 
 export interface SweepTarget {
@@ -65,12 +66,17 @@ export class Sweep {
     return [...members].sort((a, b) => a.started - b.started || a.pid - b.pid);
   }
 
-  /** Leaves out the guardians of an inner hawser, unless they too have survived. */
+  /** Leaves out those about to go by themselves, such as the guardians of an inner hawser, unless they have survived. */
   async name(members: readonly ProcessStatus[], fate: TreeLeftover["fate"]): Promise<TreeLeftover[]> {
-    const commands = await this.#table.commands(members.map(({ pid }) => pid));
+    const pids = members.map(({ pid }) => pid);
+    const commands = await this.#table.commands(pids);
+    // Read last, because a guardian loses its command line as it exits.
+    const going = new Set(
+      (await this.#table.read(pids)).flatMap(({ pid, exiting, ended }) => (exiting || ended ? [pid] : [])),
+    );
     return members.flatMap(({ pid, started }) => {
       const command = commands.get(pid);
-      if (command === undefined || (fate !== "survived" && GUARDIAN.test(command))) return [];
+      if (command === undefined || (fate !== "survived" && (going.has(pid) || GUARDIAN.test(command)))) return [];
       const cut = command.length > MAX_COMMAND_LENGTH;
       return [{ pid, started, command: command.slice(0, MAX_COMMAND_LENGTH).toWellFormed(), cut, fate }];
     });
@@ -90,9 +96,29 @@ export class Sweep {
     }
   }
 
+  /** Freezes the tree first, for the reasons given in native/stop.c. Resolves to its members. */
+  async #terminate(): Promise<ProcessStatus[]> {
+    const frozen = new Map<number, TreeLeftover>();
+    let members: ProcessStatus[] = [];
+    try {
+      for (let pass = 0; pass < MAX_FREEZE_PASSES; pass++) {
+        members = await this.members();
+        const fresh = await this.name(
+          members.filter(({ pid }) => !frozen.has(pid)),
+          "stopped",
+        );
+        if (fresh.length === 0) break;
+        for (const member of fresh) frozen.set(member.pid, member);
+        await signalProcesses(fresh, ["SIGSTOP"], this.#table);
+      }
+    } finally {
+      if (frozen.size > 0) await signalProcesses([...frozen.values()].reverse(), ["SIGTERM", "SIGCONT"], this.#table);
+    }
+    return members;
+  }
+
   async #signalUntilEmpty(graceMs: number): Promise<ProcessStatus[]> {
-    let members = await this.members();
-    await signalProcesses(await this.name(members, "stopped"), ["SIGTERM", "SIGCONT"], this.#table);
+    let members = await this.#terminate();
     this.shortenGrace(graceMs);
     let killedAt = Infinity;
     for (let pause = FIRST_LOOK_MS; members.length > 0; pause = Math.min(2 * pause, SLOWEST_LOOK_MS)) {

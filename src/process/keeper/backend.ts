@@ -1,4 +1,4 @@
-import type { Backend, OutputListener, Tree, TreeRequest } from "../backend.js";
+import type { Backend, OutputSink, Tree, TreeRequest } from "../backend.js";
 import { KeeperPool } from "./pool.js";
 import { KeeperTree } from "./tree.js";
 
@@ -17,8 +17,8 @@ export class KeeperBackend implements Backend {
     this.#pool = pool;
   }
 
-  launch(request: TreeRequest, onOutput: OutputListener): Tree {
-    return new KeeperTree(this.#pool, request, onOutput);
+  launch(request: TreeRequest, sink: OutputSink): Tree {
+    return new KeeperTree(this.#pool, request, sink);
   }
 
   guardFolder(path: string): void {

@@ -9,6 +9,7 @@ export const Frame = {
   credit: 4,
   stop: 5,
   handOver: 6,
+  skim: 7,
   folder: 16,
   hello: 32,
   started: 33,
@@ -19,6 +20,8 @@ export const Frame = {
   stdinClosed: 38,
   leftover: 39,
   report: 40,
+  skipped: 41,
+  stopping: 42,
   ready: 48,
   swept: 49,
 } as const;

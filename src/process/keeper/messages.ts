@@ -43,7 +43,7 @@ export function decodeLeftover(payload: Payload): TreeLeftover {
 
 export function decodeReport(payload: Payload): Report {
   return {
-    ...decodeCause(payload.number(), payload.number()),
+    ...decodeCause(payload),
     empty: payload.number() === 1,
     held: payload.number() === 1,
     drainCut: payload.number() === 1,
@@ -61,8 +61,9 @@ export function keeperLost(how: string): Warning {
   return { code: "KEEPER_LOST", message: `The command's keeper ${how}, so the command was stopped.` };
 }
 
-function decodeCause(index: number, status: number): Pick<Report, "cause" | "warnings"> {
-  const kind = CAUSES[index] ?? "launcher lost";
+export function decodeCause(payload: Payload): Pick<Report, "cause" | "warnings"> {
+  const kind = CAUSES[payload.number()] ?? "launcher lost";
+  const status = payload.number();
   if (kind === "exit") return { cause: decodeWaitStatus(status), warnings: [] };
   if (kind === "keeper signalled")
     return { cause: { kind: "lost" }, warnings: [keeperLost(`got ${signalName(status)}`)] };

@@ -4,7 +4,7 @@ import {
   afterStop,
   KILL_WAIT_MS,
   neverStarted,
-  type OutputListener,
+  type OutputSink,
   type Tree,
   type TreeCause,
   type TreeEnd,
@@ -18,6 +18,7 @@ import { encodeFrame, Frame, type Payload } from "./frames.js";
 import { InputWindow } from "./input.js";
 import { SLACK_MS, stopLostTree } from "./lost.js";
 import {
+  decodeCause,
   decodeFailure,
   decodeLeftover,
   decodeReport,
@@ -33,7 +34,7 @@ const MAX_KEEPERS_TRIED = 5;
 export class KeeperTree implements Tree, Waiter, ConnectionListener {
   readonly #pool: KeeperPool;
   readonly #request: TreeRequest;
-  readonly #onOutput: OutputListener;
+  readonly #sink: OutputSink;
   readonly #input = new InputWindow();
   /** The first account, which may find leftovers held, and the last. */
   readonly #first = deferred<TreeEnd>();
@@ -49,12 +50,13 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   #paused = false;
   #creditOwed = 0;
   #backstop: { at: number; cancel: Cancel } | undefined;
-  #overdueCause: TreeCause | undefined;
+  /** The first cause, should the report never come. */
+  #knownCause: TreeCause | undefined;
 
-  constructor(pool: KeeperPool, request: TreeRequest, onOutput: OutputListener) {
+  constructor(pool: KeeperPool, request: TreeRequest, sink: OutputSink) {
     this.#pool = pool;
     this.#request = request;
-    this.#onOutput = onOutput;
+    this.#sink = sink;
     pool.take(this);
   }
 
@@ -73,6 +75,10 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   setPaused(paused: boolean): void {
     this.#paused = paused;
     this.#returnCredit();
+  }
+
+  skim(stream: "stdout" | "stderr", tailBytes: number): void {
+    this.#connection?.send(encodeFrame(Frame.skim, [stream === "stdout" ? 0 : 1, tailBytes]));
   }
 
   stop(graceMs: number): void {
@@ -113,9 +119,12 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   onFrame(type: number, payload: Payload): void {
     if (type === Frame.stdout || type === Frame.stderr) {
       const bytes = payload.rest();
-      if (!this.#held) this.#onOutput(bytes, type === Frame.stdout ? "stdout" : "stderr");
+      if (!this.#held) this.#sink.push(bytes, type === Frame.stdout ? "stdout" : "stderr");
       this.#creditOwed += bytes.length;
       this.#returnCredit();
+    } else if (type === Frame.skipped && !this.#held) {
+      const stream = payload.number() === 0 ? "stdout" : "stderr";
+      this.#sink.skip(payload.number(), stream);
     } else if (type === Frame.started && this.#connection) {
       this.#state = "running";
       this.#pid = payload.number();
@@ -126,6 +135,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     } else if (type === Frame.stdinTaken) this.#input.grant(payload.number());
     else if (type === Frame.stdinClosed) this.#input.close();
     else if (type === Frame.leftover) this.#leftovers.push(decodeLeftover(payload));
+    else if (type === Frame.stopping) this.#knownCause = decodeCause(payload).cause;
     else if (type === Frame.report) this.#onReport(decodeReport(payload));
   }
 
@@ -166,14 +176,14 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   #tryAnotherKeeper(): void {
     this.#connection?.close();
     this.#state = "waiting";
-    if (this.#stopAsked || this.#overdueCause) {
-      this.#finish({ ...neverStarted(), cause: this.#overdueCause ?? { kind: "asked" } });
+    if (this.#stopAsked || this.#knownCause) {
+      this.#finish({ ...neverStarted(), cause: this.#knownCause ?? { kind: "asked" } });
     } else if (++this.#keepersTried < MAX_KEEPERS_TRIED) this.#pool.take(this);
     else this.refuse(setUpError(new Error("each keeper ended before it started the command")));
   }
 
   async #finishLost(connection: Connection): Promise<void> {
-    const cause = this.#overdueCause ?? { kind: this.#stopAsked ? "asked" : "lost" };
+    const cause = this.#knownCause ?? { kind: this.#stopAsked ? "asked" : "lost" };
     this.#state = "over";
     const { survivors, warnings } = await stopLostTree(connection, this.#request, this.#pid);
     const usage = { durationMs: performance.now() - this.#sentAt };
@@ -188,7 +198,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     if (at >= (this.#backstop?.at ?? Infinity)) return;
     this.#clearBackstop();
     const cancel = setPatientDeadline(waitMs, () => {
-      this.#overdueCause = cause;
+      this.#knownCause ??= cause;
       void this.#connection?.killKeeper();
     });
     this.#backstop = { at, cancel };

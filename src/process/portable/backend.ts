@@ -6,6 +6,6 @@ const watchdog = new Watchdog();
 
 export const portableBackend: Backend = {
   name: "portable",
-  launch: (request, onOutput) => new PortableTree(watchdog, request, onOutput),
+  launch: (request, sink) => new PortableTree(watchdog, request, sink),
   guardFolder: (path) => watchdog.guardFolder(path),
 };

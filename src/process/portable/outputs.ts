@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { type Cancel, setDeadline, within } from "../../core/deadline.js";
-import type { OutputListener } from "../backend.js";
+import type { OutputSink } from "../backend.js";
 
 /** These match the keeper's. */
 const DRAIN_PAUSE_BYTES = 16 * 1024 * 1024;
@@ -11,16 +11,16 @@ const FLUSH_WAIT_MS = 40;
 export class Outputs {
   readonly closed: Promise<unknown>;
   readonly #sockets: readonly Socket[];
-  #onOutput: OutputListener | undefined;
+  #sink: OutputSink | undefined;
   #paused = false;
   /** Bytes to read in spite of a pause. */
   #credit = 0;
   #clock: { leftMs: number; since: number; pausableBytes: number; restartMs?: number; expire(): void } | undefined;
   #cancelClock: Cancel | undefined;
 
-  constructor(sockets: readonly Socket[], onOutput: OutputListener) {
+  constructor(sockets: readonly Socket[], sink: OutputSink) {
     this.#sockets = sockets;
-    this.#onOutput = onOutput;
+    this.#sink = sink;
     this.closed = Promise.all(sockets.map((socket) => new Promise((resolve) => socket.once("close", resolve))));
     for (const [index, socket] of sockets.entries()) {
       socket.on("data", (bytes: Buffer) => this.#onData(bytes, index === 0 ? "stdout" : "stderr"));
@@ -63,7 +63,7 @@ export class Outputs {
   async finish(): Promise<void> {
     this.makeRoom();
     await within(FLUSH_WAIT_MS, this.closed);
-    this.#onOutput = undefined;
+    this.#sink = undefined;
     this.#credit = Infinity;
     this.#update();
   }
@@ -80,7 +80,7 @@ export class Outputs {
       this.#holdClock();
       clock.leftMs = clock.restartMs;
     }
-    this.#onOutput?.(bytes, stream);
+    this.#sink?.push(bytes, stream);
     this.#update();
   }
 

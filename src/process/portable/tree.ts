@@ -4,7 +4,7 @@ import { Scope } from "../../core/scope.js";
 import {
   afterStop,
   neverStarted,
-  type OutputListener,
+  type OutputSink,
   type Tree,
   type TreeCause,
   type TreeEnd,
@@ -38,10 +38,10 @@ export class PortableTree implements Tree {
   #outputs: Outputs | undefined;
   #sweep: Sweep | undefined;
 
-  constructor(watchdog: Watchdog, request: TreeRequest, onOutput: OutputListener) {
+  constructor(watchdog: Watchdog, request: TreeRequest, sink: OutputSink) {
     this.#watchdog = watchdog;
     this.#request = request;
-    this.#final = this.#live(onOutput);
+    this.#final = this.#live(sink);
   }
 
   get ended(): Promise<TreeEnd> {
@@ -79,14 +79,14 @@ export class PortableTree implements Tree {
     return this.#final;
   }
 
-  async #live(onOutput: OutputListener): Promise<TreeEnd> {
+  async #live(sink: OutputSink): Promise<TreeEnd> {
     const { marker, graceMs } = this.#request;
     let end = neverStarted();
     let failure: unknown;
     try {
       this.#scope.defer(() => this.#watchdog.forget(marker));
       await this.#watchdog.watch({ marker, graceMs, since: await startTimeOf(process.pid) });
-      if (this.#stopGraceMs === undefined) end = await this.#keep(await startCommand(this.#request), onOutput);
+      if (this.#stopGraceMs === undefined) end = await this.#keep(await startCommand(this.#request), sink);
     } catch (error) {
       failure = setUpError(error);
     }
@@ -97,10 +97,10 @@ export class PortableTree implements Tree {
     return end;
   }
 
-  async #keep(started: Started, onOutput: OutputListener): Promise<TreeEnd> {
+  async #keep(started: Started, sink: OutputSink): Promise<TreeEnd> {
     const { marker, graceMs, holdLeftovers } = this.#request;
     const startedAt = performance.now();
-    const outputs = new Outputs(started.outputs, onOutput);
+    const outputs = new Outputs(started.outputs, sink);
     const firstCause = this.#firstCause(started, outputs);
     const root = { pid: started.pid, started: await startTimeOf(started.pid) };
     const sweep = new Sweep({ marker, root });

@@ -1,0 +1,54 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { CAPABILITIES } from "../../src/process/capabilities.js";
+import { LIBRARY } from "../support/owner.js";
+import { ROOT } from "../support/programs.js";
+
+const ROWS = [
+  ["core"],
+  ["process", "output", "ledger"],
+  ["exec"],
+  ["shell", "leases", "git"],
+  ["sql", "agents"],
+  ["pipelines"],
+  ["host", "mcp", "adapters"],
+  ["cli", "entries"],
+];
+const rowOf = (folder) => ROWS.findIndex((row) => row.includes(folder));
+const importsOf = (url) =>
+  [...readFileSync(url, "utf8").matchAll(/(?:from |^import |import\()"(.+?)"/gm)].map(([, name]) => name);
+
+test("a folder imports only from rows above its own", () => {
+  const source = new URL("../../src/", import.meta.url);
+  const folderOf = (url) => url.href.slice(source.href.length).split("/")[0];
+  const files = readdirSync(source, { recursive: true }).filter((name) => name.endsWith(".ts"));
+  const wrong = files.flatMap((name) => {
+    const file = new URL(name, source);
+    const from = folderOf(file);
+    const targets = importsOf(file)
+      .filter((path) => path.startsWith("."))
+      .map((path) => folderOf(new URL(path, file)));
+    const allowed = (to) => to === from || rowOf(to) < rowOf(from) || from === "entries";
+    return rowOf(from) < 0 ? [name] : targets.filter((to) => !allowed(to)).map((to) => `${name} imports ${to}`);
+  });
+  expect([files.length > 0, wrong]).toEqual([true, []]);
+});
+
+test("importing hawser loads no third-party code", () => {
+  const outside = (url) =>
+    importsOf(url).flatMap((name) => (name.startsWith(".") ? outside(new URL(name, url)) : [name]));
+  const names = outside(new URL(`file://${LIBRARY}`));
+  expect([names.includes("node:net"), names.filter((name) => !name.startsWith("node:"))]).toEqual([true, []]);
+});
+
+test("the exports are the chosen ones", async () => {
+  expect(Object.keys(await import(LIBRARY)).sort()).toEqual(["HawserError", "configure", "run"]);
+});
+
+test("the docs list exactly what each back end guarantees", () => {
+  const rows = readFileSync(`${ROOT}docs/back-ends.md`, "utf8").match(/^\|.*\| (yes|no) \| (yes|no) \|$/gm);
+  const word = (holds) => (holds ? "yes" : "no");
+  expect(rows).toEqual(
+    Object.values(CAPABILITIES).map((row) => `| ${row.guarantee} | ${word(row.keeper)} | ${word(row.portable)} |`),
+  );
+});

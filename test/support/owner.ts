@@ -1,0 +1,48 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { onTestFinished } from "vitest";
+import { CAPABILITIES } from "../../src/process/capabilities.js";
+import { ROOT } from "./programs.js";
+
+export const BACK_END = process.env.HAWSER_CONTAINMENT;
+export const can = (capability) => CAPABILITIES[capability][BACK_END];
+export const CLI = `${ROOT}dist/lib/cli.js`;
+export const LIBRARY = `${ROOT}dist/lib/index.js`;
+
+/** Starts a process in a group of its own, and collects what it prints. */
+export function startProcess(argv, options = {}) {
+  const child = spawn(argv[0], argv.slice(1), { detached: true, ...options });
+  const chunks = { stdout: [], stderr: [] };
+  for (const name of ["stdout", "stderr"]) child[name]?.on("data", (chunk) => chunks[name].push(chunk));
+  child.stdin?.on("error", () => undefined);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const printed = (name = "stdout") => Buffer.concat(chunks[name]).toString();
+  const ended = once(child, "close").then(([code, signal]) => ({
+    code,
+    signal,
+    stdout: printed("stdout"),
+    stderr: printed("stderr"),
+    bytes: Buffer.concat(chunks.stdout),
+  }));
+  return Object.assign(child, { printed, ended });
+}
+
+export function ownerArgv(body) {
+  const prelude = `import { run, configure } from ${JSON.stringify(LIBRARY)}; const print = (value) => console.log(JSON.stringify(value));`;
+  return [process.execPath, "--input-type=module", "-e", `${prelude}\n${body}`];
+}
+
+/** A program of its own that uses the built library. `body` has `run`, `configure` and `print`. */
+export function startOwner(body, { wrapper = [], ...options } = {}) {
+  return startProcess([...wrapper, ...ownerArgv(body)], options);
+}
+
+/** Resolves to what the owner printed, which must be all that it did wrong or right. */
+export async function inOwner(body, options = {}) {
+  const { code, stdout, stderr } = await startOwner(body, options).ended;
+  if (code !== 0 || stderr !== "") throw new Error(`the owner ended with ${code}: ${stderr}`);
+  return JSON.parse(stdout);
+}
+
+export const quoted = (argv) => argv.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(" ");
+export const js = JSON.stringify;
