@@ -13,6 +13,15 @@ const SECTIONS = {
   async latency() {
     compare("`/bin/true`, median latency", await inFreshOwner("latency", 0, 20, 50), "spawn", 0.8);
   },
+  // Every module that an owner loads makes its fork slower, so this is the comparison that suits `spawn` best.
+  async lean() {
+    compare(
+      "The same, with no other runner loaded",
+      await inFreshOwner("latency", 0, 20, 50, "spawn,hawser"),
+      "spawn",
+      0.8,
+    );
+  },
   async ballast() {
     compare("The same, from an owner holding 1 GiB", await inFreshOwner("latency", 1024, 5, 20), "spawn", 0.1);
   },
@@ -36,13 +45,13 @@ const SECTIONS = {
   },
   async endurance() {
     const states = await inFreshOwner("endurance");
-    const labels = ["1", "10,001", "20,001", "30,001"];
+    const labels = ["1,000", "11,000", "21,000"];
     const rows = states.map((state, index) => [labels[index], ...Object.values(state)]);
-    table("Commands in a row", ["After", "Descriptors", "Processes", "Heap, KiB"], rows);
+    table("Commands in a row", ["After", "Descriptors", "Processes", "Live heap, KiB", "Compiled code, KiB"], rows);
     const [first, ...later] = states;
     const same = later.every((state) => state.descriptors === first.descriptors && state.processes === first.processes);
-    // The first 10,000 add compiled code to the heap. After that, one small object a command would be over 300 KiB.
-    verdict("No growth", same && later.every(({ heapKiB }) => heapKiB - later[0].heapKiB < 150));
+    // Even one pointer kept for each command would be 78 KiB after 10,000.
+    verdict("No growth", same && later.every(({ dataKiB }) => dataKiB - first.dataKiB < 78));
   },
   async leaks() {
     const leaks = {};

@@ -1,10 +1,10 @@
-// Arguments: MiB of Buffers to hold, rounds, calls in a turn.
+// Arguments: MiB of Buffers to hold, rounds, calls in a turn, and the runners to load if not all.
 import { interleave, mapValues, median, timed } from "../measure.js";
 import { loadRunners } from "../runners.js";
 
 const [ballastMiB, rounds, calls] = process.argv.slice(2).map(Number);
 globalThis.ballast = Array.from({ length: ballastMiB }, () => Buffer.alloc(2 ** 20, 1));
-const runners = await loadRunners();
+const runners = await loadRunners(process.argv[5]?.split(","));
 
 // Calls come back to back, so the work that a runner leaves for after its result is charged to itself.
 async function turn(name) {

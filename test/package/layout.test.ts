@@ -46,7 +46,9 @@ test("the exports are the chosen ones", async () => {
 });
 
 test("the docs list exactly what each back end guarantees", () => {
-  const rows = readFileSync(`${ROOT}docs/back-ends.md`, "utf8").match(/^\|.*\| (yes|no) \| (yes|no) \|$/gm);
+  const rows = readFileSync(`${ROOT}docs/back-ends.md`, "utf8")
+    .replace(/ +/g, " ")
+    .match(/^\|.*\| (yes|no) \| (yes|no) \|$/gm);
   const word = (holds) => (holds ? "yes" : "no");
   expect(rows).toEqual(
     Object.values(CAPABILITIES).map((row) => `| ${row.guarantee} | ${word(row.keeper)} | ${word(row.portable)} |`),
