@@ -9,6 +9,11 @@ export type Command = string | readonly string[];
 /** Laid over the owner's environment. `undefined` removes a name. */
 export type Env = Readonly<Record<string, string | undefined>>;
 
+export interface TerminalSize {
+  columns: number;
+  rows: number;
+}
+
 export interface RunOptions extends Observers {
   /** Default: the owner's current directory. */
   cwd?: string | undefined;
