@@ -23,7 +23,7 @@ enum phase {
   RUNNING,
   DRAINING, /* the command has exited, and something still holds its output */
   SETTLING, /* letting leftovers come to rest before they are named */
-  HOLDING,  /* leftovers are reported and alive, until the owner hands them over or stops them */
+  HOLDING,  /* leftovers are reported and alive, until they end, or the owner hands them over or stops them */
   STOPPING,
   RELEASED, /* only waiting for the rest to exit: they were handed over, or survived SIGKILL */
   ENDED,
@@ -41,7 +41,7 @@ struct keeper {
   enum cause cause;
   pid_t command; /* 0 once reaped */
   int status;    /* the command's wait status, or the signal that the keeper got */
-  bool empty, output_cut;
+  bool empty, output_cut, held;
   size_t leftovers;
   double started_at, timeout_at, quiet_until, carried_at_exit, look_at;
   char *record;
@@ -64,11 +64,11 @@ static void name_leftovers(struct keeper *k, enum fate fate) {
   k->leftovers = k->empty ? 0 : queue_members(&k->tree, &k->owner, fate);
 }
 
-/* The cause counts only while the command runs: after that, its exit came first. */
+/* Once the command has exited, that came first. Held leftovers get a report, and so a cause, of their own. */
 static void stop(struct keeper *k, enum cause cause, int status, double grace_ms) {
   if (k->phase == STOPPING) shorten_grace(&k->tree, grace_ms);
   if (k->phase >= STOPPING) return;
-  if (k->phase == RUNNING) k->cause = cause, k->status = status;
+  if (k->phase == RUNNING || k->held) k->cause = cause, k->status = status;
   else if (k->phase != HOLDING) name_leftovers(k, FATE_STOPPED);
   channel_queue(&k->owner, FRAME_STOPPING, NUMBERS(k->cause, k->status), NULL, 0);
   channel_flush(&k->owner);
@@ -79,6 +79,9 @@ static void stop(struct keeper *k, enum cause cause, int status, double grace_ms
 
 static void release(struct keeper *k) {
   k->phase = RELEASED;
+  walk_tree(&k->tree, false);
+  for (size_t i = 0, count = 0; i < k->tree.count && count < MAX_SPARED; i++)
+    if (k->tree.members[i].parent == getpid()) k->from.slot->spared[count++] = k->tree.members[i];
   k->from.slot->released = true;
   relay_close_input(&k->relay);
 }
@@ -87,8 +90,11 @@ static void reap(struct keeper *k) {
   int status;
   pid_t pid;
   while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-    if (pid != k->command || WIFSTOPPED(status)) continue; /* a child that asked to be traced reports stops */
+    if (WIFSTOPPED(status)) continue;             /* a child that asked to be traced reports stops */
+    if (k->phase == HOLDING) k->status = status; /* held leftovers end as the last of them does */
+    if (pid != k->command) continue;
     k->command = 0;
+    if (k->relay.pipes.slave >= 0) close(k->relay.pipes.slave);
     if (k->phase != RUNNING) continue;
     k->phase = DRAINING;
     k->status = status;
@@ -102,25 +108,23 @@ static void take_signals(struct keeper *k) {
   reap(k);
   for (int signal; (signal = next_signal(k->from.signals_fd));) {
     if (signal == SIGCHLD) reap(k);
-    else if (getppid() != k->from.launcher) stop(k, CAUSE_LAUNCHER_LOST, 0, k->request.grace_ms);
-    else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT)
+    else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT) {
+      if (k->phase == RELEASED && k->record) k->phase = HOLDING; /* kept leftovers end with an outer tree */
       stop(k, CAUSE_KEEPER_SIGNALLED, signal, k->request.grace_ms);
+    } else if (getppid() != k->from.launcher) stop(k, CAUSE_LAUNCHER_LOST, 0, k->request.grace_ms);
   }
 }
 
 static void take_frames(struct keeper *k) {
-  double n[2];
+  double grace_ms;
   for (struct frame frame; channel_next(&k->owner, &frame);) {
-    char *text;
-    if (frame.type == FRAME_STDIN) buffer_append(&k->relay.input, frame.data, frame.size);
-    else if (frame.type == FRAME_STDIN_END) k->relay.input_ended = true;
-    else if (frame.type == FRAME_CREDIT && frame_numbers(&frame, n, 1)) k->relay.credit += n[0];
-    else if (frame.type == FRAME_STOP && frame_numbers(&frame, n, 1)) stop(k, CAUSE_ASKED, 0, n[0]);
-    else if (frame.type == FRAME_SKIM && frame_numbers(&frame, n, 2) && n[0] <= 1 && n[1] >= 1 && n[1] <= MAX_FRAME_BYTES)
-      k->relay.skims[(int)n[0]].wanted = (size_t)n[1];
+    char *record;
+    if (relay_take_frame(&k->relay, frame)) continue;
+    if (frame.type == FRAME_LIST) queue_identities(&k->tree, &k->owner, k->relay.pipes.input);
+    else if (frame.type == FRAME_STOP && frame_numbers(&frame, &grace_ms, 1)) stop(k, CAUSE_ASKED, 0, grace_ms);
     else {
-      if (frame.type == FRAME_HAND_OVER && (text = frame_string(&frame))) {
-        k->record = strdup(text);
+      if (frame.type == FRAME_HAND_OVER && (record = frame_string(&frame))) {
+        k->record = strdup(record);
         if (k->phase == HOLDING) release(k);
       }
       channel_close(&k->owner); /* answers a hand-over, and stops the tree after anything unknown */
@@ -150,7 +154,9 @@ static double advance(struct keeper *k) {
     bool hold = k->request.flags & FLAG_HOLD_LEFTOVERS;
     name_leftovers(k, hold ? FATE_KEPT : FATE_STOPPED);
     k->phase = HOLDING;
-    if (hold && k->leftovers > 0) report(k);
+    if (k->request.flags & FLAG_STATE) relay_state(&k->relay);
+    k->held = hold && k->leftovers > 0;
+    if (k->held) report(k);
     else if (!k->empty) stop(k, CAUSE_EXIT, 0, k->request.grace_ms);
   }
   if (k->empty && k->phase != ENDED) {

@@ -1,9 +1,11 @@
 /* What the launcher hands to each keeper that it forks. */
 #pragma once
 #include <stdbool.h>
-#include <sys/types.h>
+
+#include "process.h"
 
 #define TOKEN_BYTES 16
+#define MAX_SPARED 16
 
 /* In memory shared with the launcher, which needs it if the keeper is killed. */
 struct slot {
@@ -12,6 +14,7 @@ struct slot {
   bool killed;   /* its tree is being stopped by the launcher */
   bool released; /* its tree is no longer the owner's: neither waited for nor stopped */
   double grace_ms;
+  struct process spared[MAX_SPARED]; /* its children when it was released */
 };
 
 struct assignment {

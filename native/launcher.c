@@ -56,7 +56,7 @@ static _Noreturn void become_keeper(struct launcher *l, struct assignment assign
   strncpy(l->title, "hawser-keeper", strlen(l->title));
   prctl(PR_SET_NAME, "hawser-keeper");
   /* Replaces the lifeline, and the listener, which is descriptor 3. */
-  if (dup2(STDIN_FILENO, STDOUT_FILENO) < 0 || dup3(STDIN_FILENO, SCRIPT_FD, O_CLOEXEC) < 0) _exit(0);
+  if (dup2(STDIN_FILENO, STDOUT_FILENO) < 0 || dup3(STDIN_FILENO, STATE_FD, O_CLOEXEC) < 0) _exit(0);
   keep_command(assignment);
 }
 
@@ -75,13 +75,12 @@ static void accept_command(struct launcher *l) {
   close(fd);
 }
 
-/* The leftovers of a released keeper are ours now, and stay released. */
-static void release_strays(struct launcher *l) {
-  walk_tree(&l->strays, false);
-  for (size_t i = 0; i < l->strays.count; i++) {
-    volatile struct slot *slot = l->strays.members[i].parent == getpid() ? claim_slot(l) : NULL;
-    if (slot) *slot = (struct slot){.pid = l->strays.members[i].pid, .released = true};
-  }
+/* A child with a released slot is left out of every sweep. */
+static void spare(struct launcher *l, struct process process) {
+  struct process now;
+  bool ours = process.pid && read_process(process.pid, &now) && now.started == process.started && now.parent == getpid();
+  volatile struct slot *slot = ours ? claim_slot(l) : NULL;
+  if (slot) *slot = (struct slot){.pid = process.pid, .released = true};
 }
 
 static void reap(struct launcher *l) {
@@ -93,8 +92,8 @@ static void reap(struct launcher *l) {
     if (WIFSTOPPED(status)) { /* a stopped keeper would hold no deadline */
       if (!slot->released && read_process(pid, &keeper)) signal_process(&keeper, SIGCONT);
     } else if (slot->released || status == 0) {
+      for (int i = 0; status != 0 && i < MAX_SPARED; i++) spare(l, slot->spared[i]);
       slot->pid = 0;
-      if (slot->released && !l->sweeping) release_strays(l);
     } else {
       double earlier_kill_at = l->sweeping ? l->strays.kill_at : 0;
       slot->killed = l->sweeping = true;
@@ -114,7 +113,7 @@ static double sweep(struct launcher *l) {
     double again_at = continue_stop(&l->strays);
     if (!stop_is_overdue(&l->strays)) return again_at;
     queue_members(&l->strays, &l->owner, FATE_SURVIVED);
-    release_strays(l);
+    for (size_t i = 0; i < l->strays.count; i++) spare(l, l->strays.members[i]);
   }
   for (volatile struct slot *slot = l->slots; slot < l->slots + l->slot_count; slot++) {
     if (!slot->killed) continue;
@@ -173,7 +172,7 @@ static bool listen_and_announce(struct launcher *l) {
   memcpy(address.sun_path + 1, ready, NAME_BYTES);
   memcpy(l->token, ready + NAME_BYTES, TOKEN_BYTES);
   l->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (l->listener != SCRIPT_FD || bind(l->listener, (struct sockaddr *)&address, sizeof address) < 0 ||
+  if (l->listener != STATE_FD || bind(l->listener, (struct sockaddr *)&address, sizeof address) < 0 ||
       listen(l->listener, SOMAXCONN) < 0 || (l->signals_fd = open_signals()) < 0)
     return false;
   channel_queue(&l->owner, FRAME_READY, NUMBERS(PROTOCOL_VERSION), ready, sizeof ready);

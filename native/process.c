@@ -41,11 +41,11 @@ bool read_process(pid_t pid, struct process *process) {
   return true;
 }
 
-/* Whether this is the launcher, a keeper or the watchdog of a hawser that runs inside the tree. */
-bool is_guardian(pid_t pid) {
+enum role role_of(pid_t pid) {
   char name[32];
   read_proc_file(pid, "cmdline", name, sizeof name);
-  return !strcmp(name, "hawser-launcher") || !strcmp(name, "hawser-keeper") || !strcmp(name, "hawser-watchdog");
+  if (!strcmp(name, "hawser-keeper")) return INNER_KEEPER;
+  return !strcmp(name, "hawser-launcher") || !strcmp(name, "hawser-watchdog") ? INNER_GUARDIAN : ORDINARY;
 }
 
 static int open_pidfd(pid_t pid) {

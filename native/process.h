@@ -3,6 +3,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/* What a member is to a hawser that runs inside the tree. A guardian is its launcher or watchdog. */
+enum role { ORDINARY, INNER_GUARDIAN, INNER_KEEPER, INNER_COMMAND };
+
 struct process {
   pid_t pid, parent, group;
   unsigned long long started; /* clock ticks since boot: with the pid, its identity */
@@ -13,5 +16,5 @@ struct process {
 
 ssize_t read_proc_file(pid_t pid, const char *name, char *into, size_t capacity);
 bool read_process(pid_t pid, struct process *process);
-bool is_guardian(pid_t pid);
+enum role role_of(pid_t pid);
 void signal_process(const struct process *process, int signal);

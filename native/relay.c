@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define PIPE_BYTES 65536 /* the kernel's default */
+#define TERMINAL_READS 256
+#define MAX_STATE_BYTES (8 << 20)
 #define WIDE_PIPE_BYTES 262144
 #define SKIP_BYTES (32 << 20) /* between tails, so that the owner has a recent one if the keeper is killed */
 
@@ -71,6 +74,9 @@ static size_t carry_output(struct relay *relay, int stream, size_t most) {
 /* Carries what one pipe holds now, whatever the credit: its capacity is the bound. */
 static void take_written(struct relay *relay, int stream) {
   int written = 0;
+  /* A terminal counts, and gives in one read, only the first 4 KiB of what it holds. */
+  for (int reads = 0; relay->pipes.master >= 0 && reads < TERMINAL_READS && relay->pipes.output[stream] >= 0; reads++)
+    if (carry_output(relay, stream, PIPE_BYTES) == 0) return;
   if (relay->pipes.output[stream] >= 0 && ioctl(relay->pipes.output[stream], FIONREAD, &written) == 0 && written > 0)
     carry_output(relay, stream, (size_t)written);
 }
@@ -97,7 +103,7 @@ void relay_close_input(struct relay *relay) {
 
 static void carry_input(struct relay *relay, short events) {
   struct buffer *input = &relay->input;
-  if (relay->pipes.input >= 0 && events & POLLERR) { /* no reader is left */
+  if (relay->pipes.input >= 0 && events & (POLLERR | POLLHUP)) { /* no reader is left */
     relay_close_input(relay);
     channel_queue(relay->owner, FRAME_STDIN_CLOSED, NULL, 0, NULL, 0);
   }
@@ -121,4 +127,28 @@ void relay_pump(struct relay *relay, const struct pollfd fds[RELAY_FDS]) {
     }
   }
   carry_input(relay, fds[2].revents);
+}
+
+void relay_state(struct relay *relay) {
+  struct buffer *out = &relay->owner->out;
+  off_t size = lseek(STATE_FD, 0, SEEK_END);
+  if (size <= 0 || size > MAX_STATE_BYTES) return;
+  char *room = buffer_reserve(out, HEADER_BYTES + (size_t)size);
+  if (pread(STATE_FD, room + HEADER_BYTES, (size_t)size, 0) != size) return;
+  write_header(room, FRAME_STATE, (size_t)size);
+  out->end += HEADER_BYTES + (size_t)size;
+}
+
+/* Takes the frames that concern stdio. Returns false for any other. */
+bool relay_take_frame(struct relay *relay, struct frame frame) {
+  double n[2];
+  if (frame.type == FRAME_STDIN) buffer_append(&relay->input, frame.data, frame.size);
+  else if (frame.type == FRAME_STDIN_END) relay->input_ended = true;
+  else if (frame.type == FRAME_CREDIT && frame_numbers(&frame, n, 1)) relay->credit += n[0];
+  else if (frame.type == FRAME_SKIM && frame_numbers(&frame, n, 2) && n[0] <= 1 && n[1] >= 1 && n[1] <= MAX_FRAME_BYTES)
+    relay->skims[(int)n[0]].wanted = (size_t)n[1];
+  else if (frame.type == FRAME_RESIZE && frame_numbers(&frame, n, 2) && n[0] <= USHRT_MAX && n[1] <= USHRT_MAX)
+    ioctl(relay->pipes.master, TIOCSWINSZ, &(struct winsize){.ws_col = (unsigned short)n[0], .ws_row = (unsigned short)n[1]});
+  else return false;
+  return true;
 }

@@ -2,11 +2,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
+#include "process.h"
 #include "request.h"
 
 static _Noreturn void fail(int owner_fd, enum start_stage stage, int error) {
@@ -43,17 +46,19 @@ static int exec_on_path(const struct request *request) {
   }
 }
 
-/* Runs in the vfork child. `fds` become its descriptors 0 to 3; all of the keeper's others close on exec. */
+/* Runs in the vfork child. `fds` become its stdio and SCRIPT_FD; all of the keeper's others close on exec. */
 static _Noreturn void become_command(const struct request *request, int owner_fd, const int fds[4]) {
   sigset_t none;
   sigemptyset(&none);
-  if (setsid() < 0) fail(owner_fd, STAGE_SET_UP, errno);
+  struct process self = {0};
+  if (setsid() < 0 || (request->size.ws_col && ioctl(fds[0], TIOCSCTTY, 0) < 0)) fail(owner_fd, STAGE_SET_UP, errno);
+  read_process(getpid(), &self);
   /* Sent before anything can run, so an owner that never saw it may safely ask another keeper. */
-  send_at_once(owner_fd, FRAME_STARTED, NUMBERS(getpid()));
+  send_at_once(owner_fd, FRAME_STARTED, NUMBERS(getpid(), (double)self.started));
   umask(request->umask);
   if (chdir(request->cwd) < 0) fail(owner_fd, STAGE_CHDIR, errno);
-  for (int fd = 0; fd <= SCRIPT_FD; fd++)
-    if (fds[fd] >= 0 && dup2(fds[fd], fd) < 0) fail(owner_fd, STAGE_SET_UP, errno);
+  for (int i = 0; i < 4; i++)
+    if (fds[i] >= 0 && dup2(fds[i], i < 3 ? i : SCRIPT_FD) < 0) fail(owner_fd, STAGE_SET_UP, errno);
   sigprocmask(SIG_SETMASK, &none, NULL);
   int error = exec_on_path(request);
   fail(owner_fd, error ? STAGE_EXEC : STAGE_LOOK_UP, error ? error : ENOENT);
@@ -85,19 +90,43 @@ static pid_t fork_command(const struct request *request, int owner_fd, const int
   return pid;
 }
 
-/* Descriptors 0 to 3 must be open on /dev/null, so that no new one lands where another is copied to. */
+static void open_terminal(const struct request *request, int owner_fd, struct pipes *pipes) {
+  char name[64];
+  struct termios modes;
+  int master = pipes->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+  if (master < 0 || unlockpt(master) < 0 || (errno = ptsname_r(master, name, sizeof name)) ||
+      (pipes->slave = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 || tcgetattr(pipes->slave, &modes) < 0)
+    fail(owner_fd, STAGE_SET_UP, errno);
+  modes.c_iflag |= IUTF8;
+  if (tcsetattr(pipes->slave, TCSANOW, &modes) < 0 || ioctl(master, TIOCSWINSZ, &request->size) < 0 ||
+      (pipes->input = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0 || (pipes->output[0] = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
+    fail(owner_fd, STAGE_SET_UP, errno);
+}
+
+static void open_state(int owner_fd) {
+  int fd = memfd_create("state", MFD_CLOEXEC);
+  if (fd < 0 || dup3(fd, STATE_FD, O_CLOEXEC) < 0) fail(owner_fd, STAGE_SET_UP, errno);
+  close(fd);
+}
+
+/* Descriptors 0 to STATE_FD must be open on /dev/null, so that no new one lands where another is copied to. */
 pid_t start_command(const struct request *request, int owner_fd, struct pipes *pipes) {
   int fds[4] = {-1, -1, -1, -1};
-  bool separate = request->flags & FLAG_SEPARATE_STDERR;
-  *pipes = (struct pipes){-1, {-1, -1}};
-  if (request->flags & FLAG_STDIN) fds[0] = open_pipe(owner_fd, 0, &pipes->input);
-  fds[1] = open_pipe(owner_fd, 1, &pipes->output[0]);
-  fds[2] = separate ? open_pipe(owner_fd, 1, &pipes->output[1]) : fds[1];
-  if (request->script_size > 0) fds[SCRIPT_FD] = open_script(request, owner_fd);
+  *pipes = (struct pipes){-1, {-1, -1}, -1, -1};
+  if (request->size.ws_col) {
+    open_terminal(request, owner_fd, pipes);
+    fds[0] = fds[1] = fds[2] = pipes->slave;
+  } else {
+    if (request->flags & FLAG_STDIN) fds[0] = open_pipe(owner_fd, 0, &pipes->input);
+    fds[1] = open_pipe(owner_fd, 1, &pipes->output[0]);
+    fds[2] = request->flags & FLAG_SEPARATE_STDERR ? open_pipe(owner_fd, 1, &pipes->output[1]) : fds[1];
+  }
+  if (request->script_size > 0) fds[3] = open_script(request, owner_fd);
+  if (request->flags & FLAG_STATE) open_state(owner_fd);
 
   pid_t pid = fork_command(request, owner_fd, fds);
   if (pid < 0) fail(owner_fd, STAGE_SET_UP, errno);
-  for (int fd = 0; fd <= SCRIPT_FD; fd++)
-    if (fds[fd] >= 0 && (fd != 2 || separate)) close(fds[fd]);
+  for (int i = 0; i < 4; i++)
+    if (fds[i] >= 0 && fds[i] != pipes->slave && (i != 2 || fds[2] != fds[1])) close(fds[i]);
   return pid;
 }

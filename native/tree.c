@@ -99,7 +99,7 @@ bool tree_is_busy(struct tree *tree) {
 /* The state is read afresh, and last, because a guardian loses its command line as it exits. */
 static bool is_going(const struct process *member) {
   struct process now;
-  return is_guardian(member->pid) || !read_process(member->pid, &now) || now.ended || (now.exiting && now.state != 'Z');
+  return role_of(member->pid) != ORDINARY || !read_process(member->pid, &now) || now.ended || (now.exiting && now.state != 'Z');
 }
 
 /* Tells the owner who is alive, leaving out those about to go by themselves. Returns how many there are. */
@@ -115,4 +115,19 @@ size_t queue_members(struct tree *tree, struct channel *owner, enum fate fate) {
                   command, size < 0 ? 0 : (size_t)size);
   }
   return alive;
+}
+
+/* Tells the owner who is alive, and what /proc calls the command's input. */
+void queue_identities(struct tree *tree, struct channel *owner, int input_fd) {
+  double numbers[1 + 3 * MAX_NAMED], *next = numbers + 1;
+  walk_tree(tree, false);
+  for (size_t i = 0; i < tree->count && i < MAX_NAMED; i++) {
+    const struct process *member = &tree->members[i];
+    if (!member->ended) *next++ = member->pid, *next++ = (double)member->started, *next++ = member->group;
+  }
+  numbers[0] = (double)((next - numbers) / 3);
+  char path[32], name[64];
+  snprintf(path, sizeof path, "/proc/self/fd/%d", input_fd);
+  ssize_t size = ptsname_r(input_fd, name, sizeof name) == 0 ? (ssize_t)strlen(name) : readlink(path, name, sizeof name);
+  channel_queue(owner, FRAME_MEMBERS, numbers, (size_t)(next - numbers), name, size < 0 ? 0 : (size_t)size);
 }

@@ -18,6 +18,7 @@ struct tree {
 void walk_tree(struct tree *tree, bool freeze);
 bool tree_is_busy(struct tree *tree);
 size_t queue_members(struct tree *tree, struct channel *owner, enum fate fate);
+void queue_identities(struct tree *tree, struct channel *owner, int input_fd);
 
 void begin_stop(struct tree *tree, double grace_ms);
 void shorten_grace(struct tree *tree, double grace_ms);

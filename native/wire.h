@@ -17,11 +17,13 @@ enum frame_type {
   FRAME_STOP = 5,      /* grace in ms; a later one can only shorten it */
   FRAME_HAND_OVER = 6, /* ; the record to remove when the kept leftovers end, and NUL */
   FRAME_SKIM = 7,      /* stream, bytes: from now on only so much of its end is wanted */
+  FRAME_RESIZE = 8,    /* columns, rows */
+  FRAME_LIST = 9,      /* asks for FRAME_MEMBERS */
   /* owner to launcher */
   FRAME_FOLDER = 16, /* ; a folder to remove when the owner ends, and NUL */
   /* keeper to owner */
   FRAME_HELLO = 32,   /* keeper's pid; the launcher's token */
-  FRAME_STARTED = 33, /* command's pid */
+  FRAME_STARTED = 33, /* command's pid and start time */
   FRAME_FAILED = 34,  /* start_stage, errno */
   FRAME_STDOUT = 35,  /* ; bytes */
   FRAME_STDERR = 36,
@@ -31,6 +33,8 @@ enum frame_type {
   FRAME_REPORT = 40,   /* see report() in keeper.c */
   FRAME_SKIPPED = 41,  /* stream, bytes left out of it here */
   FRAME_STOPPING = 42, /* cause, status: known at once, in case the keeper does not live to report */
+  FRAME_MEMBERS = 43,  /* their count, then each one's pid, start time and group; the name of stdin */
+  FRAME_STATE = 44,    /* ; what the script left in STATE_FD */
   /* launcher to owner, which also gets FRAME_FAILED and FRAME_LEFTOVER from it */
   FRAME_READY = 48, /* PROTOCOL_VERSION; socket name, then token */
   FRAME_SWEPT = 49, /* pid of a killed keeper, its wait status, whether its tree is empty */

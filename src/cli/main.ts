@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { isatty } from "node:tty";
 import { HawserError, messageOf } from "../core/errors.js";
 import { packageFile } from "../core/package.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
@@ -33,6 +34,8 @@ export async function main(args: string[], interrupts: Interrupts): Promise<numb
     reportFailure(error, flags.includes("--json")),
   );
   await awaitReader(allWritten(), interrupts);
+  // A shell goes on with its script after Ctrl-C, unless the child died of it.
+  if (interrupts.signal === "SIGINT" && [0, 1, 2].some(isatty)) (await import("../process/guard.js")).dieOf("SIGINT");
   return interrupts.signal ? signalExitCode(interrupts.signal) : code;
 }
 

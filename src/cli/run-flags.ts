@@ -16,6 +16,7 @@ export const RUN_FLAGS = {
   env: { value: "NAME=VALUE", multiple: true, help: "set a variable; can be repeated" },
   "redact-env": { value: "NAME", multiple: true, help: "hide this variable's value; can be repeated" },
   stderr: { value: "merge|separate", help: "with stdout or apart (separate; --json: merge)" },
+  pty: { help: "give the command a terminal" },
   json: { help: "print the result as JSON instead of streaming" },
   "max-output": { value: "SIZE", help: `with --json: the text to show (${shown(defaults.DEFAULT_MAX_OUTPUT_BYTES)})` },
   "max-spill": { value: "SIZE", help: `with --json: the output to save (${shown(defaults.DEFAULT_MAX_SPILL_BYTES)})` },

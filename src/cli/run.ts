@@ -1,12 +1,13 @@
-import { fstatSync, readFileSync } from "node:fs";
 import { Execution } from "../exec/execution.js";
 import { plan } from "../exec/plan.js";
-import type { Outcome, Result, RunOptions } from "../exec/types.js";
+import type { Outcome, Result } from "../exec/types.js";
 import { clean } from "../output/clean.js";
 import { parseFlags } from "./flags.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
 import { EXIT_HAWSER_FAILED } from "./main.js";
+import { lendTerminal, ownTerminalSize } from "./pty.js";
 import { commandOf, optionsOf, RUN_FLAGS, type RunArguments, runHelp } from "./run-flags.js";
+import { ownStdin, streamOutput } from "./stdio.js";
 import { awaitReader, printJson, say, write } from "./terminal.js";
 
 const EXIT_TIMED_OUT = 124;
@@ -20,37 +21,18 @@ export async function runCommand(args: string[], interrupts: Interrupts): Promis
   process.title = "hawser run";
 
   const options = optionsOf(parsed);
-  const edge = parsed.values.json ? { keepSpill: true } : streaming(options);
-  const execution = new Execution(plan(commandOf(parsed), { ...options, ...edge, stdin: ownStdin() }));
+  const edge = parsed.values.json ? { keepSpill: true } : streamOutput(options, interrupts);
+  const pty = parsed.values.pty && ownTerminalSize();
+  const execution = new Execution(
+    plan(commandOf(parsed), { ...options, ...edge, pty, ...(pty && { stderr: options.stderr }), stdin: ownStdin() }),
+  );
   void interrupts.first.then(() => execution.stop("aborted"));
   void interrupts.second.then(() => execution.stop("aborted", 0));
-  const result = await execution.result;
+  const result = await (pty && !parsed.values.json ? lendTerminal(execution) : execution.result);
 
   if (parsed.values.json) await awaitReader(printJson(result), interrupts);
   for (const line of remarks(result, parsed)) say(line);
   return exitCode(result.outcome);
-}
-
-/** Passes output straight on, at the reader's pace, and keeps none. */
-function streaming({ stderr }: RunOptions): RunOptions {
-  const [out, err] = [fstatSync(1), fstatSync(2)];
-  const samePlace = out.dev === err.dev && out.ino === err.ino && out.ino !== 0;
-  return {
-    // Where both streams end up together anyway, one pipe keeps their order.
-    stderr: stderr ?? (samePlace ? "merge" : "separate"),
-    onBytes: (bytes, stream) => write(stream, bytes),
-    observerTimeoutMs: Infinity,
-    maxOutputBytes: 0,
-    maxSpillBytes: 0,
-  };
-}
-
-/** Reading its terminal would stop a background job, and with it the output of a command that never asked for input. */
-function ownStdin(): RunOptions["stdin"] {
-  if (!process.stdin.isTTY || process.platform !== "linux") return process.stdin;
-  const stat = readFileSync("/proc/self/stat", "latin1");
-  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return foregroundGroup === group || foregroundGroup === "-1" ? process.stdin : undefined;
 }
 
 function* remarks({ outcome, leftovers, warnings }: Result, { values }: RunArguments): Generator<string> {

@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from "node:fs";
 import { TIMED_OUT, within } from "../core/deadline.js";
 import { errnoOf, messageOf } from "../core/errors.js";
 import type { Interrupts } from "./interrupts.js";
@@ -23,7 +24,11 @@ export function write(name: "stdout" | "stderr", data: string | Uint8Array): Pro
   const stream = process[name];
   if (stream.listenerCount("error") === 0) stream.on("error", () => undefined); // the callback below gets it
   const written = new Promise<void>((resolve, reject) => {
-    stream.write(data, (error) => (error ? reject(new WriteFailed(name, error)) : resolve()));
+    // For a file, the stream would take a short write for a whole one.
+    if (!fstatSync(stream.fd).isFile()) stream.write(data, (error) => (error ? reject(error) : resolve()));
+    else resolve(writeFileSync(stream.fd, data));
+  }).catch((error: unknown) => {
+    throw new WriteFailed(name, error);
   });
   const settled: Promise<void> = Promise.allSettled([written]).then(() => void unfinished.delete(settled));
   unfinished.add(settled);

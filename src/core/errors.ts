@@ -8,6 +8,12 @@ export type ErrorCode =
   | "STDIN_FAILED"
   | "OBSERVER_TIMEOUT"
   | "CLEANUP_FAILED"
+  | "ABORTED"
+  | "INPUT_CLOSED"
+  | "INPUT_TIMEOUT"
+  | "NO_TERMINAL"
+  | "SIGNAL_FAILED"
+  | "SHELL_CLOSED"
   | "UNSUPPORTED_PLATFORM";
 
 export interface ErrorDetails {
@@ -46,6 +52,8 @@ export interface Warning {
     | "CLEANUP_UNCONFIRMED"
     | "LEFTOVERS_UNLISTED"
     | "HAND_OVER_UNRECORDED"
+    | "STATE_NOT_CAPTURED"
+    | "CLEANUP_FAILED"
     | "OBSERVER_ABANDONED"
     | "OBSERVER_FAILED_LATE";
   message: string;

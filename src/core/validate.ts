@@ -1,4 +1,4 @@
-import { inspect } from "node:util";
+import { inspect, types } from "node:util";
 import { HawserError } from "./errors.js";
 
 /** Says what a value is without showing any text, which may be a secret. */
@@ -33,9 +33,7 @@ export function period(name: string, value: unknown, fallback: number): number {
 }
 
 export function byteCount(name: string, value: unknown, fallback: number, most = Infinity): number {
-  if (value === undefined) return fallback;
-  if (typeof value === "number" && value >= 0 && value <= most && Math.floor(value) === value) return value;
-  throw invalid(name, `a whole number of bytes from 0 to ${most}`, value);
+  return value === undefined ? fallback : wholeNumber(name, value, 0, most);
 }
 
 /** The first choice is the default. */
@@ -57,4 +55,27 @@ export function systemText(name: string, value: unknown): string {
   const nul = value.indexOf("\0");
   if (nul < 0) return value;
   throw new HawserError("INVALID_OPTION", `${name} has a NUL character at index ${nul}. Pass such data on stdin.`);
+}
+
+export function wholeNumber(name: string, value: unknown, least: number, most: number): number {
+  if (typeof value === "number" && value >= least && value <= most && Math.floor(value) === value) return value;
+  throw invalid(name, `a whole number from ${least} to ${most}`, value);
+}
+
+export function abortSignal(signal: AbortSignal | undefined): AbortSignal | undefined {
+  if (signal === undefined || typeof signal?.addEventListener === "function") return signal;
+  throw invalid("signal", "an AbortSignal", signal);
+}
+
+export function pattern(name: string, value: unknown): string | RegExp {
+  if ((typeof value === "string" && value !== "") || types.isRegExp(value)) return value;
+  throw invalid(name, "a RegExp, or a string that is not empty", value);
+}
+
+export function terminalSize(name: string, size: { columns: number; rows: number }): { columns: number; rows: number } {
+  checkNames(`${name} field`, size, ["columns", "rows"]);
+  return {
+    columns: wholeNumber(`${name}.columns`, size.columns, 2, 1000),
+    rows: wholeNumber(`${name}.rows`, size.rows, 1, 1000),
+  };
 }

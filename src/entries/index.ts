@@ -1,6 +1,22 @@
 export { type ErrorCode, HawserError, type Warning } from "../core/errors.js";
 export { configure, type Settings } from "../core/settings.js";
+export type {
+  Found,
+  InputWait,
+  Job,
+  JobStatus,
+  Page,
+  ReadOptions,
+  Screen,
+  SearchOptions,
+  Until,
+  Waited,
+  WaitOptions,
+} from "../exec/job-types.js";
 export { run } from "../exec/run.js";
-export type { Command, Env, Leftover, Outcome, Result, RunOptions } from "../exec/types.js";
+export { start } from "../exec/start.js";
+export type { Command, Env, Leftover, Outcome, Result, RunOptions, TerminalSize } from "../exec/types.js";
 export type { Capture, Stream } from "../output/types.js";
 export type { Containment } from "../process/capabilities.js";
+export { createShell } from "../shell/shell.js";
+export type { Shell, ShellOptions } from "../shell/types.js";

@@ -1,130 +1,173 @@
 import { onAbort } from "../core/abort.js";
-import { HawserError, messageOf, type Warning } from "../core/errors.js";
+import { deferred } from "../core/deferred.js";
 import { Scope, throwFailures } from "../core/scope.js";
 import { Output } from "../output/output.js";
-import { type Backend, neverStarted, type Tree, type TreeEnd } from "../process/backend.js";
-import { recordHandOver } from "../process/hand-over.js";
+import { type Backend, neverStarted, type OutputSink, type Tree, type TreeEnd } from "../process/backend.js";
 import { selectBackend } from "../process/select.js";
-import type { Plan } from "./plan.js";
+import { adoptedEnd, confirmEnd, keepLeftovers, stopLeftovers } from "./leftovers.js";
+import { type Plan, planForAdopted } from "./plan.js";
 import { buildResult, nameLeftovers } from "./result.js";
-import { feed } from "./stdin.js";
+import { Input } from "./stdin.js";
 import type { Result } from "./types.js";
 
-/** One command, from its plan to its result. */
+/** What a shell adds to its commands. */
+export interface ExecutionHooks {
+  /** Takes over the execution of a command's leftovers, and returns its job's id. */
+  adopt(successor: Execution, commands: string[]): string;
+  /** Sees the result, and the state that the script reported, before anybody else. */
+  onResult(result: Result, state: Buffer | undefined): void;
+  /** Returns what to reject with. */
+  onFailure(reason: unknown): unknown;
+}
+
+interface Launched {
+  backend: Backend;
+  tree: Tree;
+}
+
+/** One command, from its plan to its result; or the leftovers of one, from their adoption on. */
 export class Execution {
+  readonly plan: Plan;
   readonly result: Promise<Result>;
-  readonly #plan: Plan;
+  readonly output: Output;
+  readonly input: Input;
+  readonly #hooks: ExecutionHooks | undefined;
   readonly #scope = new Scope();
-  readonly #output: Output;
-  #backend: Backend | undefined;
-  #tree: Tree | undefined;
+  readonly #ownTree = deferred<Tree | undefined>();
+  #launched: Launched | undefined;
+  /** Gets the output of held leftovers, if they are to be adopted. */
+  #successor: Execution | undefined;
   #treeEnded = false;
   #stopReason: "aborted" | "stopped" | undefined;
   /** Boxed, because an observer may throw `undefined`. */
   #failure: { reason: unknown } | undefined;
 
-  constructor(plan: Plan) {
-    this.#plan = plan;
-    this.#output = new Output(plan.output, {
-      guardFolder: (path) => this.#backend?.guardFolder(path),
-      setPaused: (paused) => this.#tree?.setPaused(paused),
-      skim: (stream, tailBytes) => this.#tree?.skim?.(stream, tailBytes),
+  constructor(plan: Plan, hooks?: ExecutionHooks, inherited?: Launched) {
+    this.plan = plan;
+    this.#hooks = hooks;
+    this.#launched = inherited;
+    this.input = new Input(plan.tree.terminal !== undefined);
+    this.output = new Output(plan.output, {
+      guardFolder: (path) => this.#launched?.backend.guardFolder(path),
+      setPaused: (paused) => this.#treeEnded || this.#launched?.tree.setPaused(paused),
+      skim: (stream, tailBytes) => plan.leftovers !== "adopt" && this.#launched?.tree.skim?.(stream, tailBytes),
       onObserverFailure: (reason) => this.#fail(reason),
+      onTerminalReply: (text) => this.input.reply(text),
     });
     this.result = this.#settle();
   }
 
+  /** Resolves once there is a tree, to nothing if there never was one or it is no longer this execution's. */
+  get tree(): Promise<Tree | undefined> {
+    return this.#treeEnded ? Promise.resolve(undefined) : this.#ownTree.promise;
+  }
+
   /** The first reason stands. A later call can shorten the grace period. */
-  stop(reason: "aborted" | "stopped", graceMs = this.#plan.tree.graceMs): void {
+  stop(reason: "aborted" | "stopped", graceMs = this.plan.tree.graceMs): void {
     this.#stopReason ??= reason;
-    this.#tree?.stop(graceMs);
-    this.#output.abandonObservers();
+    this.#launched?.tree.stop(graceMs);
+    this.output.abandonObservers();
   }
 
   #fail(reason: unknown): void {
     this.#failure ??= { reason };
-    this.#tree?.stop(this.#plan.tree.graceMs);
-    this.#output.closeObservers();
+    this.#launched?.tree.stop(this.plan.tree.graceMs);
+    this.output.closeObservers();
   }
 
   /** The one way out. */
   async #settle(): Promise<Result> {
-    let result: Result | undefined;
-    try {
-      result = await this.#execute();
-    } catch (reason) {
-      this.#fail(reason);
-    }
+    const result = await this.#execute().catch((reason: unknown) => this.#fail(reason));
+    this.#treeEnded = true;
+    this.#ownTree.resolve(undefined);
     const failures = await this.#scope.release();
     if (this.#failure) {
       const files = new Scope();
-      this.#output.giveFilesTo(files);
-      throwFailures([this.#failure.reason, ...failures, ...(await files.release())]);
+      this.output.giveFilesTo(files);
+      const reason = this.#hooks ? this.#hooks.onFailure(this.#failure.reason) : this.#failure.reason;
+      throwFailures([reason, ...failures, ...(await files.release())]);
     }
     return result as Result;
   }
 
   async #execute(): Promise<Result> {
-    const { signal, output, spillFailure } = this.#plan;
+    const { signal, output, spillFailure } = this.plan;
     if (signal?.aborted) this.stop("aborted");
     else if (signal) this.#scope.defer(onAbort(signal, () => this.stop("aborted")));
-    const selection = selectBackend();
+    this.#scope.defer(() => this.input.release());
+    const selection = this.#launched ?? selectBackend();
     const { backend } = selection instanceof Promise ? await selection : selection;
 
-    let end = this.#stopReason ? neverStarted() : await this.#launch(backend).ended;
+    let end = this.#stopReason ? neverStarted() : await this.#runTree(backend);
     this.#treeEnded = true;
-    const observed = await this.#output.end();
+    const observed = await this.output.end();
     if (this.#failure) throw this.#failure.reason;
-    const { spillError, ...captures } = await this.#output.capture();
+    const { spillError, ...captures } = await this.output.capture();
     if (spillError && spillFailure === "reject") throw spillError;
-    if (end.held && this.#tree) end = await this.#handOver(this.#tree, end, backend);
-    if (!observed) {
+    if (end.held && this.#launched) end = await this.#placeLeftovers(this.#launched, end);
+    if (!observed)
       end.warnings.push({
         code: "OBSERVER_ABANDONED",
         message: "The observer was still busy, and may have missed output.",
       });
-    }
 
     const files = new Scope();
-    if (!output.keepSpill) this.#output.giveFilesTo(files);
+    if (!output.keepSpill) this.output.giveFilesTo(files);
     const stopReason = this.#stopReason ?? "aborted";
-    return buildResult({ end, captures, containment: backend.name, stopReason, redact: output.redact, files });
+    const result = buildResult({ end, captures, containment: backend.name, stopReason, redact: output.redact, files });
+    this.#hooks?.onResult(result, end.state);
+    return result;
   }
 
-  #launch(backend: Backend): Tree {
-    this.#backend = backend;
-    this.#scope.defer(() => this.#failure && this.#confirmEnd());
-    const tree = backend.launch(this.#plan.tree, this.#output);
-    this.#tree = tree;
-    if (this.#plan.stdin !== undefined) {
-      feed(tree, this.#plan.stdin).catch((error: unknown) => this.#treeEnded || this.#stopReason || this.#fail(error));
+  #runTree(backend: Backend): Promise<TreeEnd> {
+    const { stdin, interactive, output } = this.plan;
+    const inherited = this.#launched?.tree;
+    this.#scope.defer(() => this.#failure && this.#launched && confirmEnd(this.#launched.tree, output.redact));
+    const tree = inherited ?? backend.launch(this.plan.tree, this.#sink());
+    this.#launched = { backend, tree };
+    this.#ownTree.resolve(tree);
+    this.input.connect(tree);
+    if (stdin !== undefined) {
+      this.input
+        .feed(stdin, !interactive)
+        .catch((error: unknown) => this.#treeEnded || this.#stopReason || this.#fail(error));
     }
-    return tree;
+    return inherited ? tree.finished.then(adoptedEnd) : tree.ended;
   }
 
-  /** Leftovers are kept only if nothing stopped the call first. */
-  async #handOver(tree: Tree, end: TreeEnd, backend: Backend): Promise<TreeEnd> {
-    if (this.#stopReason) return tree.close();
-    const warnings: Warning[] = [];
-    const record = await recordHandOver(this.#plan.tree.marker, backend.name, end.leftovers).catch((error: unknown) => {
-      warnings.push({
-        code: "HAND_OVER_UNRECORDED",
-        message: `The kept leftovers are not on record: ${messageOf(error)}`,
-      });
-      return undefined;
-    });
-    await tree.handOver(record);
-    const last = await tree.close();
-    return { ...last, warnings: [...last.warnings, ...warnings] };
+  /** The switch happens within the back end's call, so no byte falls between the command and its successor. */
+  #sink(): OutputSink {
+    let target: Output | undefined = this.output;
+    return {
+      push: (bytes, stream) => target?.push(bytes, stream),
+      skip: (count, stream) => target?.skip(count, stream),
+      hold: () => {
+        this.#treeEnded = true;
+        this.#launched?.tree.setPaused(false);
+        if (this.plan.leftovers === "adopt") {
+          this.#successor = new Execution(planForAdopted(this.plan), undefined, this.#launched);
+          this.#scope.defer(async () => (await this.#successor?.result)?.dispose()); // unless it is adopted
+          this.#scope.defer(() => this.#successor?.stop("stopped"));
+        }
+        target = this.#successor?.output;
+      },
+    };
   }
 
-  /** A rejection has no result in which to name survivors. */
-  async #confirmEnd(): Promise<void> {
-    const end = await this.#tree?.close();
-    const doubt = end?.warnings.find(({ code }) => code === "CLEANUP_UNCONFIRMED");
-    if (!end || !doubt) return;
-    const survivors = nameLeftovers(end, this.#plan.output.redact).filter(({ fate }) => fate === "survived");
-    const named = survivors.map(({ pid, command }) => `\n  ${pid} ${command}`).join("");
-    throw new HawserError("CLEANUP_FAILED", `${doubt.message}${named}`);
+  /** Leftovers live on only if nothing stopped the call first. */
+  async #placeLeftovers({ backend, tree }: Launched, end: TreeEnd): Promise<TreeEnd> {
+    const successor = this.#successor;
+    if (this.#stopReason) return stopLeftovers(tree, end);
+    if (!successor || !this.#hooks) return keepLeftovers(tree, end, this.plan.tree.marker, backend.name);
+    const jobId = this.#hooks.adopt(
+      successor,
+      nameLeftovers(end, this.plan.output.redact).map(({ command }) => command),
+    );
+    this.#successor = this.#launched = undefined;
+    return {
+      ...end,
+      drainCut: false,
+      leftovers: end.leftovers.map((leftover) => ({ ...leftover, fate: "adopted", jobId })),
+    };
   }
 }

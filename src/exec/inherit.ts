@@ -1,18 +1,22 @@
-import { readFileSync } from "node:fs";
-import { HawserError } from "../core/errors.js";
+import { readFileSync, realpathSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { errnoOf, HawserError } from "../core/errors.js";
 import { MARKER_VARIABLE } from "../core/identity.js";
 import { invalid, systemText } from "../core/validate.js";
+import { directoryError } from "../process/start-error.js";
 import type { Env } from "./types.js";
 
-/** The owner's environment with `changes` laid over it and the marker added, and the PATH in it. */
+/** The owner's environment with `base` and `changes` laid over it and the marker added, and the PATH in it. */
 export function commandEnvironment(
   changes: Env | undefined,
   marker: string,
+  base: Env = {},
 ): { env: string[]; path: string | undefined } {
   const inherited = process.env;
   const variables = new Map<string, string | undefined>();
   for (const name of Object.keys(inherited)) variables.set(name, inherited[name]);
   const outerTrees = variables.get(MARKER_VARIABLE);
+  for (const name in base) variables.set(name, base[name]);
   for (const [name, value] of checkedEntries(changes)) variables.set(name, value);
   variables.set(MARKER_VARIABLE, outerTrees ? `${outerTrees}:${marker}` : marker);
   const env: string[] = [];
@@ -30,7 +34,7 @@ export function currentUmask(): number {
   }
 }
 
-function checkedEntries(changes: Env | undefined): [string, string | undefined][] {
+export function checkedEntries(changes: Env | undefined): [string, string | undefined][] {
   if (changes === undefined) return [];
   if (typeof changes !== "object" || changes === null || Symbol.iterator in changes) {
     throw invalid("env", "a plain object of names and values", changes);
@@ -42,4 +46,17 @@ function checkedEntries(changes: Env | undefined): [string, string | undefined][
     }
     return [name, value === undefined ? value : systemText(`env.${name}`, value)];
   });
+}
+
+/** Not `path.resolve`, which takes `link/..` for the link's parent, nor `process.cwd()`, which misses a rename. */
+export function directory(cwd: unknown, base?: string): string {
+  const given = cwd === undefined ? "" : systemText("cwd", cwd);
+  if (cwd === "") throw new HawserError("INVALID_OPTION", "cwd is empty. Leave it out to use the current directory.");
+  if (isAbsolute(given)) return given;
+  try {
+    const from = base ?? realpathSync.native(".");
+    return given ? `${from}/${given}` : from;
+  } catch (error) {
+    throw directoryError(errnoOf(error) ?? "ENOENT", given || ".");
+  }
 }

@@ -1,18 +1,31 @@
-import { isAbsolute } from "node:path";
-import { errnoOf, HawserError } from "../core/errors.js";
+import { HawserError } from "../core/errors.js";
 import { newTreeMarker } from "../core/identity.js";
-import { byteCount, callback, checkNames, invalid, oneOf, period, systemText, timeout } from "../core/validate.js";
+import {
+  abortSignal,
+  byteCount,
+  callback,
+  checkNames,
+  invalid,
+  oneOf,
+  period,
+  systemText,
+  terminalSize,
+  timeout,
+} from "../core/validate.js";
 import type { OutputOptions } from "../output/output.js";
 import type { TreeRequest } from "../process/backend.js";
 import { bashScript, type Program, plainProgram } from "../process/program.js";
-import { directoryError, setUpError } from "../process/start-error.js";
-import { commandEnvironment, currentUmask } from "./inherit.js";
-import type { Command, RunOptions } from "./types.js";
+import { setUpError } from "../process/start-error.js";
+import { commandEnvironment, currentUmask, directory } from "./inherit.js";
+import type { Command, Env, RunOptions, TerminalSize } from "./types.js";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
 export const DEFAULT_GRACE_MS = 2000;
 export const DEFAULT_DRAIN_MS = 1000;
+/** Shorter, because a shell loses nothing by not waiting. */
+const DEFAULT_ADOPTING_DRAIN_MS = 500;
+const DEFAULT_TERMINAL: TerminalSize = { columns: 120, rows: 40 };
 export const DEFAULT_OBSERVER_TIMEOUT_MS = 5000;
 export const DEFAULT_MAX_OUTPUT_BYTES = 50 * KIB;
 export const DEFAULT_MAX_SPILL_BYTES = 64 * MIB;
@@ -24,6 +37,8 @@ const OPTION_NAMES = Object.keys({
   cwd: 0,
   env: 0,
   stdin: 0,
+  interactive: 0,
+  pty: 0,
   timeoutMs: 0,
   idleTimeoutMs: 0,
   graceMs: 0,
@@ -48,19 +63,43 @@ export interface Plan {
   stdin: RunOptions["stdin"];
   signal: AbortSignal | undefined;
   spillFailure: "report" | "reject";
+  leftovers: "stop" | "keep" | "adopt";
+  interactive: boolean;
+  /** It is for the leftovers of another command. */
+  adopted: boolean;
 }
 
-export function plan(command: Command, options: RunOptions): Plan {
+export interface Setting {
+  /** The output is to be read by cursor, and somebody can write input. */
+  job?: boolean;
+  shell?: { cwd: string; env: Env };
+}
+
+export function plan(command: Command, options: RunOptions, { job = false, shell }: Setting = {}): Plan {
+  // A stream that fails before it is read would crash the owner. Reading it reports the error.
+  (options?.stdin as Partial<NodeJS.EventEmitter> | undefined)?.on?.("error", () => undefined);
   checkNames("option", options, OPTION_NAMES);
-  const separateStderr = oneOf("stderr", options.stderr, ["merge", "separate"]) === "separate";
+  const leftovers = oneOf("leftovers", options.leftovers, shell ? ["adopt", "stop", "keep"] : ["stop", "keep"]);
+  const tree = treeRequest(command, options, shell, leftovers);
+  const interactive = oneOf("interactive", options.interactive, [false, true]);
+  if (interactive && !job)
+    throw new HawserError("INVALID_OPTION", "interactive needs a job to write to. Use start, or give stdin.");
   return {
-    tree: treeRequest(command, options, separateStderr),
+    tree,
+    leftovers,
+    interactive: interactive || (job && tree.terminal !== undefined),
+    adopted: false,
     output: {
-      separateStderr,
+      job,
+      terminal: tree.terminal,
+      separateStderr: tree.separateStderr,
       maxOutputBytes: byteCount("maxOutputBytes", options.maxOutputBytes, DEFAULT_MAX_OUTPUT_BYTES, OUTPUT_LIMIT_BYTES),
       maxSpillBytes: byteCount("maxSpillBytes", options.maxSpillBytes, DEFAULT_MAX_SPILL_BYTES),
       keepSpill: oneOf("keepSpill", options.keepSpill, [false, true]),
-      redact: secrets(options.redact),
+      // A terminal turns each newline into two characters.
+      redact: secrets(options.redact).flatMap((secret) =>
+        tree.terminal && secret.includes("\n") ? [secret, secret.replaceAll("\n", "\r\n")] : [secret],
+      ),
       onOutput: callback("onOutput", options.onOutput),
       onBytes: callback("onBytes", options.onBytes),
       observerTimeoutMs: timeout("observerTimeoutMs", options.observerTimeoutMs, DEFAULT_OBSERVER_TIMEOUT_MS),
@@ -71,9 +110,28 @@ export function plan(command: Command, options: RunOptions): Plan {
   };
 }
 
-function treeRequest(command: Command, options: RunOptions, separateStderr: boolean): TreeRequest {
+/** Adopted leftovers answer to their job alone: not to the call's observers, signal or input. */
+export function planForAdopted(original: Plan): Plan {
+  const output = { ...original.output, job: true, keepSpill: false, onOutput: undefined, onBytes: undefined };
+  return { ...original, output, adopted: true, stdin: undefined, signal: undefined, spillFailure: "report" };
+}
+
+function treeRequest(
+  command: Command,
+  options: RunOptions,
+  shell: Setting["shell"],
+  leftovers: Plan["leftovers"],
+): TreeRequest {
+  const separateStderr = oneOf("stderr", options.stderr, ["merge", "separate"]) === "separate";
+  const terminal = terminalOf(options.pty);
+  if (terminal && separateStderr)
+    throw new HawserError("INVALID_OPTION", 'A terminal has one stream, so pty rules out stderr: "separate".');
+  const cwd = directory(options.cwd, shell?.cwd);
   const marker = ownMarker();
-  const { env, path } = commandEnvironment(options.env, marker);
+  const { env, path } = commandEnvironment(options.env, marker, {
+    ...(terminal && { TERM: "xterm-256color" }),
+    ...(shell && { ...shell.env, PWD: cwd }),
+  });
   const { argv, script, searchPath } = program(command, path);
   let size = script?.length ?? 0;
   for (const text of [...argv, ...env]) size += text.length + 1;
@@ -88,15 +146,22 @@ function treeRequest(command: Command, options: RunOptions, separateStderr: bool
     env,
     marker,
     separateStderr,
-    cwd: directory(options.cwd),
+    cwd,
+    terminal,
+    captureState: shell !== undefined && script !== undefined,
     umask: currentUmask(),
-    stdin: options.stdin !== undefined,
-    holdLeftovers: oneOf("leftovers", options.leftovers, ["stop", "keep"]) === "keep",
+    stdin: options.stdin !== undefined || options.interactive === true || terminal !== undefined,
+    holdLeftovers: leftovers !== "stop",
     timeoutMs: timeout("timeoutMs", options.timeoutMs, Infinity),
     idleTimeoutMs: timeout("idleTimeoutMs", options.idleTimeoutMs, Infinity),
     graceMs: period("graceMs", options.graceMs, DEFAULT_GRACE_MS),
-    drainMs: period("drainMs", options.drainMs, DEFAULT_DRAIN_MS),
+    drainMs: period("drainMs", options.drainMs, leftovers === "adopt" ? DEFAULT_ADOPTING_DRAIN_MS : DEFAULT_DRAIN_MS),
   };
+}
+
+function terminalOf(pty: RunOptions["pty"]): TerminalSize | undefined {
+  if (typeof pty === "object") return terminalSize("pty", pty);
+  return oneOf("pty", pty, [false, true]) ? DEFAULT_TERMINAL : undefined;
 }
 
 function ownMarker(): string {
@@ -116,18 +181,6 @@ function program(command: unknown, path: string | undefined): Program {
   return plainProgram([name, ...args], path);
 }
 
-/** Not `path.resolve`, which would take `link/..` for the link's parent. */
-function directory(cwd: unknown): string {
-  const given = cwd === undefined ? "" : systemText("cwd", cwd);
-  if (cwd === "") throw new HawserError("INVALID_OPTION", "cwd is empty. Leave it out to use the current directory.");
-  if (isAbsolute(given)) return given;
-  try {
-    return given ? `${process.cwd()}/${given}` : process.cwd();
-  } catch (error) {
-    throw directoryError(errnoOf(error) ?? "ENOENT", given || ".");
-  }
-}
-
 function secrets(redact: unknown): string[] {
   if (redact === undefined) return [];
   if (!Array.isArray(redact)) throw invalid("redact", "an array of strings", redact);
@@ -141,9 +194,4 @@ function input(stdin: RunOptions["stdin"]): RunOptions["stdin"] {
   if (stdin === undefined || typeof stdin === "string" || ArrayBuffer.isView(stdin)) return stdin;
   if (typeof stdin?.[Symbol.asyncIterator] === "function") return stdin;
   throw invalid("stdin", "a string, a Uint8Array or an async iterable of them", stdin);
-}
-
-function abortSignal(signal: AbortSignal | undefined): AbortSignal | undefined {
-  if (signal === undefined || typeof signal?.addEventListener === "function") return signal;
-  throw invalid("signal", "an AbortSignal", signal);
 }

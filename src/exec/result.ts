@@ -39,10 +39,11 @@ export function buildResult({ end, captures, containment, stopReason, redact, fi
 }
 
 export function nameLeftovers(end: TreeEnd, redact: readonly string[]): Leftover[] {
-  return end.leftovers.map(({ pid, command, cut, fate }) => ({
+  return end.leftovers.map(({ pid, command, cut, fate, jobId }) => ({
     pid,
-    command: `${redactText(readableCommand(command), redact, cut)}${cut ? "…" : ""}`,
+    command: `${redactText(readableCommand(command), redact, cut).trimEnd()}${cut ? "…" : ""}`,
     fate,
+    ...(jobId && { jobId }),
   }));
 }
 

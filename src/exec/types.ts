@@ -20,6 +20,10 @@ export interface RunOptions extends Observers {
   env?: Env | undefined;
   /** Default: /dev/null. */
   stdin?: string | Uint8Array | AsyncIterable<Uint8Array> | undefined;
+  /** Keeps stdin open for `Job.write`. A job with `pty` is interactive. */
+  interactive?: boolean | undefined;
+  /** Gives the command a terminal, by default of 120 columns and 40 rows. Keeper only. */
+  pty?: boolean | TerminalSize | undefined;
   /** Counted from the command's start. No default. */
   timeoutMs?: number | undefined;
   /** The longest time with no output. No default. */
@@ -43,8 +47,8 @@ export interface RunOptions extends Observers {
   spillFailure?: "report" | "reject" | undefined;
   /** Secrets to hide wherever output or a command line is shown. */
   redact?: readonly string[] | undefined;
-  /** What becomes of processes that are still running when the command exits. Default: `"stop"`. */
-  leftovers?: "stop" | "keep" | undefined;
+  /** What becomes of processes that are still running when the command exits. Default: `"stop"`; in a shell, `"adopt"`. */
+  leftovers?: "stop" | "keep" | "adopt" | undefined;
 }
 
 /** The first cause of a command's end. Later releases may add kinds. */
@@ -86,6 +90,8 @@ export interface Result extends AsyncDisposable {
   cpuMs?: number;
   /** The peak resident size of the tree's largest process. Only the keeper measures it. */
   peakMemoryBytes?: number;
+  /** For a command in a shell: its directory now, and whether the command's changes were carried over. */
+  shell?: { cwd: string; stateCaptured: boolean };
   /** Removes the spill files, as `await using` does. After a failure it can be called again. */
   dispose(): Promise<void>;
 }

@@ -24,6 +24,13 @@ export class ByteQueue {
     this.#size += bytes.length;
   }
 
+  /** Keeps at least the last `count` bytes, and at most twice that, so that few appends move any. */
+  appendKeeping(bytes: Uint8Array, count: number): void {
+    const last = bytes.subarray(-count);
+    if (last.length < bytes.length || this.#size + last.length > 2 * count) this.keepLast(count - last.length);
+    this.append(last);
+  }
+
   keepLast(count: number): void {
     if (count >= this.#size) return;
     this.#block.copyWithin(0, this.#size - count, this.#size);

@@ -1,5 +1,6 @@
 import { AsyncResource } from "node:async_hooks";
 import { StringDecoder } from "node:string_decoder";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { inspect } from "node:util";
 import { type Cancel, setPatientDeadline } from "../core/deadline.js";
 import { deferred } from "../core/deferred.js";
@@ -70,6 +71,7 @@ export class ObserverQueue {
   async finish(): Promise<boolean> {
     this.#ending = true;
     if (this.#busy) await this.#settled.promise;
+    if (this.#busy && this.#state === "abandoned") await nextTurn(); // enough for one that only looks async
     const complete = !this.#busy && this.#state !== "closed";
     this.close();
     return complete;

@@ -1,13 +1,16 @@
+import type { Cancel } from "../core/deadline.js";
 import type { HawserError } from "../core/errors.js";
 import type { Scope } from "../core/scope.js";
 import { ObserverQueue } from "./observer.js";
 import { Recorder, type RecorderOptions } from "./recorder.js";
 import { Redactor } from "./redact.js";
+import { VirtualScreen } from "./screen.js";
 import type { Capture, Observers, Stream } from "./types.js";
 
 export interface OutputOptions extends RecorderOptions, Observers {
   separateStderr: boolean;
   observerTimeoutMs: number;
+  terminal: { columns: number; rows: number } | undefined;
 }
 
 export interface OutputEvents {
@@ -16,6 +19,7 @@ export interface OutputEvents {
   /** Only so much of the end of a stream is still wanted. */
   skim(stream: Stream, tailBytes: number): void;
   onObserverFailure(reason: unknown): void;
+  onTerminalReply(text: string): void;
 }
 
 export interface Captures {
@@ -24,27 +28,53 @@ export interface Captures {
   spillError: HawserError | undefined;
 }
 
-/** The one path of a command's output: redaction first, then the window, the spill file and the observers. */
+/** The one path of a command's output: redaction first, then the window, the spill file, the screen and the observers. */
 export class Output {
+  /** For a job with a terminal. */
+  readonly screen: VirtualScreen | undefined;
+  readonly #listeners = new Set<() => void>();
   readonly #events: OutputEvents;
   readonly #lanes = new Map<Stream, { recorder: Recorder; redactor: Redactor | undefined; skimming?: true }>();
   readonly #observers: ObserverQueue | undefined;
   #paused = false;
+  #discard = false;
 
   constructor(options: OutputOptions, events: OutputEvents) {
     this.#events = events;
     const onDrain = () => this.#updatePressure();
-    const context = { budget: { bytes: options.maxSpillBytes }, guardFolder: events.guardFolder, onDrain };
+    const ringBytes = options.job ? Math.floor(options.maxSpillBytes / (options.separateStderr ? 2 : 1)) : undefined;
+    const context = { budget: { bytes: options.maxSpillBytes }, ringBytes, guardFolder: events.guardFolder, onDrain };
     for (const stream of options.separateStderr ? (["stdout", "stderr"] as const) : (["stdout"] as const)) {
       const redactor = options.redact.length > 0 ? new Redactor(options.redact) : undefined;
       this.#lanes.set(stream, { recorder: new Recorder(options, context), redactor });
     }
+    if (options.job && options.terminal)
+      this.screen = new VirtualScreen(options.terminal, { onDrain, onReply: events.onTerminalReply });
     if (options.onOutput || options.onBytes) {
       this.#observers = new ObserverQueue(options, options.observerTimeoutMs, {
         onDrain,
         onFailure: events.onObserverFailure,
       });
     }
+  }
+
+  recorder(stream: Stream): Recorder {
+    return this.#lanes.get(stream)?.recorder as Recorder;
+  }
+
+  /** Tells a job's waiters of new output, and of `announceChange`. */
+  onChange(listener: () => void): Cancel {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  announceChange(): void {
+    for (const listener of this.#listeners) listener();
+  }
+
+  /** The captures are to come without spill files. */
+  discardFiles(): void {
+    this.#discard = true;
   }
 
   /** Keeps no reference to `raw`. */
@@ -64,14 +94,20 @@ export class Output {
 
   /** Call after the last `push`. Resolves to whether the observers got everything. */
   async end(): Promise<boolean> {
-    for (const [stream, { redactor }] of this.#lanes) this.#pass(redactor?.end() ?? Buffer.alloc(0), stream, true);
+    for (const [stream, { redactor, recorder }] of this.#lanes) {
+      this.#pass(redactor?.end() ?? Buffer.alloc(0), stream, true);
+      recorder.ended = true;
+    }
     return (await this.#observers?.finish()) ?? true;
   }
 
   /** Call after `end`. */
   async capture(): Promise<Captures> {
     const recorders = [...this.#lanes.values()].map(({ recorder }) => recorder);
-    const [output, stderr] = (await Promise.all(recorders.map((recorder) => recorder.finish()))) as [Capture, Capture?];
+    const [output, stderr] = (await Promise.all(recorders.map((recorder) => recorder.finish(this.#discard)))) as [
+      Capture,
+      Capture?,
+    ];
     return {
       output,
       ...(stderr && { stderr }),
@@ -97,12 +133,14 @@ export class Output {
   #pass(bytes: Buffer, stream: Stream, last: boolean): void {
     if (bytes.length === 0 && !last) return;
     this.#lanes.get(stream)?.recorder.push(bytes);
+    if (bytes.length > 0) this.screen?.push(bytes);
+    this.announceChange();
     this.#observers?.push(bytes, stream, last);
     this.#updatePressure();
   }
 
   #updatePressure(): void {
-    let paused = this.#observers?.congested ?? false;
+    let paused = Boolean(this.#observers?.congested || this.screen?.congested);
     for (const { recorder } of this.#lanes.values()) paused ||= recorder.spill?.congested ?? false;
     if (paused === this.#paused) return;
     this.#paused = paused;

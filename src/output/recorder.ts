@@ -1,14 +1,20 @@
 import type { HawserError } from "../core/errors.js";
+import { ByteQueue } from "./byte-queue.js";
 import { excerpt } from "./excerpt.js";
 import { redactText } from "./redact.js";
 import { Spill, type SpillContext, type SpillEnd } from "./spill.js";
+import type { Stretch } from "./spill-writer.js";
 import type { Capture } from "./types.js";
 import { OutputWindow } from "./window.js";
+
+const MIN_RECENT_BYTES = 64 * 1024;
 
 export interface RecorderOptions {
   maxOutputBytes: number;
   maxSpillBytes: number;
   keepSpill: boolean;
+  /** The stream is to be read by cursor. */
+  job: boolean;
   redact: readonly string[];
 }
 
@@ -17,6 +23,10 @@ export class Recorder {
   /** Known once `finish` has resolved. */
   spillError: HawserError | undefined;
   spill: Spill | undefined;
+  /** No more output will come. */
+  ended = false;
+  /** A job's newest bytes, which are there even when no spill file is. */
+  readonly #recent = new ByteQueue();
   readonly #options: RecorderOptions;
   readonly #context: SpillContext;
   readonly #window: OutputWindow;
@@ -30,32 +40,55 @@ export class Recorder {
   push(bytes: Buffer): void {
     if (this.#window.total + bytes.length > this.#options.maxOutputBytes) this.#startSpill()?.write(bytes);
     this.#window.push(bytes);
+    if (this.#options.job) this.#recent.appendKeeping(bytes, Math.max(this.#options.maxOutputBytes, MIN_RECENT_BYTES));
+  }
+
+  get total(): number {
+    return this.#window.total;
+  }
+
+  /** For a job. Begins later than `cursor` if that is no longer kept. */
+  async read(cursor: number, most: number): Promise<Stretch> {
+    if (cursor < this.total - this.#recent.size) {
+      const stored = await this.spill?.read(cursor, most);
+      if (stored?.bytes.length && stored.from <= this.total - this.#recent.size) return stored;
+    }
+    const start = this.total - this.#recent.size;
+    const from = Math.max(cursor, start);
+    return { from, bytes: Buffer.from(this.#recent.view().subarray(from - start, from - start + most)) };
+  }
+
+  /** Cleaning can join a secret that escapes had split, as `grep --color` does. */
+  show(cleanText: string): string {
+    return redactText(cleanText, this.#options.redact);
   }
 
   /** Set once nothing but the end of the stream can still be recorded. */
   get tailWanted(): number | undefined {
-    return this.spill?.writing ? undefined : this.#window.tailWanted;
+    return this.spill?.writing || this.#options.job ? undefined : this.#window.tailWanted;
   }
 
   skip(count: number): void {
     this.#window.skip(count);
   }
 
-  async finish(): Promise<Capture> {
-    const { maxOutputBytes, redact, keepSpill } = this.#options;
-    const bytes = this.#window.total;
-    // Cleaning can join a secret that escapes had split, as `grep --color` does.
+  /** With `discard`, nobody wants the spill file. A removal that fails is tried again on dispose. */
+  async finish(discard: boolean): Promise<Capture> {
+    const { maxOutputBytes, keepSpill, job } = this.#options;
+    const bytes = this.total;
     const ends = this.#window.ends();
-    ends.head = redactText(ends.head, redact);
-    if (ends.tail !== undefined) ends.tail = redactText(ends.tail, redact);
-    else if (Buffer.byteLength(ends.head) <= maxOutputBytes) {
-      if (this.spill) await Promise.allSettled([this.spill.remove()]); // tried again on dispose
-      return { text: ends.head, bytes, truncated: false };
-    }
-    const end = await this.#startSpill()?.close(keepSpill);
+    ends.head = this.show(ends.head);
+    if (ends.tail !== undefined) ends.tail = this.show(ends.tail);
+    const truncated = ends.tail !== undefined || Buffer.byteLength(ends.head) > maxOutputBytes;
+    let end: SpillEnd | undefined;
+    if (truncated && !discard) end = await this.#startSpill()?.close(keepSpill);
+    else if (this.spill && job && !discard && !keepSpill)
+      await this.spill.close(false); // cursors still count its bytes
+    else if (this.spill) await Promise.allSettled([this.spill.remove()]);
+    if (!truncated) return { text: ends.head, bytes, truncated };
     if (end && "error" in end) this.spillError = end.error;
-    const { where, ...spill } = describe(end);
-    return { text: excerpt(ends, maxOutputBytes, bytes, where), bytes, truncated: true, ...spill };
+    const { where, ...spill } = discard ? { where: "not saved" } : describe(end);
+    return { text: excerpt(ends, maxOutputBytes, bytes, where), bytes, truncated, ...spill };
   }
 
   #startSpill(): Spill | undefined {
@@ -68,7 +101,7 @@ export class Recorder {
 }
 
 function describe(end: SpillEnd | undefined): Pick<Capture, "path" | "spillCapped" | "spillError"> & { where: string } {
-  if (!end) return { where: "not saved", spillCapped: true };
+  if (!end || ("bytes" in end && end.bytes === 0)) return { where: "not saved", spillCapped: true };
   if ("error" in end) {
     const { errno, message } = end.error;
     return {
@@ -76,6 +109,6 @@ function describe(end: SpillEnd | undefined): Pick<Capture, "path" | "spillCappe
       spillError: { code: "SPILL_FAILED", ...(errno && { errno }), message },
     };
   }
-  if (!end.capped) return { where: `full output: ${end.path}`, path: end.path };
-  return { where: `only the first ${end.bytes} are saved: ${end.path}`, path: end.path, spillCapped: true };
+  if (end.holds === "all") return { where: `full output: ${end.path}`, path: end.path };
+  return { where: `only the ${end.holds} ${end.bytes} are saved: ${end.path}`, path: end.path, spillCapped: true };
 }

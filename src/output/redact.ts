@@ -44,8 +44,13 @@ export class Redactor {
   #matches(bytes: Buffer, before: number): [number, number][] {
     const matches: [number, number][] = [];
     for (const secret of this.#secrets) {
+      let last: [number, number] | undefined;
       for (let at = bytes.indexOf(secret); at >= 0 && at < before; at = bytes.indexOf(secret, at + 1)) {
-        matches.push([at, at + secret.length]);
+        if (!last || at >= last[1]) {
+          last = [at, 0];
+          matches.push(last);
+        }
+        last[1] = at + secret.length;
       }
     }
     return matches.sort((a, b) => a[0] - b[0]);

@@ -10,7 +10,7 @@ export interface Capture {
   truncated: boolean;
   /** The spill file, with the stream's bytes. Only for truncated text, and only if it was written without fault. */
   path?: string;
-  /** A cap cut the spill file short, so it holds only the start. */
+  /** A cap cut the spill file short, so it holds only the start; or, for a job, only the end. */
   spillCapped?: true;
   /** Why there is no spill file. */
   spillError?: { code: "SPILL_FAILED"; errno?: string; message: string };

@@ -52,9 +52,7 @@ export class OutputWindow {
   push(bytes: Buffer): void {
     this.#total += bytes.length;
     if (this.#head) {
-      const last = bytes.subarray(-this.#span);
-      if (this.#bytes.size + last.length > 2 * this.#span) this.#bytes.keepLast(this.#span - last.length);
-      this.#bytes.append(last);
+      this.#bytes.appendKeeping(bytes, this.#span);
       return;
     }
     this.#bytes.append(bytes);

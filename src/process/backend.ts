@@ -1,3 +1,4 @@
+import { StringDecoder } from "node:string_decoder";
 import type { Warning } from "../core/errors.js";
 import type { ProcessIdentity } from "../core/identity.js";
 import type { Containment } from "./capabilities.js";
@@ -19,11 +20,13 @@ export interface OutputSink {
   push(bytes: Buffer, stream: Stream): void;
   /** So many bytes are left out here, as `Tree.skim` allowed. */
   skip(count: number, stream: Stream): void;
+  /** The command's own output ends here. What follows is from its held leftovers. */
+  hold(): void;
 }
 
 export interface TreeRequest {
   argv: readonly [string, ...string[]];
-  /** Given to the program on descriptor 3. */
+  /** Given to the program on `SCRIPT_FD`. */
   script: string | undefined;
   /** Where to look for `argv[0]`. */
   searchPath: string;
@@ -33,6 +36,9 @@ export interface TreeRequest {
   umask: number;
   marker: string;
   stdin: boolean;
+  terminal: { columns: number; rows: number } | undefined;
+  /** Have the script report its directory and exported variables. */
+  captureState: boolean;
   separateStderr: boolean;
   /** Report leftovers alive, and leave it to the owner to hand them over or close the tree. */
   holdLeftovers: boolean;
@@ -46,20 +52,35 @@ export interface TreeRequest {
 export interface Tree {
   /** Settles after the last output, with the tree gone or held. Rejects only if the command could not start. */
   readonly ended: Promise<TreeEnd>;
+  /** The final account, which for held leftovers has the cause of their own end. */
+  readonly finished: Promise<TreeEnd>;
   /** Resolves when there is room for more, to false if the command takes no more input. One call at a time. */
   write(bytes: Uint8Array): Promise<boolean>;
   endInput(): void;
+  resize?(columns: number, rows: number): void;
+  /** Once the command has started. Rejects if it could not tell. */
+  inspect(): Promise<Members>;
   /** Backpressure. A bounded amount of output may still arrive. */
   setPaused(paused: boolean): void;
   /** From now on only the last `tailBytes` of a stream matter, and the back end may leave out the rest. */
   skim?(stream: Stream, tailBytes: number): void;
   /** A later call can only shorten the grace period. */
   stop(graceMs: number): void;
-  /** Lets held leftovers live on. `record` is a file to remove when they end. */
-  handOver(record: string | undefined): Promise<void>;
+  /** Lets held leftovers live on. `record` is a file to remove when they end. False if it is too late. */
+  handOver(record: string | undefined): Promise<boolean>;
   /** Stops whatever is left, and resolves to the final account. Safe to call at any time, and again. */
   close(): Promise<TreeEnd>;
 }
+
+export interface Members {
+  /** The command's pid, which is also its process group's. */
+  root: number;
+  processes: (ProcessIdentity & { group: number })[];
+  /** What /proc calls the command's stdin, such as `pipe:[12]`. Empty once that is closed. */
+  input: string | undefined;
+}
+
+export const NO_MEMBERS: Members = { root: 0, processes: [], input: "" };
 
 export type TreeCause =
   | { kind: "exit"; code: number }
@@ -76,6 +97,8 @@ export interface TreeEnd {
   held: boolean;
   /** The wait for output ended while something still held it open. */
   drainCut: boolean;
+  /** What `captureState` gave, if the script got that far. */
+  state?: Buffer | undefined;
   warnings: Warning[];
   usage: { durationMs: number; cpuMs?: number; peakMemoryBytes?: number };
 }
@@ -84,7 +107,8 @@ export interface TreeLeftover extends ProcessIdentity {
   command: string;
   /** Whether `command` is only the start of the command line. */
   cut: boolean;
-  fate: "stopped" | "kept" | "survived";
+  fate: "stopped" | "kept" | "adopted" | "survived";
+  jobId?: string;
 }
 
 /** The end of a command that was stopped before it began. */
@@ -110,6 +134,7 @@ export function unconfirmed(reason: string): Warning {
   return { code: "CLEANUP_UNCONFIRMED", message: `Some of the command's processes may still be running: ${reason}.` };
 }
 
+/** Drops a character that a cut has broken, and nothing else: redaction comes later, and needs the text as it was. */
 export function commandLine(raw: Buffer): string {
-  return raw.toString().replaceAll("\0", " ").trimEnd();
+  return new StringDecoder().write(raw).replace(/\0+$/, "").replaceAll("\0", " ");
 }

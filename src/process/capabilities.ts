@@ -7,7 +7,7 @@ export interface Capability extends Record<Containment, boolean> {
 /** What each back end promises. The contract tests and `hawser doctor` both read this. */
 export const CAPABILITIES = {
   stopsTree: {
-    guarantee: "Stops children, background jobs and daemons on exit, timeout and abort",
+    guarantee: "Stops children and background jobs on exit, timeout and abort",
     keeper: true,
     portable: true,
   },
@@ -17,7 +17,12 @@ export const CAPABILITIES = {
     portable: true,
   },
   findsEveryOrphan: {
-    guarantee: "Finds an orphan that left its session and cleared its environment",
+    guarantee: "Finds a daemon that cleared, overwrote or hid its environment",
+    keeper: true,
+    portable: false,
+  },
+  trapsWithoutOwner: {
+    guarantee: "Lets traps run to their end after the owner is killed",
     keeper: true,
     portable: false,
   },
@@ -33,6 +38,16 @@ export const CAPABILITIES = {
   },
   realPipes: {
     guarantee: "Stdio is real pipes, so /dev/stdin and /dev/stdout can be opened",
+    keeper: true,
+    portable: false,
+  },
+  terminals: {
+    guarantee: "Gives a command a terminal on request",
+    keeper: true,
+    portable: false,
+  },
+  adoptedOutcome: {
+    guarantee: "Knows the exit code of adopted leftovers",
     keeper: true,
     portable: false,
   },

@@ -41,3 +41,9 @@ export async function signalChild(parent: number, pid: number, signal: NodeJS.Si
     return false;
   }
 }
+
+/** Ends this process by a signal, which its parent can tell from an exit code. */
+export function dieOf(signal: NodeJS.Signals): void {
+  process.removeAllListeners(signal);
+  process.kill(process.pid, signal);
+}

@@ -78,7 +78,9 @@ export class Sweep {
       const command = commands.get(pid);
       if (command === undefined || (fate !== "survived" && (going.has(pid) || GUARDIAN.test(command)))) return [];
       const cut = command.length > MAX_COMMAND_LENGTH;
-      return [{ pid, started, command: command.slice(0, MAX_COMMAND_LENGTH).toWellFormed(), cut, fate }];
+      return [
+        { pid, started, command: command.slice(0, MAX_COMMAND_LENGTH).replace(/[\ud800-\udbff]$/, ""), cut, fate },
+      ];
     });
   }
 
@@ -96,23 +98,33 @@ export class Sweep {
     }
   }
 
-  /** Freezes the tree first, for the reasons given in native/stop.c. Resolves to its members. */
+  /** Freezes the tree first, and leaves an inner keeper's tree to it, for the reasons in native/stop.c. */
   async #terminate(): Promise<ProcessStatus[]> {
-    const frozen = new Map<number, TreeLeftover>();
+    const frozen = new Map<number, ProcessStatus>();
+    const spared = new Set<number>();
+    const delegated = new Set<number>();
     let members: ProcessStatus[] = [];
     try {
       for (let pass = 0; pass < MAX_FREEZE_PASSES; pass++) {
         members = await this.members();
-        const fresh = await this.name(
-          members.filter(({ pid }) => !frozen.has(pid)),
-          "stopped",
-        );
+        const fresh = members.filter(({ pid }) => !frozen.has(pid));
         if (fresh.length === 0) break;
-        for (const member of fresh) frozen.set(member.pid, member);
-        await signalProcesses(fresh, ["SIGSTOP"], this.#table);
+        const commands = await this.#table.commands(fresh.map(({ pid }) => pid));
+        for (const member of fresh) {
+          const role = GUARDIAN.exec(commands.get(member.pid) ?? "")?.[1];
+          if (role === "keeper" || delegated.has(member.parent)) delegated.add(member.pid);
+          if (role !== "keeper" && (role || delegated.has(member.pid))) spared.add(member.pid);
+          frozen.set(member.pid, member);
+        }
+        await signalProcesses(
+          fresh.filter(({ pid }) => !spared.has(pid)),
+          ["SIGSTOP"],
+          this.#table,
+        );
       }
     } finally {
-      if (frozen.size > 0) await signalProcesses([...frozen.values()].reverse(), ["SIGTERM", "SIGCONT"], this.#table);
+      const targets = [...frozen.values()].filter(({ pid }) => !spared.has(pid)).reverse();
+      if (targets.length > 0) await signalProcesses(targets, ["SIGTERM", "SIGCONT"], this.#table);
     }
     return members;
   }

@@ -123,9 +123,9 @@ test("a slow disk holds the command up, and short writes lose nothing", async ()
   const done = `${scratchFolder()}/done`;
   let finishedEarly: boolean | undefined;
   tamperWithFiles(({ write }) => ({
-    async write(bytes, offset) {
+    async write(bytes, offset, length, position) {
       finishedEarly ??= await sleep(500).then(() => existsSync(done));
-      return write(bytes, offset, Math.min(bytes.length - offset, 100_000));
+      return write(bytes, offset, Math.min(length, 100_000), position);
     },
   }));
   await using result = await run(`seq 2000000; touch ${done}`);

@@ -42,7 +42,13 @@ test("importing hawser loads no third-party code", () => {
 });
 
 test("the exports are the chosen ones", async () => {
-  expect(Object.keys(await import(LIBRARY)).sort()).toEqual(["HawserError", "configure", "run"]);
+  expect(Object.keys(await import(LIBRARY)).sort()).toEqual([
+    "HawserError",
+    "configure",
+    "createShell",
+    "run",
+    "start",
+  ]);
 });
 
 test("the docs list exactly what each back end guarantees", () => {

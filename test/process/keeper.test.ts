@@ -64,9 +64,9 @@ test("a peer that does not know the token is never given a command", async () =>
 
 test.each([
   ["too few numbers", encodeFrame(Frame.request, [1, 1])],
-  ["NaN", encodeFrame(Frame.request, [Number.NaN, 1, 1, 1, 1, 0, 0, 1, 0], "/\0/bin\0true\0")],
-  ["more strings than there are", encodeFrame(Frame.request, [1, 1, 1, 1, 1, 0, 0, 5, 0], "/\0/bin\0true")],
-  ["an absurd count", encodeFrame(Frame.request, [1, 1, 1, 1, 1, 0, 0, 1e300, 0], "/\0/bin\0true\0")],
+  ["NaN", encodeFrame(Frame.request, [Number.NaN, 1, 1, 1, 1, 0, 0, 0, 0, 1, 0], "/\0/bin\0true\0")],
+  ["more strings than there are", encodeFrame(Frame.request, [1, 1, 1, 1, 1, 0, 0, 0, 0, 5, 0], "/\0/bin\0true")],
+  ["an absurd count", encodeFrame(Frame.request, [1, 1, 1, 1, 1, 0, 0, 0, 0, 1e300, 0], "/\0/bin\0true\0")],
   ["an absurd length", Buffer.from([Frame.request, 255, 255, 255, 255])],
 ])("a request with %s starts nothing", async (_, request) => {
   const socket = connect((await startLauncher()).address.path);

@@ -28,7 +28,7 @@ export function startProcess(argv, options = {}) {
 }
 
 export function ownerArgv(body) {
-  const prelude = `import { run, configure } from ${JSON.stringify(LIBRARY)}; const print = (value) => console.log(JSON.stringify(value));`;
+  const prelude = `import { run, start, createShell, configure } from ${JSON.stringify(LIBRARY)}; const print = (value) => console.log(JSON.stringify(value));`;
   return [process.execPath, "--input-type=module", "-e", `${prelude}\n${body}`];
 }
 

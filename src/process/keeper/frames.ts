@@ -10,6 +10,8 @@ export const Frame = {
   stop: 5,
   handOver: 6,
   skim: 7,
+  resize: 8,
+  list: 9,
   folder: 16,
   hello: 32,
   started: 33,
@@ -22,13 +24,15 @@ export const Frame = {
   report: 40,
   skipped: 41,
   stopping: 42,
+  members: 43,
+  state: 44,
   ready: 48,
   swept: 49,
 } as const;
 
 const HEADER_BYTES = 5;
 const NUMBER_BYTES = 8;
-const MAX_CONTROL_BYTES = 4096;
+const MAX_CONTROL_BYTES = 32 * 1024;
 
 export function encodeFrame(type: number, numbers: readonly number[] = [], tail: string | Uint8Array = ""): Buffer {
   const tailAt = HEADER_BYTES + numbers.length * NUMBER_BYTES;
@@ -88,7 +92,7 @@ export class FrameReader {
       if (bytes.length - at < HEADER_BYTES) break;
       const type = bytes.readUInt8(at);
       const size = bytes.readUInt32LE(at + 1);
-      if (type === Frame.stdout || type === Frame.stderr) {
+      if (type === Frame.stdout || type === Frame.stderr || type === Frame.state) {
         this.#outputType = type;
         this.#outputLeft = size;
         at += HEADER_BYTES;

@@ -1,4 +1,5 @@
 import { TIMED_OUT, within } from "../../core/deadline.js";
+import type { ProcessIdentity } from "../../core/identity.js";
 import { KILL_WAIT_MS, type TreeRequest, unconfirmed } from "../backend.js";
 import { Sweep, type Swept } from "../sweep.js";
 import type { Connection } from "./connection.js";
@@ -8,7 +9,11 @@ import { decodeWaitStatus, keeperLost } from "./messages.js";
 export const SLACK_MS = 2000;
 
 /** Sees to the end of a tree whose keeper went without a report. Never rejects. */
-export async function stopLostTree(connection: Connection, request: TreeRequest, pid: number): Promise<Swept> {
+export async function stopLostTree(
+  connection: Connection,
+  request: TreeRequest,
+  root: ProcessIdentity,
+): Promise<Swept> {
   await connection.launcher.signal("SIGCONT");
   const swept = await within(request.graceMs + KILL_WAIT_MS + SLACK_MS, connection.swept);
   if (swept && swept !== TIMED_OUT) {
@@ -17,7 +22,14 @@ export async function stopLostTree(connection: Connection, request: TreeRequest,
     const warnings = swept.empty ? [lost] : [lost, unconfirmed("SIGKILL did not end them")];
     return { survivors: swept.survivors, warnings };
   }
-  const { survivors, warnings } = await new Sweep({ marker: request.marker, root: { pid } }).stop(request.graceMs);
+  const { survivors, warnings } = await new Sweep({ marker: request.marker, root }).stop(request.graceMs);
   const doubt = unconfirmed("with no subreaper left, one that left its session and cleared its environment is missed");
-  return { survivors, warnings: [keeperLost("was lost together with the launcher"), ...warnings, doubt] };
+  return {
+    survivors,
+    warnings: [
+      keeperLost(swept ? "was killed, and the launcher did not report in time" : "was lost together with the launcher"),
+      ...warnings,
+      doubt,
+    ],
+  };
 }

@@ -1,10 +1,20 @@
 import type { Warning } from "../../core/errors.js";
-import { commandLine, type TreeCause, type TreeEnd, type TreeLeftover, type TreeRequest } from "../backend.js";
+import {
+  commandLine,
+  type Members,
+  type TreeCause,
+  type TreeEnd,
+  type TreeLeftover,
+  type TreeRequest,
+} from "../backend.js";
+import { capturingState } from "../program.js";
 import type { StartStage } from "../start-error.js";
 import { encodeFrame, errnoName, Frame, type Payload, signalName } from "./frames.js";
 
 /** Output that a keeper may send beyond what we have dealt with. */
 export const OUTPUT_WINDOW_BYTES = 1024 * 1024;
+
+const CAPTURING_BASH = capturingState("keeper");
 
 // These follow the enums in native/, in order.
 const STAGES: readonly StartStage[] = ["set-up", "chdir", "look-up", "exec"];
@@ -18,13 +28,37 @@ export interface Report extends Omit<TreeEnd, "leftovers"> {
 }
 
 export function encodeRequest(request: TreeRequest): Buffer {
-  const { argv, env, timeoutMs, idleTimeoutMs, graceMs, drainMs, umask } = request;
-  const flags = Number(request.stdin) | (Number(request.separateStderr) << 1) | (Number(request.holdLeftovers) << 2);
+  const argv = request.captureState ? CAPTURING_BASH : request.argv;
+  const { env, timeoutMs, idleTimeoutMs, graceMs, drainMs, umask } = request;
+  const switches = [request.stdin, request.separateStderr, request.holdLeftovers, request.captureState];
+  const flags = switches.reduce((bits, on, bit) => bits | (Number(on) << bit), 0);
+  const { columns = 0, rows = 0 } = request.terminal ?? {};
   return encodeFrame(
     Frame.request,
-    [timeoutMs, idleTimeoutMs, graceMs, drainMs, OUTPUT_WINDOW_BYTES, umask, flags, argv.length, env.length],
+    [
+      timeoutMs,
+      idleTimeoutMs,
+      graceMs,
+      drainMs,
+      OUTPUT_WINDOW_BYTES,
+      umask,
+      flags,
+      columns,
+      rows,
+      argv.length,
+      env.length,
+    ],
     [request.cwd, request.searchPath, ...argv, ...env, request.script ?? ""].join("\0"),
   );
+}
+
+export function decodeMembers(payload: Payload, root: number): Members {
+  const processes = Array.from({ length: payload.number() }, () => ({
+    pid: payload.number(),
+    started: payload.number(),
+    group: payload.number(),
+  }));
+  return { root, processes, input: payload.rest().toString() };
 }
 
 export function decodeFailure(payload: Payload): { stage: StartStage; errno: string } {

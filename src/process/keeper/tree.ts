@@ -1,8 +1,9 @@
-import { type Cancel, setPatientDeadline, within } from "../../core/deadline.js";
+import { TIMED_OUT, within } from "../../core/deadline.js";
 import { deferred } from "../../core/deferred.js";
 import {
   afterStop,
-  KILL_WAIT_MS,
+  type Members,
+  NO_MEMBERS,
   neverStarted,
   type OutputSink,
   type Tree,
@@ -13,6 +14,7 @@ import {
   unconfirmed,
 } from "../backend.js";
 import { setUpError, startError } from "../start-error.js";
+import { Backstop } from "./backstop.js";
 import type { Connection, ConnectionListener } from "./connection.js";
 import { encodeFrame, Frame, type Payload } from "./frames.js";
 import { InputWindow } from "./input.js";
@@ -21,6 +23,7 @@ import {
   decodeCause,
   decodeFailure,
   decodeLeftover,
+  decodeMembers,
   decodeReport,
   encodeRequest,
   OUTPUT_WINDOW_BYTES,
@@ -40,16 +43,19 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   readonly #first = deferred<TreeEnd>();
   readonly #final = deferred<TreeEnd>();
   readonly #leftovers: TreeLeftover[] = [];
+  readonly #backstop = new Backstop();
+  readonly #started = deferred();
+  readonly #stateChunks: Buffer[] = [];
+  readonly #listeners: ((members: Members) => void)[] = [];
   #state: "waiting" | "sent" | "running" | "held" | "handed over" | "over" = "waiting";
   #connection: Connection | undefined;
   #held: TreeEnd | undefined;
-  #pid = 0;
+  #root = { pid: 0, started: 0 };
   #sentAt = 0;
   #keepersTried = 0;
   #stopAsked = false;
   #paused = false;
   #creditOwed = 0;
-  #backstop: { at: number; cancel: Cancel } | undefined;
   /** The first cause, should the report never come. */
   #knownCause: TreeCause | undefined;
 
@@ -62,6 +68,23 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
 
   get ended(): Promise<TreeEnd> {
     return this.#first.promise;
+  }
+
+  get finished(): Promise<TreeEnd> {
+    return this.#final.promise;
+  }
+
+  resize(columns: number, rows: number): void {
+    void this.#started.promise.then(() => this.#connection?.send(encodeFrame(Frame.resize, [columns, rows])));
+  }
+
+  async inspect(): Promise<Members> {
+    await this.#started.promise;
+    if (this.#state !== "running" && this.#state !== "held") return NO_MEMBERS;
+    this.#connection?.send(encodeFrame(Frame.list));
+    const members = await within(SLACK_MS, new Promise<Members>((resolve) => this.#listeners.push(resolve)));
+    if (members === TIMED_OUT) throw new Error(`the keeper did not answer within ${SLACK_MS} ms`);
+    return members;
   }
 
   write(bytes: Uint8Array): Promise<boolean> {
@@ -89,12 +112,13 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     this.#expectReport(graceMs, { kind: "asked" });
   }
 
-  async handOver(record: string | undefined): Promise<void> {
-    if (this.#state !== "held" || this.#stopAsked || !this.#held) return;
+  async handOver(record: string | undefined): Promise<boolean> {
+    if (this.#state !== "held" || this.#stopAsked || !this.#held) return false;
     this.#state = "handed over";
     this.#connection?.send(encodeFrame(Frame.handOver, [], `${record ?? ""}\0`));
     await within(SLACK_MS, this.#final.promise);
     this.#finish(this.#held);
+    return true;
   }
 
   close(): Promise<TreeEnd> {
@@ -119,15 +143,16 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   onFrame(type: number, payload: Payload): void {
     if (type === Frame.stdout || type === Frame.stderr) {
       const bytes = payload.rest();
-      if (!this.#held) this.#sink.push(bytes, type === Frame.stdout ? "stdout" : "stderr");
+      this.#sink.push(bytes, type === Frame.stdout ? "stdout" : "stderr");
       this.#creditOwed += bytes.length;
       this.#returnCredit();
-    } else if (type === Frame.skipped && !this.#held) {
+    } else if (type === Frame.skipped) {
       const stream = payload.number() === 0 ? "stdout" : "stderr";
       this.#sink.skip(payload.number(), stream);
     } else if (type === Frame.started && this.#connection) {
       this.#state = "running";
-      this.#pid = payload.number();
+      this.#root = { pid: payload.number(), started: payload.number() };
+      this.#started.resolve();
       this.#input.open(this.#connection);
     } else if (type === Frame.failed) {
       const { stage, errno } = decodeFailure(payload);
@@ -135,19 +160,21 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     } else if (type === Frame.stdinTaken) this.#input.grant(payload.number());
     else if (type === Frame.stdinClosed) this.#input.close();
     else if (type === Frame.leftover) this.#leftovers.push(decodeLeftover(payload));
+    else if (type === Frame.members) this.#listeners.shift()?.(decodeMembers(payload, this.#root.pid));
+    else if (type === Frame.state) this.#stateChunks.push(Buffer.from(payload.rest()));
     else if (type === Frame.stopping) this.#knownCause = decodeCause(payload).cause;
     else if (type === Frame.report) this.#onReport(decodeReport(payload));
   }
 
   onClose(): void {
-    this.#clearBackstop();
+    this.#backstop.clear();
     if (this.#state === "handed over" && this.#held) this.#finish(this.#held);
     else if (this.#state === "sent") this.#tryAnotherKeeper();
     else if (this.#connection) void this.#finishLost(this.#connection);
   }
 
   #returnCredit(): void {
-    if (this.#creditOwed < OUTPUT_WINDOW_BYTES / 4 || (this.#paused && !this.#held)) return;
+    if (this.#creditOwed < OUTPUT_WINDOW_BYTES / 4 || this.#paused) return;
     this.#connection?.send(encodeFrame(Frame.credit, [this.#creditOwed]));
     this.#creditOwed = 0;
   }
@@ -156,6 +183,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     const named = this.#leftovers.filter(({ fate }) => fate !== "survived");
     const survivors = this.#leftovers.filter(({ fate }) => fate === "survived");
     const end = { ...report, leftovers: report.held ? named : afterStop(named, survivors) };
+    if (this.#stateChunks.length > 0) end.state = Buffer.concat(this.#stateChunks);
     if (leftoverCount > named.length) {
       const message = `Only ${named.length} of ${leftoverCount} leftovers are listed.`;
       end.warnings.push({ code: "LEFTOVERS_UNLISTED", message });
@@ -167,8 +195,8 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     }
     this.#state = "held";
     this.#held = end;
-    if (!this.#stopAsked) this.#clearBackstop();
-    this.#returnCredit();
+    if (!this.#stopAsked) this.#backstop.clear();
+    this.#sink.hold();
     this.#first.resolve(end);
   }
 
@@ -185,35 +213,26 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   async #finishLost(connection: Connection): Promise<void> {
     const cause = this.#knownCause ?? { kind: this.#stopAsked ? "asked" : "lost" };
     this.#state = "over";
-    const { survivors, warnings } = await stopLostTree(connection, this.#request, this.#pid);
+    const { survivors, warnings } = await stopLostTree(connection, this.#request, this.#root);
     const usage = { durationMs: performance.now() - this.#sentAt };
     const leftovers = afterStop(this.#leftovers, survivors);
-    this.#finish({ cause, drainCut: true, usage, ...this.#held, held: false, leftovers, warnings });
+    this.#finish({ cause, drainCut: true, usage, held: false, leftovers, warnings });
   }
 
-  /** The keeper holds every deadline. This one is for a keeper that is itself stuck. */
   #expectReport(afterMs: number, cause: TreeCause): void {
-    const waitMs = afterMs + KILL_WAIT_MS + SLACK_MS;
-    const at = performance.now() + waitMs;
-    if (at >= (this.#backstop?.at ?? Infinity)) return;
-    this.#clearBackstop();
-    const cancel = setPatientDeadline(waitMs, () => {
+    this.#backstop.expect(afterMs, () => {
       this.#knownCause ??= cause;
       void this.#connection?.killKeeper();
     });
-    this.#backstop = { at, cancel };
-  }
-
-  #clearBackstop(): void {
-    this.#backstop?.cancel();
-    this.#backstop = undefined;
   }
 
   #finish(end: TreeEnd): void {
     this.#state = "over";
     this.#first.resolve(end);
     this.#final.resolve(end);
-    this.#clearBackstop();
+    this.#backstop.clear();
+    this.#started.resolve();
+    for (const listener of this.#listeners.splice(0)) listener(NO_MEMBERS);
     this.#pool.forget(this);
     this.#input.close();
     this.#connection?.close();

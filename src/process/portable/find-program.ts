@@ -4,6 +4,9 @@ import { errnoOf } from "../../core/errors.js";
 import type { TreeRequest } from "../backend.js";
 import { directoryError, startError } from "../start-error.js";
 
+/** ELF, Mach-O in its kinds, and the Windows programs that WSL runs. */
+const BINARY_MAGICS = ["\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba", "MZ"];
+
 /** Checks what `spawn` would blur: it says ENOENT for a missing directory, program and interpreter alike. */
 export function findProgram(request: TreeRequest): string {
   try {
@@ -17,7 +20,7 @@ export function findProgram(request: TreeRequest): string {
   if (present.length === 0) throw startError("look-up", "ENOENT", request);
   const program = present.find(isExecutable);
   if (!program) throw startError("exec", "EACCES", request);
-  if (isBareText(program)) throw startError("exec", "ENOEXEC", request);
+  if (hasUnknownFormat(program)) throw startError("exec", "ENOEXEC", request);
   return program;
 }
 
@@ -31,13 +34,13 @@ function isExecutable(path: string): boolean {
 }
 
 /** `spawn` would hand such a file to /bin/sh. */
-function isBareText(path: string): boolean {
+function hasUnknownFormat(path: string): boolean {
   let fd: number | undefined;
   try {
     fd = openSync(path, "r");
     const buffer = Buffer.alloc(64);
     const start = buffer.toString("latin1", 0, readSync(fd, buffer));
-    return !start.startsWith("#!") && !start.includes("\0");
+    return !/^#![ \t]*\S/.test(start) && !BINARY_MAGICS.some((magic) => start.startsWith(magic));
   } catch {
     return false; // a program may be executable without being readable
   } finally {

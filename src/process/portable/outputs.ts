@@ -11,7 +11,7 @@ const FLUSH_WAIT_MS = 40;
 export class Outputs {
   readonly closed: Promise<unknown>;
   readonly #sockets: readonly Socket[];
-  #sink: OutputSink | undefined;
+  readonly #sink: OutputSink;
   #paused = false;
   /** Bytes to read in spite of a pause. */
   #credit = 0;
@@ -59,13 +59,11 @@ export class Outputs {
     this.#update();
   }
 
-  /** Delivers what has been written, and drops whatever comes later. */
-  async finish(): Promise<void> {
+  /** Delivers what has been written. */
+  async flush(): Promise<void> {
     this.makeRoom();
     await within(FLUSH_WAIT_MS, this.closed);
-    this.#sink = undefined;
-    this.#credit = Infinity;
-    this.#update();
+    this.#credit = 0;
   }
 
   destroy(): void {
@@ -80,7 +78,7 @@ export class Outputs {
       this.#holdClock();
       clock.leftMs = clock.restartMs;
     }
-    this.#sink?.push(bytes, stream);
+    this.#sink.push(bytes, stream);
     this.#update();
   }
 

@@ -1,8 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readlinkSync } from "node:fs";
 import type { Socket } from "node:net";
-import { errnoOf } from "../../core/errors.js";
+import { errnoOf, HawserError } from "../../core/errors.js";
 import type { TreeRequest } from "../backend.js";
+import { capturingState, SCRIPT_FD } from "../program.js";
 import { isShortage, setUpError, startError } from "../start-error.js";
 import { findProgram } from "./find-program.js";
 import { socketPair } from "./socket-pair.js";
@@ -12,27 +14,42 @@ export interface Started {
   pid: number;
   /** Stdout, and stderr if that is separate. */
   outputs: Socket[];
+  /** Fills with what the script writes back. */
+  state: Buffer[];
+  input: string | undefined;
 }
 
+const MAX_STATE_BYTES = 8 * 1024 * 1024;
+const UP_TO_SCRIPT = [...Array<"ignore">(SCRIPT_FD - 3).fill("ignore"), "pipe" as const];
+
 export async function startCommand(request: TreeRequest): Promise<Started> {
+  if (request.terminal) {
+    throw new HawserError(
+      "NO_TERMINAL",
+      "A terminal needs the keeper, and the portable back end serves. See: hawser doctor",
+    );
+  }
   const program = findProgram(request);
   const merged = request.separateStderr ? undefined : await socketPair();
   const output = merged?.theirs ?? "pipe";
   try {
-    const child = spawn(program, request.argv.slice(1), {
+    const child = spawn(program, (request.captureState ? capturingState("descriptor") : request.argv).slice(1), {
       argv0: request.argv[0],
       cwd: request.cwd,
       env: Object.fromEntries(request.env.map((entry) => entry.split(/=(.*)/s, 2))),
       detached: true,
-      stdio: [request.stdin ? "pipe" : "ignore", output, output, ...(request.script ? ["pipe" as const] : [])],
+      stdio: [request.stdin ? "pipe" : "ignore", output, output, ...(request.script ? UP_TO_SCRIPT : [])],
     });
     if (child.pid === undefined) throw (await once(child, "error"))[0];
-    const [input, stdout, stderr, script] = child.stdio as (Socket | null)[];
+    const { 0: input, 1: stdout, 2: stderr, [SCRIPT_FD]: script } = child.stdio as (Socket | null)[];
     const outputs = merged ? [merged.ours] : ([stdout, stderr] as Socket[]);
     // A command may close any of these at any time, which is its own business.
     for (const socket of [input, script, ...outputs]) socket?.on("error", () => socket.destroy());
-    script?.resume().end(request.script ?? "");
-    return { child, pid: child.pid, outputs };
+    const state: Buffer[] = [];
+    script
+      ?.on("data", (chunk: Buffer) => script.bytesRead <= MAX_STATE_BYTES && state.push(chunk))
+      .write(request.script ?? "");
+    return { child, pid: child.pid, outputs, state, input: nameOfInput(child.pid) };
   } catch (error) {
     merged?.ours.destroy();
     const errno = errnoOf(error);
@@ -47,4 +64,12 @@ export async function discardForever(output: Socket): Promise<void> {
   const reader = spawn("/bin/cat", [], { cwd: "/", env: {}, detached: true, stdio: [output, "ignore", "ignore"] });
   reader.unref();
   await once(reader, "spawn");
+}
+
+function nameOfInput(pid: number): string | undefined {
+  try {
+    return readlinkSync(`/proc/${pid}/fd/0`);
+  } catch {
+    return undefined;
+  }
 }

@@ -1,8 +1,10 @@
-import { setDeadline, sleep } from "../../core/deadline.js";
+import { setDeadline, sleep, TIMED_OUT, within } from "../../core/deadline.js";
 import { deferred } from "../../core/deferred.js";
 import { Scope } from "../../core/scope.js";
 import {
   afterStop,
+  type Members,
+  NO_MEMBERS,
   neverStarted,
   type OutputSink,
   type Tree,
@@ -21,6 +23,8 @@ import type { Watchdog } from "./watchdog.js";
 /** For a process that let go of the output on its way to exit or exec. */
 const SETTLE_MS = 250;
 const SETTLE_LOOK_MS = 5;
+/** Nothing tells us when held leftovers end, so we look: when their output closes, and this often. */
+const HELD_LOOK_MS = 1000;
 
 /** A tree held from the owner's own event loop. */
 export class PortableTree implements Tree {
@@ -35,6 +39,7 @@ export class PortableTree implements Tree {
   readonly #decision = deferred<"hand over" | "stop">();
   #stopGraceMs: number | undefined;
   #paused = false;
+  #over = false;
   #outputs: Outputs | undefined;
   #sweep: Sweep | undefined;
 
@@ -46,6 +51,20 @@ export class PortableTree implements Tree {
 
   get ended(): Promise<TreeEnd> {
     return this.#first.promise;
+  }
+
+  get finished(): Promise<TreeEnd> {
+    return this.#final;
+  }
+
+  async inspect(): Promise<Members> {
+    const started = await this.#started.promise;
+    if (!started || !this.#sweep || this.#over) return NO_MEMBERS;
+    return {
+      root: started.pid,
+      processes: await this.#sweep.members(),
+      input: started.child.stdin?.writable ? started.input : "",
+    };
   }
 
   async write(bytes: Uint8Array): Promise<boolean> {
@@ -69,9 +88,9 @@ export class PortableTree implements Tree {
     this.#decision.resolve("stop");
   }
 
-  async handOver(): Promise<void> {
+  async handOver(): Promise<boolean> {
     this.#decision.resolve("hand over");
-    await this.#final;
+    return (await this.#final).held;
   }
 
   close(): Promise<TreeEnd> {
@@ -90,6 +109,7 @@ export class PortableTree implements Tree {
     } catch (error) {
       failure = setUpError(error);
     }
+    this.#over = true;
     this.#started.resolve(undefined);
     await this.#scope.release();
     if (failure) this.#first.reject(failure);
@@ -105,34 +125,58 @@ export class PortableTree implements Tree {
     const root = { pid: started.pid, started: await startTimeOf(started.pid) };
     const sweep = new Sweep({ marker, root });
     this.#sweep = sweep;
+    this.#started.resolve(started);
     this.#watchdog.watch({ marker, graceMs, root }).catch(() => undefined); // a new one is told when it starts
 
     const cause = await firstCause;
     const exited = cause.kind === "exit" || cause.kind === "signal";
     const named = exited ? await this.#drain(outputs, sweep) : [];
     outputs.stopClock();
-    const end = { ...neverStarted(), cause, drainCut: exited && outputs.open.length > 0 };
+    const drainCut = exited && outputs.open.length > 0;
+    const account = (changes: Partial<TreeEnd>): TreeEnd => ({
+      ...neverStarted(),
+      cause,
+      drainCut,
+      state: started.state.length > 0 ? Buffer.concat(started.state) : undefined,
+      usage: { durationMs: performance.now() - startedAt },
+      ...changes,
+    });
 
+    let heldCause: TreeCause | undefined;
     if (holdLeftovers && named.length > 0 && this.#stopGraceMs === undefined) {
-      await outputs.finish();
-      const held = { ...end, held: true, leftovers: named, usage: { durationMs: performance.now() - startedAt } };
+      await outputs.flush();
+      const held = account({ held: true, leftovers: named });
+      sink.hold();
       this.#first.resolve(held);
-      if ((await this.#decision.promise) === "hand over") {
-        await Promise.allSettled(outputs.open.map(discardForever));
-        return held;
-      }
+      const decision = await this.#hold(outputs, sweep);
+      if (decision === "hand over") return Promise.allSettled(outputs.open.map(discardForever)).then(() => held);
+      if (decision === "stop") heldCause = { kind: "asked" };
     }
     outputs.makeRoom();
     const { survivors, warnings } = await sweep.stop(this.#stopGraceMs ?? graceMs);
-    await outputs.finish();
-    const usage = { durationMs: performance.now() - startedAt };
-    return { ...end, leftovers: afterStop(named, survivors), warnings, usage };
+    if (warnings.length > 0) this.#watchdog.takeOver(marker);
+    await outputs.flush();
+    return account({ cause: heldCause ?? cause, leftovers: afterStop(named, survivors), warnings });
+  }
+
+  async #hold(outputs: Outputs, sweep: Sweep): Promise<"hand over" | "stop" | "ended"> {
+    let decision: "hand over" | "stop" | undefined;
+    let wake = deferred();
+    void this.#decision.promise.then((made) => {
+      decision = made;
+      wake.resolve();
+    });
+    void outputs.closed.then(() => sleep(SETTLE_LOOK_MS)).then(() => wake.resolve());
+    while (!decision) {
+      if ((await within(HELD_LOOK_MS, wake.promise)) !== TIMED_OUT) wake = deferred();
+      if (!decision && (await sweep.members().catch(() => undefined))?.length === 0) return "ended";
+    }
+    return decision;
   }
 
   #firstCause(started: Started, outputs: Outputs): Promise<TreeCause> {
     const { child } = started;
     this.#outputs = outputs;
-    this.#started.resolve(started);
     this.#scope.defer(() => {
       child.unref(); // it may be a survivor
       for (const socket of child.stdio) socket?.destroy();

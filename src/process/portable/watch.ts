@@ -8,17 +8,23 @@ import type { WatchdogOrder, WatchedTree } from "./watchdog.js";
 export async function watchOwner(lifeline: Readable): Promise<void> {
   const trees = new Map<string, WatchedTree>();
   const folders = new Set<string>();
+  async function stop(marker: string): Promise<void> {
+    const tree = trees.get(marker);
+    trees.delete(marker);
+    if (tree) await new Sweep(tree).stop(tree.graceMs);
+  }
   try {
     for await (const line of createInterface({ input: lifeline })) {
       const order = JSON.parse(line) as WatchdogOrder;
       if ("watch" in order) trees.set(order.watch.marker, order.watch);
       else if ("forget" in order) trees.delete(order.forget);
+      else if ("stop" in order) void stop(order.stop);
       else folders.add(order.folder);
     }
   } finally {
     // A reset connection or half a line means the same as a clean end: the owner is gone.
     await Promise.allSettled([
-      ...[...trees.values()].map((tree) => new Sweep(tree).stop(tree.graceMs)),
+      ...[...trees.keys()].map(stop),
       ...[...folders].map((folder) => fs.rm(folder, { recursive: true, force: true })),
     ]);
   }

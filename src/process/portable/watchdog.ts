@@ -7,7 +7,7 @@ import type { SweepTarget } from "../sweep.js";
 export type WatchedTree = SweepTarget & { graceMs: number };
 
 /** One line of JSON each. */
-export type WatchdogOrder = { watch: WatchedTree } | { forget: string } | { folder: string };
+export type WatchdogOrder = { watch: WatchedTree } | { forget: string } | { stop: string } | { folder: string };
 
 /** The owner's side of the process that cleans up after it. A killed one is replaced, and told everything again. */
 export class Watchdog {
@@ -25,6 +25,12 @@ export class Watchdog {
 
   forget(marker: string): void {
     if (this.#trees.delete(marker) && this.#lifeline) this.#send({ forget: marker });
+  }
+
+  /** For a tree that we could not stop ourselves, as when we are out of descriptors. */
+  takeOver(marker: string): void {
+    if (this.#trees.has(marker)) this.#send({ stop: marker });
+    this.#trees.delete(marker);
   }
 
   guardFolder(folder: string): void {

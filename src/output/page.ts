@@ -1,0 +1,42 @@
+import { clean, completeLength } from "./clean.js";
+import type { Recorder } from "./recorder.js";
+import { characterStart } from "./window.js";
+
+/** Less could not hold every character. */
+const MIN_PAGE_BYTES = 4;
+
+/** Clean text of at most `maxBytes` from `cursor` on, ending between characters and escapes. */
+export async function readPage(
+  recorder: Recorder,
+  cursor: number,
+  maxBytes: number,
+): Promise<{ text: string; cursor: number; missedBytes: number }> {
+  const most = Math.max(maxBytes, MIN_PAGE_BYTES);
+  const { from, bytes } = await recorder.read(cursor, most);
+  const start = from > cursor ? characterStart(bytes, 0, 1) : 0;
+  const atEnd = from + bytes.length === recorder.total;
+  let end = atEnd && recorder.ended ? bytes.length : completeLength(bytes);
+  if (end <= start && !atEnd) end = bytes.length; // an escape longer than the page
+  for (;;) {
+    const text = recorder.show(clean(bytes.toString("utf8", start, end)));
+    const shorter = characterStart(bytes, (start + end) >> 1, -1);
+    // Cleaning makes binary data grow.
+    if (Buffer.byteLength(text) > most && shorter > start) end = shorter;
+    else return { text, cursor: from + Math.max(start, end), missedBytes: from + start - cursor };
+  }
+}
+
+/** The same for the last `maxBytes` between two cursors. */
+export async function readLast(recorder: Recorder, cursor: number, until: number, maxBytes: number) {
+  const wanted = Math.max(cursor, until - maxBytes);
+  const { from, bytes } = await recorder.read(wanted, until - wanted);
+  const start = from > cursor ? characterStart(bytes, 0, 1) : 0;
+  const end = Math.max(Math.min(bytes.length, until - from), 0);
+  const complete = recorder.ended ? end : completeLength(bytes.subarray(0, end));
+  const text = Buffer.from(recorder.show(clean(bytes.toString("utf8", start, complete))));
+  return {
+    text: text.toString("utf8", characterStart(text, Math.max(text.length - maxBytes, 0), 1)),
+    cursor: until - (end - complete),
+    skippedBytes: Math.min(from + start, until) - cursor,
+  };
+}

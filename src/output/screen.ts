@@ -1,0 +1,69 @@
+import { createRequire } from "node:module";
+import type * as Xterm from "@xterm/headless";
+
+const CONGESTED_BYTES = 256 * 1024;
+
+export interface ScreenEvents {
+  /** The terminal's answer to a question such as "where is the cursor?". A program may wait for it. */
+  onReply(text: string): void;
+  onDrain(): void;
+}
+
+/** A terminal emulator with no display. */
+export class VirtualScreen {
+  readonly #terminal: Xterm.Terminal;
+  readonly #events: ScreenEvents;
+  #pendingBytes = 0;
+
+  constructor({ columns, rows }: { columns: number; rows: number }, events: ScreenEvents) {
+    const { Terminal } = createRequire(import.meta.url)("@xterm/headless") as typeof Xterm;
+    this.#terminal = new Terminal({ cols: columns, rows, scrollback: 0, allowProposedApi: true, logLevel: "off" });
+    this.#terminal.onData(events.onReply);
+    this.#events = events;
+  }
+
+  get congested(): boolean {
+    return this.#pendingBytes >= CONGESTED_BYTES;
+  }
+
+  push(bytes: Buffer): void {
+    const { length } = bytes;
+    this.#pendingBytes += length;
+    this.#terminal.write(new Uint8Array(bytes), () => {
+      this.#pendingBytes -= length;
+      this.#events.onDrain();
+    });
+  }
+
+  async resize(columns: number, rows: number): Promise<void> {
+    await this.#caughtUp();
+    this.#terminal.resize(columns, rows);
+  }
+
+  /** Whether the program has asked for the other encoding of the arrow keys. */
+  async wantsApplicationKeys(): Promise<boolean> {
+    await this.#caughtUp();
+    return this.#terminal.modes.applicationCursorKeysMode;
+  }
+
+  /** `show` sees whole lines, so that it also finds a secret that the terminal has wrapped. */
+  async view(show: (text: string) => string) {
+    await this.#caughtUp();
+    const { cols: columns, rows, buffer } = this.#terminal;
+    const lines = Array.from({ length: rows }, (_, row) => buffer.active.getLine(row));
+    const texts = lines.map((line) => line?.translateToString(true) ?? "");
+    const unwrapped = texts.map((text, row) => (lines[row + 1]?.isWrapped ? text : `${text}\n`)).join("");
+    const shown = show(unwrapped);
+    const text = (shown === unwrapped ? texts : shown.split("\n")).map((row) => row.trimEnd()).join("\n");
+    return {
+      text: text.trimEnd(),
+      columns,
+      rows,
+      cursor: { row: buffer.active.cursorY, column: buffer.active.cursorX },
+    };
+  }
+
+  #caughtUp(): Promise<void> {
+    return new Promise((resolve) => (this.#pendingBytes === 0 ? resolve() : this.#terminal.write("", resolve)));
+  }
+}

@@ -1,0 +1,55 @@
+import { isUtf8 } from "node:buffer";
+
+/** Linux takes no longer variable, and usually 2 MiB in all. Carrying more would make every later command fail. */
+const MAX_VARIABLE_BYTES = 128 * 1024 - 1;
+const MAX_DUMP_BYTES = 1024 * 1024;
+
+/** A line of `declare -px`: its attributes, its name, and a value in "…", in $'…', or of an array. */
+const DECLARATION =
+  /declare -(\w+) (\w+)(?:=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\$'([^'\\]*(?:\\.[^'\\]*)*)'|[('][^\n]*))?\n/sy;
+const C_ESCAPES: Record<string, string> = {
+  a: "\x07",
+  b: "\b",
+  E: "\x1b",
+  f: "\f",
+  n: "\n",
+  r: "\r",
+  t: "\t",
+  v: "\v",
+};
+
+export interface Dump {
+  cwd: string;
+  variables: Map<string, string>;
+}
+
+/** Reads what `capturingState` has bash write. Returns the reason if it cannot be carried. */
+export function parseDump(bytes: Buffer): Dump | string {
+  if (bytes.length > MAX_DUMP_BYTES) return "its exported variables exceed 1 MiB";
+  const [directory = "", declarations = "", end] = bytes.toString("latin1").split("\0");
+  const cwd = decode(directory.slice(0, -1));
+  if (end === undefined || !cwd?.startsWith("/")) return "it could not tell its directory";
+  const variables = new Map<string, string>();
+  for (DECLARATION.lastIndex = 0; DECLARATION.lastIndex < declarations.length; ) {
+    const match = DECLARATION.exec(declarations);
+    if (!match) return "its list of variables could not be read";
+    const [, attributes = "", name = "", quoted, escaped] = match;
+    const raw = quoted?.replace(/\\(["$`\\])/g, "$1") ?? escaped?.replace(/\\([0-7]{1,3}|.)/gs, unescapeC);
+    if (raw === undefined || /a/i.test(attributes)) continue; // bash passes on neither an unset variable nor an array
+    const value = decode(raw);
+    if (value === undefined) return `${name} is not UTF-8`;
+    if (name.length + 1 + raw.length > MAX_VARIABLE_BYTES) return `${name} exceeds 128 KiB`;
+    variables.set(name, value);
+  }
+  return { cwd, variables };
+}
+
+function unescapeC(_whole: string, code: string): string {
+  return /^[0-7]/.test(code) ? String.fromCharCode(Number.parseInt(code, 8)) : (C_ESCAPES[code] ?? code);
+}
+
+function decode(latin1: string): string | undefined {
+  if (!/[\x80-\xff]/.test(latin1)) return latin1;
+  const bytes = Buffer.from(latin1, "latin1");
+  return isUtf8(bytes) ? bytes.toString() : undefined;
+}
