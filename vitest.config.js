@@ -18,7 +18,7 @@ export default defineConfig({
       project("portable", ["test/{exec,shell}/*.test.ts", "test/cli/run.test.ts"], { HAWSER_CONTAINMENT: "portable" }),
       project("keeper without pidfds", ["test/exec/{containment,guardians}.test.ts"], {
         HAWSER_CONTAINMENT: "keeper",
-        HAWSER_KEEPER: "node_modules/.cache/hawser/hawser-keeper",
+        HAWSER_KEEPER: `${import.meta.dirname}/node_modules/.cache/hawser/hawser-keeper`,
       }),
     ],
   },

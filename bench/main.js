@@ -53,6 +53,14 @@ const SECTIONS = {
     // Even one pointer kept for each command would be 78 KiB after 10,000.
     verdict("No growth", same && later.every(({ dataKiB }) => dataKiB - first.dataKiB < 78));
   },
+  async shell() {
+    compare("`shell.run('echo hi')`, beside spawning bash", await inFreshOwner("shell"), "spawn", 1.2);
+  },
+  async idle() {
+    const idle = await inFreshOwner("idle");
+    table("200 idle jobs", ["CPU in 5 s, ms", "The owner, KiB a job", "Keepers, KiB a job"], [Object.values(idle)]);
+    verdict("No measurable CPU, and under 1 MiB each", idle.cpuMs < 10 && idle.ownerKiB + idle.keeperKiB < 1024);
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);

@@ -198,3 +198,21 @@ test.runIf(works("script", "-qec"))(
     expect((await terminal.ended).stdout).toMatch(/finished.*got typed/s);
   },
 );
+
+test("a stdin that cannot be read, as nohup leaves it, is an empty one", async () => {
+  expect(await shell(`${HAWSER} run 'cat; echo hi' 0>/dev/null`)).toMatchObject({ code: 0, stdout: "hi\n" });
+});
+
+test("all that a trap prints after an interrupt reaches the reader", async () => {
+  const marker = newMarker();
+  const cli = start(`trap 'echo a >&2; head -c 3000000 /dev/zero; echo b >&2; exit' TERM; ${marker.sleep} & wait`);
+  await marker.running();
+  cli.kill("SIGTERM");
+  const { bytes, stderr } = await cli.ended;
+  expect([bytes.length, stderr]).toEqual([3e6, "a\nb\n"]);
+});
+
+test("a file that takes only a part of the output is reported", async () => {
+  const script = `ulimit -f 8; ${HAWSER} run --json 'seq 5000' >${scratchFolder()}/out`;
+  expect(await shell(script)).toMatchObject({ code: 125, stderr: expect.stringContaining("EFBIG") });
+});

@@ -140,13 +140,13 @@ test("a trap runs to its end, with the programs that it starts", async () => {
   expect(output.text).toBe("ready\ncleaned\n");
 });
 
-test("a trap can print after its owner is killed", async () => {
+test.runIf(can("trapsWithoutOwner"))("a trap can print after its owner is killed", async () => {
   const [marker, file] = [newMarker(), `${scratchFolder()}/cleaned`];
   const script = `trap '(seq 100000) ; echo $? > ${file}' TERM; ${marker.sleep} & wait`;
   const owner = startOwner(`await run(${js(script)}, { graceMs: 10000 })`);
   await marker.running();
   owner.kill("SIGKILL");
-  await expect.poll(() => existsSync(file) && readFileSync(file, "utf8")).toMatch(can("realPipes") ? /^0\n/ : /^\d+\n/);
+  await expect.poll(() => existsSync(file) && readFileSync(file, "utf8")).toMatch(/^0\n/);
 });
 
 test("a timed-out git commit leaves no index.lock", async () => {

@@ -1,7 +1,16 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { run } from "../../src/entries/index.js";
-import { descendantsOf, isAlive, newMarker, parentOf, processes, signal, stateFiles } from "../support/outside.js";
+import {
+  descendantsOf,
+  isAlive,
+  newMarker,
+  parentOf,
+  processes,
+  scratchFolder,
+  signal,
+  stateFiles,
+} from "../support/outside.js";
 import { BACK_END, inOwner, js, ownerArgv, quoted, startOwner } from "../support/owner.js";
 
 const guardianOf = (owner) =>
@@ -10,7 +19,7 @@ const guardianOf = (owner) =>
 describe.runIf(BACK_END === "keeper")("the keeper and the launcher", () => {
   async function startTree(options = {}, daemon = "env -i setsid") {
     const [root, orphan] = [newMarker(), newMarker()];
-    const result = run(`echo before; (${daemon} ${orphan.sleep} &); exec ${root.sleep}`, options);
+    const result = run(`echo before; (${daemon} ${orphan.sleep} &); exec env -i ${root.sleep}`, options);
     await orphan.running();
     const keeper = parentOf(await root.running());
     return { result, keeper, launcher: parentOf(keeper), left: () => [...root.pids(), ...orphan.pids()] };
@@ -149,4 +158,46 @@ test("many commands leave no descriptor and no process", async () => {
   const [before, after] = JSON.parse(owner.printed());
   expect(after).toBe(before);
   expect(descendantsOf(owner.pid)).toHaveLength(BACK_END === "keeper" ? 2 : 1);
+});
+
+test.runIf(BACK_END === "keeper")(
+  "a kept tree's keeper, killed with another, shelters none of the other's processes",
+  async () => {
+    for (let round = 0; round < 4; round++) {
+      const [kept, doomed] = [newMarker(), newMarker()];
+      await run(`${kept.sleep} >/dev/null 2>&1 &`, { leftovers: "keep" });
+      const result = run(`exec ${doomed.sleep}`);
+      const keepers = [parentOf(await kept.running()), parentOf(await doomed.running())];
+      for (const keeper of round % 2 ? keepers : keepers.reverse()) signal(keeper, "SIGKILL");
+      await result;
+      expect([kept.pids().length, doomed.pids()]).toEqual([1, []]);
+    }
+  },
+);
+
+test("a trap under an inner keeper gets one SIGTERM, and runs to its end", async () => {
+  const [marker, controller, cwd] = [newMarker(), new AbortController(), scratchFolder()];
+  const inner = ownerArgv(`await run("trap 'sleep 0.3 && echo once >>log' TERM; ${marker.sleep} & wait")`);
+  const result = run(inner, { cwd, env: { HAWSER_CONTAINMENT: "keeper" }, signal: controller.signal });
+  await marker.running();
+  controller.abort();
+  await result;
+  expect(readFileSync(`${cwd}/log`, "utf8")).toBe("once\n");
+});
+
+test("what an inner hawser keeps ends with the outer tree, without waiting out the grace", async () => {
+  const marker = newMarker();
+  const inner = ownerArgv(`await run("${marker.sleep} >/dev/null 2>&1 &", { leftovers: "keep" })`);
+  const { leftovers } = await run(inner, { env: { HAWSER_CONTAINMENT: "keeper" }, graceMs: 600_000 });
+  expect([leftovers.map(({ command }) => command), marker.pids()]).toEqual([[marker.sleep], []]);
+});
+
+test("a timeout stops the tree although the owner is out of descriptors", async () => {
+  const marker = newMarker();
+  const body = `import { openSync } from "node:fs"; let up; const ready = new Promise((resolve) => (up = resolve));
+    const result = run("echo; ${marker.sleep}", { timeoutMs: 1000, onOutput: () => up() }); await ready; process.stdin.resume(); print("up");
+    try { for (;;) openSync("/dev/null"); } catch {} print((await result).outcome)`;
+  const owner = startOwner(body, { wrapper: ["bash", "-c", 'ulimit -n 100; exec "$@"', "-"] });
+  await expect.poll(owner.printed).toContain("timeout");
+  await expect.poll(marker.pids).toEqual([]);
 });

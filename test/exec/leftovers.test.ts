@@ -141,3 +141,8 @@ test.runIf(BACK_END === "keeper")("kept leftovers survive their own keeper's dea
   expect((await run("kill -KILL $PPID; sleep 30")).outcome).toEqual({ kind: "lost" });
   expect(isAlive(leftovers[0].pid)).toBe(true);
 });
+
+test("a leftover that ends before it is handed over leaves no record", async () => {
+  const result = await run("sleep 0.3 >/dev/null 2>&1 & echo", { leftovers: "keep", onOutput: () => sleep(1800) });
+  expect([result.ok, result.leftovers, stateFiles()]).toEqual([true, [], []]);
+});

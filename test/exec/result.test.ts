@@ -169,3 +169,12 @@ describe("redact", () => {
     expect(calls).toEqual(["Password: "]);
   });
 });
+
+test.each([
+  ["that ends in a newline", "", "token\n"],
+  ["that the cut splits inside a character", "x".repeat(991), `token${"é".repeat(40)}`],
+])("a secret %s is hidden in a leftover's command", async (_, before, secret) => {
+  const script = `bash -c 'sleep 30; :' "${before}$S" >&- 2>&- & sleep 0.1`;
+  const { leftovers } = await run(script, { env: { S: secret }, redact: [secret] });
+  expect([leftovers.length, JSON.stringify(leftovers).includes("tok")]).toEqual([2, false]);
+});

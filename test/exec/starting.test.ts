@@ -276,3 +276,25 @@ test("commands that run at once keep their own output", async () => {
   const numbers = Array.from({ length: 100 }, (_, index) => `${index}`);
   expect(await Promise.all(numbers.map((number) => text(["printf", number])))).toEqual(numbers);
 });
+
+test("the owner's directory is followed when it is renamed", async () => {
+  const cwd = scratchFolder();
+  const body = `import fs from "node:fs"; fs.mkdirSync("a"); process.chdir("a"); process.cwd();
+    fs.renameSync("../a", "../b"); fs.mkdirSync("../a"); print((await run(["pwd", "-P"])).output.text)`;
+  expect(await inOwner(body, { cwd })).toBe(`${cwd}/b\n`);
+});
+
+test("a BASH_ENV file may open descriptors", async () => {
+  const BASH_ENV = `${scratchFolder()}/env`;
+  writeFileSync(BASH_ENV, "exec 3>/dev/null");
+  expect(await text("echo ran", { env: { BASH_ENV } })).toBe("ran\n");
+});
+
+test("a stdin stream that fails before the first command starts is STDIN_FAILED", async () => {
+  const body = `import fs from "node:fs"; await run("cat", { stdin: fs.createReadStream("/missing") }).catch(({ code, errno }) => print([code, errno]))`;
+  expect(await inOwner(body)).toEqual(["STDIN_FAILED", "ENOENT"]);
+});
+
+test("a silent stdin stream does not keep the owner alive", async () => {
+  expect(await inOwner(`print((await run("sleep 0.1", { stdin: process.stdin })).ok)`)).toBe(true);
+});

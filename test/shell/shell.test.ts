@@ -59,8 +59,13 @@ describe("state", () => {
     await shell.run(values.map((_, index) => `export V${index}="$IN${index}"`).join("; "), {
       env: Object.fromEntries(values.map((value, index) => [`IN${index}`, value])),
     });
-    const code = "console.log(JSON.stringify(['V0','V1','V2','V3','EVIL','IN1'].map((n) => process.env[n] ?? null)))";
-    expect(JSON.parse((await shell.run([process.execPath, "-e", code])).output.text)).toEqual([...values, null, null]);
+    const code =
+      "console.log(escape(JSON.stringify(['V0','V1','V2','V3','EVIL','IN1'].map((n) => process.env[n] ?? null))))";
+    expect(JSON.parse(unescape((await shell.run([process.execPath, "-e", code])).output.text))).toEqual([
+      ...values,
+      null,
+      null,
+    ]);
   });
 
   test("an unset variable stays unset, and what bash cannot name passes through", async () => {
