@@ -15,7 +15,11 @@ export default defineConfig({
     projects: [
       // test/exec is the contract that both back ends meet.
       project("keeper", ["test/**/*.test.ts"], { HAWSER_CONTAINMENT: "keeper" }),
-      project("portable", ["test/{exec,shell}/*.test.ts", "test/cli/run.test.ts"], { HAWSER_CONTAINMENT: "portable" }),
+      project(
+        "portable",
+        ["test/{exec,shell}/*.test.ts", "test/cli/run.test.ts", "test/adapters/{contract,shells}.test.ts"],
+        { HAWSER_CONTAINMENT: "portable" },
+      ),
       project("keeper without pidfds", ["test/exec/{containment,guardians}.test.ts"], {
         HAWSER_CONTAINMENT: "keeper",
         HAWSER_KEEPER: `${import.meta.dirname}/node_modules/.cache/hawser/hawser-keeper`,

@@ -181,7 +181,7 @@ test("a reader slower than the observer timeout gets everything", async () => {
   });
 });
 
-test.runIf(works("script", "-qec"))(
+test.runIf(works("script", "--version"))(
   "in a terminal, typing reaches the command, but does not stop a background job",
   async () => {
     const folder = scratchFolder();

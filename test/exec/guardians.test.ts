@@ -177,7 +177,8 @@ test.runIf(BACK_END === "keeper")(
 
 test("a trap under an inner keeper gets one SIGTERM, and runs to its end", async () => {
   const [marker, controller, cwd] = [newMarker(), new AbortController(), scratchFolder()];
-  const inner = ownerArgv(`await run("trap 'sleep 0.3 && echo once >>log' TERM; ${marker.sleep} & wait")`);
+  const slowExit = `process.on("SIGTERM", () => setTimeout(process.exit, 100));`;
+  const inner = ownerArgv(`${slowExit} await run("trap 'sleep 0.5 && echo once >>log' TERM; ${marker.sleep} & wait")`);
   const result = run(inner, { cwd, env: { HAWSER_CONTAINMENT: "keeper" }, signal: controller.signal });
   await marker.running();
   controller.abort();

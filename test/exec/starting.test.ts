@@ -75,7 +75,7 @@ describe("what a command inherits", () => {
     expect(flags.match(/\d+/g).map((octal) => Number.parseInt(octal, 8) & 0o4000)).toEqual([0, 0, 0]);
   });
 
-  test.runIf(works("script", "-qec"))("there is no controlling terminal, although the owner has one", async () => {
+  test.runIf(works("script", "--version"))("there is no controlling terminal, although the owner has one", async () => {
     const owner = ownerArgv(`print([process.stdin.isTTY, (await run("exec 2>&-; : </dev/tty")).ok])`);
     expect((await startProcess(["script", "-qec", quoted(owner), "/dev/null"]).ended).stdout.trim()).toBe(
       "[true,false]",
