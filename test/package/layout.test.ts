@@ -34,12 +34,24 @@ test("a folder imports only from rows above its own", () => {
   expect([files.length > 0, wrong]).toEqual([true, []]);
 });
 
-test("importing hawser loads no third-party code", () => {
-  const outside = (url) =>
-    importsOf(url).flatMap((name) => (name.startsWith(".") ? outside(new URL(name, url)) : [name]));
-  const names = outside(new URL(`file://${LIBRARY}`));
-  expect([names.includes("node:net"), names.filter((name) => !name.startsWith("node:"))]).toEqual([true, []]);
-});
+test.each(["", "/pi", "/openai-agents", "/ai-sdk", "/claude-agent-sdk"])(
+  "importing hawser%s loads no third-party code, and few files",
+  (subpath) => {
+    const built = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8")).exports[`.${subpath}`].default;
+    const [files, names] = [new Set([new URL(built, `file://${ROOT}`).href]), []];
+    for (const file of files) {
+      // Static imports only: what `import()` names is loaded when it is used.
+      for (const [, name] of readFileSync(new URL(file), "utf8").matchAll(
+        /^(?:(?:import|export|\}).* from|import) "(.+)";$/gm,
+      )) {
+        if (name.startsWith(".")) files.add(new URL(name, file).href);
+        else names.push(name);
+      }
+    }
+    expect([names.includes("node:net"), names.filter((name) => !name.startsWith("node:"))]).toEqual([true, []]);
+    expect(files.size).toBeLessThanOrEqual(subpath ? 5 : 3);
+  },
+);
 
 test("the exports are the chosen ones", async () => {
   expect(Object.keys(await import(LIBRARY)).sort()).toEqual([
