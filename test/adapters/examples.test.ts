@@ -30,7 +30,7 @@ test.each(EXAMPLES)("examples/%s runs with no key, and leaves nothing behind", S
 });
 
 test("the Claude Code CLI is not installed with its SDK", () => {
-  expect(readdirSync(`${ROOT}node_modules/@anthropic-ai`).filter((name) => name.startsWith("claude"))).toEqual([
-    "claude-agent-sdk",
-  ]);
+  expect(
+    readdirSync(`${ROOT}test/frameworks/node_modules/@anthropic-ai`).filter((name) => name.startsWith("claude")),
+  ).toEqual(["claude-agent-sdk"]);
 });
