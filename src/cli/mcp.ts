@@ -1,0 +1,83 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import ms from "ms";
+import { errnoOf } from "../core/errors.js";
+import { oneLine } from "../mcp/phrases.js";
+import * as defaults from "../mcp/session.js";
+import { directoryError } from "../process/start-error.js";
+import { describeFlags, duration, HELP_FLAG, type Parsed, parseFlags, size, usageError } from "./flags.js";
+import type { Interrupts } from "./interrupts.js";
+import { say, write } from "./terminal.js";
+
+const KIB = 1024;
+const LEAST_OUTPUT_BYTES = KIB;
+/** An answer holds its output twice, escaped, and the SDK's client takes messages of up to 10 MiB. */
+const MOST_OUTPUT_BYTES = 1024 * KIB;
+/** A client need not read our stderr, and a write to a full pipe would block. */
+const MAX_ERRORS_SHOWN = 20;
+
+const FLAGS = {
+  cwd: { value: "DIR", help: "where the shell starts" },
+  wait: { value: "TIME", help: `before a running command comes back as a job (${ms(defaults.DEFAULT_WAIT_MS)})` },
+  timeout: { value: "TIME", help: `stop a command after this long, or "none" (${ms(defaults.DEFAULT_TIMEOUT_MS)})` },
+  "max-output": { value: "SIZE", help: `the output in one answer (${defaults.DEFAULT_MAX_OUTPUT_BYTES / KIB}KiB)` },
+  help: HELP_FLAG,
+} as const;
+
+const HELP = `Usage: hawser mcp [FLAGS]
+
+Serves a shell to an MCP client over stdin and stdout, as the tools shell,
+job_read, job_write, job_stop and job_list.
+
+Flags:
+${describeFlags(FLAGS)}
+TIME reads 500ms, 30s or 5m. SIZE reads 4096 or 50KiB.
+`;
+
+export async function mcpCommand(args: string[], interrupts: Interrupts): Promise<number> {
+  const parsed = parseFlags("mcp", args, FLAGS);
+  if (parsed.values.help) return write("stdout", HELP).then(() => 0);
+  const settings = settingsOf(parsed);
+  // A model's pattern such as (a+)+$ would hold the event loop for good. This makes V8 finish it in linear time.
+  setFlagsFromString("--enable-experimental-regexp-engine-on-excessive-backtracks");
+  if (process.stdin.isTTY) say("waiting for an MCP client on stdin. See: hawser mcp --help");
+
+  const { serve } = await import("../mcp/serve.js");
+  let errors = 0;
+  const served = serve(settings, interrupts.first, ({ message }) => {
+    if (++errors <= MAX_ERRORS_SHOWN) say(oneLine(message));
+  });
+  // After a second signal, what is left is cleaned up as after a kill.
+  await Promise.race([served, interrupts.second]);
+  return 0;
+}
+
+function settingsOf({ values, operands, rest = [] }: Parsed<typeof FLAGS>): defaults.Settings {
+  const [extra] = [...operands, ...rest];
+  if (extra !== undefined) throw usageError(`Unexpected argument "${extra}". See: hawser mcp --help`);
+  const waitMs = duration("--wait", values.wait, 0) ?? defaults.DEFAULT_WAIT_MS;
+  if (waitMs > defaults.MAX_WAIT_MS) {
+    throw usageError(`--wait can be at most ${ms(defaults.MAX_WAIT_MS)}, because clients give up on a call at 60s.`);
+  }
+  const maxOutputBytes = size("--max-output", values["max-output"], MOST_OUTPUT_BYTES);
+  if (maxOutputBytes !== undefined && maxOutputBytes < LEAST_OUTPUT_BYTES) {
+    throw usageError(`--max-output must be at least ${LEAST_OUTPUT_BYTES / KIB}KiB.`);
+  }
+  return {
+    cwd: directory(values.cwd ?? "."),
+    waitMs,
+    timeoutMs: duration("--timeout", values.timeout, 1) ?? defaults.DEFAULT_TIMEOUT_MS,
+    maxOutputBytes: maxOutputBytes ?? defaults.DEFAULT_MAX_OUTPUT_BYTES,
+  };
+}
+
+/** Checked now, when the client shows the message to the person who wrote the flag. */
+function directory(path: string): string {
+  try {
+    statSync(`${path}/.`);
+    return resolve(path);
+  } catch (error) {
+    throw directoryError(errnoOf(error) ?? "ENOENT", path);
+  }
+}

@@ -1,0 +1,45 @@
+import type { ServerContext } from "@modelcontextprotocol/server";
+import type { Job } from "../exec/job-types.js";
+import { oneLine } from "./phrases.js";
+
+const INTERVAL_MS = 1000;
+const TAIL_BYTES = 1024;
+
+/** Tells a client that asked for it, once a second, that its call goes on, and what the job last printed. */
+export class Progress implements Disposable {
+  readonly #request: ServerContext["mcpReq"];
+  #job: Job | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(request: ServerContext["mcpReq"]) {
+    this.#request = request;
+  }
+
+  /** A later call changes the job, and the count goes on. */
+  follow(job: Job): void {
+    this.#job = job;
+    const progressToken = this.#request._meta?.progressToken;
+    if (progressToken === undefined) return;
+    let progress = 0;
+    const send = async () => {
+      const message = await lastLine(this.#job ?? job);
+      if (this.#timer === undefined || this.#request.signal.aborted) return;
+      const params = { progressToken, progress: ++progress, message };
+      await this.#request.notify({ method: "notifications/progress", params });
+      this.#timer?.refresh();
+    };
+    // One at a time, so a client that does not read builds no queue. A failure ends the progress and not the call.
+    this.#timer ??= setTimeout(() => send().catch(() => undefined), INTERVAL_MS);
+  }
+
+  [Symbol.dispose](): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+}
+
+async function lastLine(job: Job): Promise<string> {
+  const { bytes } = await job.status();
+  const { text } = await job.read({ cursor: Math.max(bytes - TAIL_BYTES, 0), maxBytes: TAIL_BYTES });
+  return oneLine(text.trimEnd().split("\n").at(-1) ?? "") || "No output yet.";
+}

@@ -1,0 +1,68 @@
+import * as z from "zod";
+import type { Warning } from "../core/errors.js";
+import type { Job, JobStatus } from "../exec/job-types.js";
+import type { Result } from "../exec/types.js";
+import { leftoverSentences, outcomePhrase, runningSentences, timeSpan } from "./phrases.js";
+import type { Session } from "./session.js";
+import { Answer } from "./tool.js";
+
+export const OutcomeSchema = z.object({ kind: z.string(), code: z.number().optional(), signal: z.string().optional() });
+
+/** What every tool but `job_list` answers. */
+export const Report = Answer.extend({
+  running: z.boolean().optional(),
+  outcome: OutcomeSchema.optional(),
+  jobId: z.string().optional(),
+  adoptedJobId: z.string().optional(),
+  cwd: z.string().optional(),
+  waited: z.enum(["matched", "exited", "input", "timeout"]).optional(),
+  waitingForInput: z.enum(["yes", "maybe", "no", "unknown"]).optional(),
+  prompt: z.string().optional(),
+  cursor: z.number().optional(),
+  truncated: z.boolean().optional(),
+  missedBytes: z.number().optional(),
+  screen: z.object({ columns: z.number(), rows: z.number(), row: z.number(), column: z.number() }).optional(),
+});
+export type Report = z.infer<typeof Report>;
+
+/** Some of a report's fields, and the sentences that say the same. */
+export type Part = Omit<Report, "note"> & { says: string[] };
+
+export function report(...parts: Part[]): Report {
+  const { says: _, ...fields } = Object.assign({}, ...parts) as Part;
+  return { ...fields, note: parts.flatMap(({ says }) => says).join(" ") };
+}
+
+/** Take `status` before the output, so that a job that is reported as ended has none unread. */
+export async function statePart(session: Session, job: Job, status: JobStatus): Promise<Part> {
+  if (!status.running) return { jobId: job.id, ...endPart(await job.result) };
+  const { takesInput, timeoutMs } = session.bookmark(job);
+  const input = takesInput ? await job.waitingForInput() : undefined;
+  return {
+    jobId: job.id,
+    running: true,
+    ...(input && { waitingForInput: input.is }),
+    ...(input && "prompt" in input && { prompt: input.prompt }),
+    says: runningSentences(job.id, input, timeoutMs - status.ageMs),
+  };
+}
+
+export function endPart({ outcome, durationMs, leftovers, warnings }: Result): Part {
+  // Nobody expects the directory of a server that they stopped.
+  const isNews = ({ code }: Warning) => code !== "STATE_NOT_CAPTURED" || outcome.kind !== "stopped";
+  const says = [
+    outcome.kind === "timeout"
+      ? `Timed out after ${timeSpan(durationMs)}, and was stopped. Raise timeoutMs, or set background.`
+      : `${outcomePhrase(outcome)}.`,
+    ...leftoverSentences(leftovers),
+    ...warnings.filter(isNews).map(({ message }) => message),
+  ];
+  const adoptedJobId = leftovers.find(({ fate }) => fate === "adopted")?.jobId;
+  return { running: false, outcome, ...(adoptedJobId !== undefined && { adoptedJobId }), says };
+}
+
+/** Only for a command that has just ended: the shell may have moved since an older one. */
+export function directoryPart(session: Session, { shell }: Result): Part {
+  if (!shell) return { says: [] };
+  return { cwd: shell.cwd, says: session.movedTo(shell.cwd) ? [`Directory: ${shell.cwd}`] : [] };
+}

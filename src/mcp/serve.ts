@@ -1,0 +1,45 @@
+import { readFileSync } from "node:fs";
+import { McpServer } from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { deferred } from "../core/deferred.js";
+import { packageFile } from "../core/package.js";
+import { createShell } from "../shell/shell.js";
+import { Session, type Settings } from "./session.js";
+import { register } from "./tool.js";
+import { jobListTool } from "./tools/job-list.js";
+import { jobReadTool } from "./tools/job-read.js";
+import { jobStopTool } from "./tools/job-stop.js";
+import { jobWriteTool } from "./tools/job-write.js";
+import { shellTool } from "./tools/shell.js";
+
+/** Serves one client on stdin and stdout, until it leaves or `stop` resolves. Then closes its shell. */
+export async function serve(settings: Settings, stop: Promise<void>, onerror: (error: Error) => void): Promise<void> {
+  await using shell = createShell({ cwd: settings.cwd });
+  const session = new Session(shell, settings);
+  const transport = new WatchedTransport();
+  const connection = serveStdio(() => createServer(session), { transport, onerror });
+  await Promise.race([transport.closed.promise, stop]);
+  await connection.close();
+}
+
+/** The SDK makes a second server for a client that probes for a newer protocol, so the session lies outside. */
+function createServer(session: Session): McpServer {
+  const { version } = JSON.parse(readFileSync(packageFile("package.json"), "utf8")) as { version: string };
+  const server = new McpServer({ name: "hawser", version }, { capabilities: { tools: { listChanged: false } } });
+  register(server, session, shellTool(session.settings));
+  register(server, session, jobReadTool);
+  register(server, session, jobWriteTool);
+  register(server, session, jobStopTool);
+  register(server, session, jobListTool);
+  return server;
+}
+
+/** The transport closes itself when stdin ends or stdout fails, and `serveStdio` takes `onclose` for its own use. */
+class WatchedTransport extends StdioServerTransport {
+  readonly closed = deferred();
+
+  override close(): Promise<void> {
+    this.closed.resolve();
+    return super.close();
+  }
+}

@@ -1,0 +1,24 @@
+import * as z from "zod";
+import { jobId } from "../parameters.js";
+import { Report, report, statePart } from "../report.js";
+import type { Tool } from "../tool.js";
+import { newsPart } from "../views.js";
+
+const Input = z.strictObject({ jobId });
+
+export const jobStopTool: Tool<typeof Input, typeof Report> = {
+  name: "job_stop",
+  title: "Stop a job",
+  description: "Stop a job and every process that it started (SIGTERM, then SIGKILL). Returns its last output.",
+  inputSchema: Input,
+  outputSchema: Report,
+  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
+  async answer(input, { session, progress }) {
+    const job = await session.job(input.jobId);
+    progress.follow(job);
+    // The log of a job that had to be stopped is often what the model wants next.
+    await job.stop({ keepOutput: true });
+    const status = await job.status();
+    return report(await newsPart(session, job, status), await statePart(session, job, status));
+  },
+};

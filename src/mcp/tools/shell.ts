@@ -1,0 +1,118 @@
+import * as z from "zod";
+import { Scope, throwFailures } from "../../core/scope.js";
+import type { Job } from "../../exec/job-types.js";
+import type { Result } from "../../exec/types.js";
+import { invalidInput, untilOf, untilParameters, waitMs } from "../parameters.js";
+import { timeSpan } from "../phrases.js";
+import { directoryPart, endPart, type Part, Report, report, statePart } from "../report.js";
+import { MAX_WAIT_MS, type Session, type Settings } from "../session.js";
+import type { Call, Tool } from "../tool.js";
+import { newsPart } from "../views.js";
+import { type Wait, waitPart } from "../wait.js";
+
+/** Long enough to show a server that fails as it starts. */
+const BACKGROUND_WAIT_MS = 1000;
+const PROMPT_QUIET_MS = 1000;
+
+const Input = z.strictObject({
+  command: z.string().describe("A bash script."),
+  background: z
+    .boolean()
+    .optional()
+    .describe("For servers and watchers: return soon, with no default timeout. untilText and untilPort imply it."),
+  ...untilParameters,
+  waitMs: waitMs.describe(`How long to wait before returning a job. At most ${MAX_WAIT_MS}.`),
+  timeoutMs: z.number().positive().optional().describe("Kill the command after this long, even as a job."),
+  stdin: z.string().optional().describe("All of its input. Default: /dev/null."),
+  interactive: z.boolean().optional().describe("Keep stdin open for job_write."),
+  pty: z.boolean().optional().describe("Run in a terminal, for REPLs, password prompts and full-screen programs."),
+});
+
+export function shellTool({ waitMs, timeoutMs }: Settings): Tool<typeof Input, typeof Report> {
+  const limit = timeoutMs === Infinity ? "" : ` The default timeout is ${timeSpan(timeoutMs)}.`;
+  return {
+    name: "shell",
+    title: "Run a command",
+    description:
+      "Run a bash command; get its output (stdout and stderr) and exit code. The directory and exported variables " +
+      "carry over between calls. Pagers, editors and credential prompts are off. " +
+      `A command still running after ${timeSpan(waitMs)}, or waiting for input, goes on as a job.${limit} ` +
+      "Processes left behind with & become a job too. Long output is cut, and job_read pages and searches all of it.",
+    inputSchema: Input,
+    outputSchema: Report,
+    annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
+    answer: runCommand,
+  };
+}
+
+async function runCommand(input: z.infer<typeof Input>, call: Call): Promise<Report> {
+  const { shell, settings } = call.session;
+  const { command, stdin, pty = false } = input;
+  const takesInput = pty || input.interactive === true;
+  if (takesInput && stdin !== undefined) {
+    throw invalidInput("stdin is the whole input. With interactive or pty, leave it out and use job_write.");
+  }
+  const until = untilOf(input);
+  const background = input.background ?? until !== undefined;
+  const timeoutMs = input.timeoutMs ?? (background ? Infinity : settings.timeoutMs);
+  const defaultWaitMs = background && !until ? Math.min(BACKGROUND_WAIT_MS, settings.waitMs) : settings.waitMs;
+  const quietMs = until || input.waitMs !== undefined ? undefined : PROMPT_QUIET_MS;
+
+  const { maxOutputBytes } = settings;
+  const job = shell.start(command, { stdin, interactive: takesInput, pty, timeoutMs, maxOutputBytes });
+  Object.assign(call.session.bookmark(job), { takesInput, timeoutMs });
+  try {
+    const answer = await follow(call, job, { until, waitMs: input.waitMs ?? defaultWaitMs, orInput: true, quietMs });
+    call.signal.throwIfAborted();
+    return answer;
+  } catch (error) {
+    throwFailures([error, ...(await abandon(call.session, job))]);
+    throw error;
+  }
+}
+
+async function follow(call: Call, job: Job, wait: Wait): Promise<Report> {
+  const { session } = call;
+  const deadline = performance.now() + Math.min(wait.waitMs, MAX_WAIT_MS);
+  let waited = await waitPart(call, job, wait);
+  const status = await job.status();
+  if (status.running)
+    return report(waited, await newsPart(session, job, status), await statePart(session, job, status));
+
+  const result = await job.result;
+  const end = endPart(result);
+  const output = outputPart(session, job, result);
+  // A command that is kept pushes an older one out of the shell's table.
+  if (!output.truncated) await job.dispose();
+  if (wait.until && waited.waited === "exited" && end.adoptedJobId !== undefined) {
+    // After `npm run dev &`, it is the leftovers that open the port.
+    const heir = await session.job(end.adoptedJobId);
+    waited = await waitPart(call, heir, { ...wait, waitMs: deadline - performance.now() });
+    const heirStatus = await heir.status();
+    const news = await newsPart(session, heir, heirStatus, false);
+    output.output += news.output ?? "";
+    if (news.truncated) waited.says.push(`job_read on job ${heir.id} pages more of its output from cursor 0.`);
+    if (!heirStatus.running) end.says = [`The command has ended, and so have its leftovers, job ${heir.id}.`];
+  }
+  // A plain command's end needs no word on the wait.
+  return report(wait.until ? waited : { says: [] }, end, output, directoryPart(session, result));
+}
+
+function outputPart(session: Session, job: Job, { output }: Result): Part & { output: string } {
+  if (!output.truncated) return { output: output.text, says: [] };
+  session.bookmark(job).shown = output.bytes;
+  const says = [`The output was cut. job_read on job ${job.id} pages it from cursor 0, or searches it.`];
+  return { output: output.text, jobId: job.id, truncated: true, says };
+}
+
+/** The client will never learn of this job, nor of one that adopted its leftovers. Resolves to the failures. */
+function abandon({ shell }: Session, job: Job): Promise<unknown[]> {
+  const scope = new Scope();
+  scope.defer(async () => {
+    const [ended] = await Promise.allSettled([job.result]);
+    const ids = ended.status === "fulfilled" ? ended.value.leftovers.map(({ jobId }) => jobId) : [];
+    await (await shell.jobs()).find(({ id }) => ids.includes(id))?.dispose();
+  });
+  scope.defer(() => job.dispose());
+  return scope.release();
+}

@@ -1,0 +1,65 @@
+// The ways to show a job's output. Each is one call of the job, and words for what it left out.
+import type { Job, JobStatus } from "../exec/job-types.js";
+import type { Part } from "./report.js";
+import type { Session } from "./session.js";
+
+const MAX_MATCHES = 50;
+
+/** What the client has not seen: a running terminal's screen, or else the newest output. */
+export function newsPart(session: Session, job: Job, status: JobStatus, screen?: boolean): Promise<Part> {
+  return (screen ?? (status.pty && status.running)) ? screenPart(session, job) : newestPart(session, job);
+}
+
+async function newestPart(session: Session, job: Job): Promise<Part> {
+  const bookmark = session.bookmark(job);
+  const from = bookmark.shown;
+  // The shortest wait, because a wait gives the end of what is new, and a read gives its start.
+  const { text, cursor, skippedBytes } = await job.waitFor({ exit: true }, { cursor: from, timeoutMs: 1 });
+  bookmark.shown = Math.max(bookmark.shown, cursor);
+  if (skippedBytes === 0) return { output: text, cursor, says: text === "" ? ["No new output."] : [] };
+  const says = [`${skippedBytes} earlier bytes are not shown: job_read pages them from cursor ${from}, or searches.`];
+  return { output: text, cursor, truncated: true, says };
+}
+
+async function screenPart(session: Session, job: Job): Promise<Part> {
+  const bookmark = session.bookmark(job);
+  const from = bookmark.shown;
+  const { bytes } = await job.status();
+  const { text, columns, rows, cursor } = await job.screen();
+  bookmark.shown = Math.max(bookmark.shown, bytes);
+  const says = [`This is the ${columns}x${rows} screen, caret at row ${cursor.row + 1}, column ${cursor.column + 1}.`];
+  const mayHaveScrolled = bytes > from && text.split("\n").length >= rows - 1;
+  if (mayHaveScrolled) says.push(`For what scrolled off, job_read from cursor ${from}.`);
+  return { output: text, cursor: bytes, screen: { columns, rows, ...cursor }, says };
+}
+
+export async function pagePart(session: Session, job: Job, status: JobStatus, from: number): Promise<Part> {
+  const { text, cursor, missedBytes } = await job.read({ cursor: from });
+  const bookmark = session.bookmark(job);
+  bookmark.shown = Math.max(bookmark.shown, cursor);
+  const truncated = cursor > from && cursor < status.bytes;
+  const next = truncated
+    ? `${status.bytes - cursor} more bytes follow: go on from cursor ${cursor}.`
+    : `The output ends at cursor ${cursor}.`;
+  return { output: text, cursor, truncated, missedBytes, says: [...missed(missedBytes), next] };
+}
+
+export async function searchPart(session: Session, job: Job, pattern: string | RegExp, from = 0): Promise<Part> {
+  const found = await job.search(pattern, { cursor: from, maxMatches: MAX_MATCHES });
+  const lines = found.matches.map(({ cursor, text }) => `${cursor}: ${text}\n`);
+  let room = session.settings.maxOutputBytes;
+  const shown = lines.filter((line, index) => {
+    room -= Buffer.byteLength(line);
+    return room >= 0 || index === 0;
+  });
+  const cursor = found.matches[shown.length]?.cursor ?? found.cursor;
+  const truncated = found.more || shown.length < lines.length;
+  const says = missed(found.missedBytes);
+  says.push(shown.length === 0 ? "No line matches." : "Each matching line follows its cursor, for job_read.");
+  if (truncated) says.push(`For more, search again from cursor ${cursor}.`);
+  return { output: shown.join(""), cursor, truncated, missedBytes: found.missedBytes, says };
+}
+
+function missed(bytes: number): string[] {
+  return bytes > 0 ? [`The first ${bytes} bytes are no longer kept.`] : [];
+}
