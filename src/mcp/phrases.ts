@@ -1,4 +1,4 @@
-import type { InputWait } from "../exec/job-types.js";
+import type { InputWait, JobStatus } from "../exec/job-types.js";
 import type { Leftover, Outcome } from "../exec/types.js";
 import { clean } from "../output/clean.js";
 
@@ -42,13 +42,12 @@ export function runningSentences(id: string, input: InputWait | undefined, timeL
   return [`Job ${id} ${state} for input${prompt}. Answer with job_write.`, ...limit];
 }
 
-export function leftoverSentences(leftovers: readonly Leftover[]): string[] {
+export function leftoverSentences(leftovers: readonly Leftover[], heir: JobStatus | undefined): string[] {
   const adopted = leftovers.filter(({ fate }) => fate === "adopted");
   const survived = leftovers.filter(({ fate }) => fate === "survived");
   const sentences: string[] = [];
-  if (adopted[0]) {
-    sentences.push(`Left running as job ${adopted[0].jobId}: ${named(adopted)}. Use job_read or job_stop.`);
-  }
+  if (heir?.running) sentences.push(`Left running as job ${heir.id}: ${named(adopted)}. Use job_read or job_stop.`);
+  else if (heir) sentences.push(`What it left running, job ${heir.id}, has ended.`);
   if (survived[0]) sentences.push(`Could not stop: ${named(survived)}.`);
   return sentences;
 }

@@ -35,7 +35,7 @@ export function report(...parts: Part[]): Report {
 
 /** Take `status` before the output, so that a job that is reported as ended has none unread. */
 export async function statePart(session: Session, job: Job, status: JobStatus): Promise<Part> {
-  if (!status.running) return { jobId: job.id, ...endPart(await job.result) };
+  if (!status.running) return { jobId: job.id, ...(await endPart(session, await job.result)) };
   const { takesInput, timeoutMs } = session.bookmark(job);
   const input = takesInput ? await job.waitingForInput() : undefined;
   return {
@@ -47,18 +47,19 @@ export async function statePart(session: Session, job: Job, status: JobStatus): 
   };
 }
 
-export function endPart({ outcome, durationMs, leftovers, warnings }: Result): Part {
+export async function endPart(session: Session, result: Result): Promise<Part> {
+  const { outcome, durationMs, leftovers, warnings } = result;
+  const heir = await session.heir(result);
   // Nobody expects the directory of a server that they stopped.
   const isNews = ({ code }: Warning) => code !== "STATE_NOT_CAPTURED" || outcome.kind !== "stopped";
   const says = [
     outcome.kind === "timeout"
       ? `Timed out after ${timeSpan(durationMs)}, and was stopped. Raise timeoutMs, or set background.`
       : `${outcomePhrase(outcome)}.`,
-    ...leftoverSentences(leftovers),
+    ...leftoverSentences(leftovers, await heir?.status()),
     ...warnings.filter(isNews).map(({ message }) => message),
   ];
-  const adoptedJobId = leftovers.find(({ fate }) => fate === "adopted")?.jobId;
-  return { running: false, outcome, ...(adoptedJobId !== undefined && { adoptedJobId }), says };
+  return { running: false, outcome, ...(heir && { adoptedJobId: heir.id }), says };
 }
 
 /** Only for a command that has just ended: the shell may have moved since an older one. */

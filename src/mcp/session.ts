@@ -1,4 +1,5 @@
 import type { Job } from "../exec/job-types.js";
+import type { Result } from "../exec/types.js";
 import type { Shell } from "../shell/types.js";
 
 export const DEFAULT_WAIT_MS = 30_000;
@@ -51,6 +52,12 @@ export class Session {
     const job = (await this.shell.jobs()).find((candidate) => candidate.id === id);
     if (!job) throw new JobNotFound(id);
     return job;
+  }
+
+  /** The job that adopted a command's leftovers, while the shell keeps it. */
+  async heir({ leftovers }: Result): Promise<Job | undefined> {
+    const id = leftovers.find(({ fate }) => fate === "adopted")?.jobId;
+    return id === undefined ? undefined : (await this.shell.jobs()).find((job) => job.id === id);
   }
 
   bookmark(job: Job): Bookmark {

@@ -86,6 +86,17 @@ test("job_stop ends the whole tree, gives its last words, and keeps the log", as
   expect((await call("job_stop", { jobId })).outcome).toEqual({ kind: "stopped" });
 });
 
+test("job_stop also stops what a job left running when it ended", async () => {
+  const { shell, call, cwd } = await connect();
+  const marker = newMarker();
+  const { jobId } = await shell(`${marker.sleep} & echo up; ${untilFile("go")}`, { untilText: "up" });
+  writeFileSync(`${cwd}/go`, "");
+  const { adoptedJobId } = await call("job_read", { jobId, untilExit: true });
+  await marker.running();
+  expect((await call("job_stop", { jobId })).note).toContain(`job ${adoptedJobId}, has ended`);
+  expect(marker.pids()).toEqual([]);
+});
+
 test("job_list gives each job's state on a line", async () => {
   const { shell, call } = await connect();
   const marker = newMarker();

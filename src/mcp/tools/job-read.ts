@@ -36,6 +36,7 @@ async function readJob(input: z.infer<typeof Input>, call: Call): Promise<Report
   const job = await session.job(input.jobId);
 
   const waitMs = input.waitMs ?? (until ? session.settings.waitMs : 0);
+  call.progress.follow(job);
   const parts: Part[] = [];
   if (until || waitMs > 0) parts.push(await waitPart(call, job, { until, waitMs, cursor, orInput: !until }));
   const status = await job.status();

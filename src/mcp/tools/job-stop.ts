@@ -17,7 +17,9 @@ export const jobStopTool: Tool<typeof Input, typeof Report> = {
     const job = await session.job(input.jobId);
     progress.follow(job);
     // The log of a job that had to be stopped is often what the model wants next.
-    await job.stop({ keepOutput: true });
+    const result = await job.stop({ keepOutput: true });
+    // A job such as `npm run dev &` may have ended, and handed its server on, since the client last heard of it.
+    await (await session.heir(result))?.stop({ keepOutput: true });
     const status = await job.status();
     return report(await newsPart(session, job, status), await statePart(session, job, status));
   },

@@ -80,22 +80,23 @@ async function follow(call: Call, job: Job, wait: Wait): Promise<Report> {
     return report(waited, await newsPart(session, job, status), await statePart(session, job, status));
 
   const result = await job.result;
-  const end = endPart(result);
   const output = outputPart(session, job, result);
   // A command that is kept pushes an older one out of the shell's table.
   if (!output.truncated) await job.dispose();
-  if (wait.until && waited.waited === "exited" && end.adoptedJobId !== undefined) {
+  const heir = await session.heir(result);
+  if (heir && wait.until && waited.waited === "exited") {
     // After `npm run dev &`, it is the leftovers that open the port.
-    const heir = await session.job(end.adoptedJobId);
     waited = await waitPart(call, heir, { ...wait, waitMs: deadline - performance.now() });
-    const heirStatus = await heir.status();
-    const news = await newsPart(session, heir, heirStatus, false);
+    const news = await newsPart(session, heir, await heir.status(), false);
     output.output += news.output ?? "";
-    if (news.truncated) waited.says.push(`job_read on job ${heir.id} pages more of its output from cursor 0.`);
-    if (!heirStatus.running) end.says = [`The command has ended, and so have its leftovers, job ${heir.id}.`];
+    if (news.truncated) output.says.push(`job_read on job ${heir.id} pages more of its output from cursor 0.`);
   }
-  // A plain command's end needs no word on the wait.
-  return report(wait.until ? waited : { says: [] }, end, output, directoryPart(session, result));
+  return report(
+    wait.until ? waited : { says: [] },
+    await endPart(session, result),
+    output,
+    directoryPart(session, result),
+  );
 }
 
 function outputPart(session: Session, job: Job, { output }: Result): Part & { output: string } {
@@ -106,12 +107,11 @@ function outputPart(session: Session, job: Job, { output }: Result): Part & { ou
 }
 
 /** The client will never learn of this job, nor of one that adopted its leftovers. Resolves to the failures. */
-function abandon({ shell }: Session, job: Job): Promise<unknown[]> {
+function abandon(session: Session, job: Job): Promise<unknown[]> {
   const scope = new Scope();
   scope.defer(async () => {
     const [ended] = await Promise.allSettled([job.result]);
-    const ids = ended.status === "fulfilled" ? ended.value.leftovers.map(({ jobId }) => jobId) : [];
-    await (await shell.jobs()).find(({ id }) => ids.includes(id))?.dispose();
+    if (ended.status === "fulfilled") await (await session.heir(ended.value))?.dispose();
   });
   scope.defer(() => job.dispose());
   return scope.release();
