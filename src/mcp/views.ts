@@ -1,9 +1,12 @@
-// The ways to show a job's output. Each is one call of the job, and words for what it left out.
+// The ways to show a job's output, each with words for what it left out.
+import { sleep } from "../core/deadline.js";
 import type { Job, JobStatus } from "../exec/job-types.js";
 import type { Part } from "./report.js";
 import type { Session } from "./session.js";
 
 const MAX_MATCHES = 50;
+const REDRAW_PAUSE_MS = 40;
+const MAX_REDRAW_PAUSES = 8;
 
 /** What the client has not seen: a running terminal's screen, or else the newest output. */
 export function newsPart(session: Session, job: Job, status: JobStatus, screen?: boolean): Promise<Part> {
@@ -24,13 +27,23 @@ async function newestPart(session: Session, job: Job): Promise<Part> {
 async function screenPart(session: Session, job: Job): Promise<Part> {
   const bookmark = session.bookmark(job);
   const from = bookmark.shown;
-  const { bytes } = await job.status();
+  const bytes = await redrawn(job, from);
   const { text, columns, rows, cursor } = await job.screen();
   bookmark.shown = Math.max(bookmark.shown, bytes);
   const says = [`This is the ${columns}x${rows} screen, caret at row ${cursor.row + 1}, column ${cursor.column + 1}.`];
   const mayHaveScrolled = bytes > from && text.split("\n").length >= rows - 1;
   if (mayHaveScrolled) says.push(`For what scrolled off, job_read from cursor ${from}.`);
   return { output: text, cursor: bytes, screen: { columns, rows, ...cursor }, says };
+}
+
+/** Text can match halfway through a redraw, so new output gets a moment to pause. Resolves to the cursor at its end. */
+async function redrawn(job: Job, shown: number): Promise<number> {
+  for (let pauses = 0, before = shown; ; pauses++) {
+    const { bytes, running } = await job.status();
+    if (bytes === before || !running || pauses === MAX_REDRAW_PAUSES) return bytes;
+    before = bytes;
+    await sleep(REDRAW_PAUSE_MS);
+  }
 }
 
 export async function pagePart(session: Session, job: Job, status: JobStatus, from: number): Promise<Part> {

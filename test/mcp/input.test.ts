@@ -29,8 +29,8 @@ test("a prompt that polls its input comes back once it is quiet, and shows its s
   const { shell, call } = await connect();
   const { jobId, ...started } = await shell("NODE_REPL_HISTORY= node", { pty: true });
   expect(started).toMatchObject({ waited: "input", waitingForInput: "maybe", screen: { column: 2 } });
-  const sum = await call("job_write", { jobId, text: "6 * 7", keys: ["enter"], untilText: "42" });
-  expect(sum.output).toContain("> 6 * 7\n42");
+  const sum = await call("job_write", { jobId, text: "console.log(6 * 7)", keys: ["enter"], untilText: "42" });
+  expect(sum.output).toContain("> console.log(6 * 7)\n42");
   expect((await call("job_write", { jobId, endInput: true, waitMs: 10_000 })).outcome.code).toBe(0);
 });
 
