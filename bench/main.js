@@ -56,6 +56,9 @@ const SECTIONS = {
   async shell() {
     compare("`shell.run('echo hi')`, beside spawning bash", await inFreshOwner("shell"), "spawn", 1.2);
   },
+  async mcp() {
+    compare("An MCP `shell` call, beside spawning bash", await inFreshOwner("mcp"), "spawn", 2);
+  },
   async idle() {
     const idle = await inFreshOwner("idle");
     table("200 idle jobs", ["CPU in 5 s, ms", "The owner, KiB a job", "Keepers, KiB a job"], [Object.values(idle)]);

@@ -59,7 +59,9 @@ static void report(struct keeper *k) {
                 NULL, 0);
 }
 
-static void name_leftovers(struct keeper *k, enum fate fate) {
+/* What the command left: its state, and its leftovers. */
+static void report_exit(struct keeper *k, enum fate fate) {
+  if (k->request.flags & FLAG_STATE) relay_state(&k->relay);
   k->output_cut = relay_output_is_open(&k->relay);
   k->leftovers = k->empty ? 0 : queue_members(&k->tree, &k->owner, fate);
 }
@@ -69,7 +71,7 @@ static void stop(struct keeper *k, enum cause cause, int status, double grace_ms
   if (k->phase == STOPPING) shorten_grace(&k->tree, grace_ms);
   if (k->phase >= STOPPING) return;
   if (k->phase == RUNNING || k->held) k->cause = cause, k->status = status;
-  else if (k->phase != HOLDING) name_leftovers(k, FATE_STOPPED);
+  else if (k->phase != HOLDING) report_exit(k, FATE_STOPPED);
   channel_queue(&k->owner, FRAME_STOPPING, NUMBERS(k->cause, k->status), NULL, 0);
   channel_flush(&k->owner);
   k->phase = STOPPING;
@@ -152,9 +154,8 @@ static double advance(struct keeper *k) {
   }
   if (k->phase == SETTLING) {
     bool hold = k->request.flags & FLAG_HOLD_LEFTOVERS;
-    name_leftovers(k, hold ? FATE_KEPT : FATE_STOPPED);
+    report_exit(k, hold ? FATE_KEPT : FATE_STOPPED);
     k->phase = HOLDING;
-    if (k->request.flags & FLAG_STATE) relay_state(&k->relay);
     k->held = hold && k->leftovers > 0;
     if (k->held) report(k);
     else if (!k->empty) stop(k, CAUSE_EXIT, 0, k->request.grace_ms);

@@ -42,7 +42,15 @@ static volatile struct slot *find_slot(const struct launcher *l, pid_t pid) {
   return NULL;
 }
 
-static bool has_slot(const void *launcher, pid_t pid) { return find_slot(launcher, pid) != NULL; }
+/* Kept leftovers become our children before we have reaped their keeper, so its slot speaks for them meanwhile. */
+static bool is_accounted_for(const void *launcher, const struct process *child) {
+  const struct launcher *l = launcher;
+  if (find_slot(l, child->pid)) return true;
+  for (volatile struct slot *slot = l->slots; slot < l->slots + l->slot_count; slot++)
+    for (int i = 0; slot->pid && slot->released && i < MAX_SPARED; i++)
+      if (slot->spared[i].pid == child->pid && slot->spared[i].started == child->started) return true;
+  return false;
+}
 
 static volatile struct slot *claim_slot(struct launcher *l) {
   volatile struct slot *slot = find_slot(l, 0);
@@ -185,7 +193,7 @@ int main(int argc, char **argv) {
     return 2;
   }
   struct launcher l = {.owner.fd = STDOUT_FILENO, .owner_pid = getppid(), .title = argv[0]};
-  l.strays = (struct tree){.excludes = has_slot, .context = &l};
+  l.strays = (struct tree){.excludes = is_accounted_for, .context = &l};
   l.slots = mmap(NULL, MAX_KEEPERS * sizeof *l.slots, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   prctl(PR_SET_NAME, "hawser-launcher");
   if (l.slots == MAP_FAILED || chdir("/") < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||

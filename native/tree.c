@@ -27,7 +27,7 @@ static void consider(struct walk *walk, pid_t pid) {
   struct process process;
   if (pid <= 1 || pid >= PID_LIMIT || has_seen(walk, pid) || !read_process(pid, &process)) return;
   if (process.parent != walk->root && !has_seen(walk, process.parent)) return;
-  if (process.parent == walk->root && tree->excludes && tree->excludes(tree->context, pid)) return;
+  if (process.parent == walk->root && tree->excludes && tree->excludes(tree->context, &process)) return;
   if (walk->freeze && !process.ended) signal_process(&process, SIGSTOP);
   if (tree->count == tree->capacity) {
     tree->capacity = 2 * tree->capacity + 16;
@@ -119,13 +119,14 @@ size_t queue_members(struct tree *tree, struct channel *owner, enum fate fate) {
 
 /* Tells the owner who is alive, and what /proc calls the command's input. */
 void queue_identities(struct tree *tree, struct channel *owner, int input_fd) {
-  double numbers[1 + 3 * MAX_NAMED], *next = numbers + 1;
+  double numbers[2 + 3 * MAX_NAMED], *next = numbers + 2;
   walk_tree(tree, false);
   for (size_t i = 0; i < tree->count && i < MAX_NAMED; i++) {
     const struct process *member = &tree->members[i];
     if (!member->ended) *next++ = member->pid, *next++ = (double)member->started, *next++ = member->group;
   }
-  numbers[0] = (double)((next - numbers) / 3);
+  numbers[0] = tcgetpgrp(input_fd);
+  numbers[1] = (double)((next - numbers) / 3);
   char path[32], name[64];
   snprintf(path, sizeof path, "/proc/self/fd/%d", input_fd);
   ssize_t size = ptsname_r(input_fd, name, sizeof name) == 0 ? (ssize_t)strlen(name) : readlink(path, name, sizeof name);

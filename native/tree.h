@@ -9,7 +9,7 @@ struct tree {
   struct process *members; /* as of the last walk; parents come before their children */
   size_t count, capacity;
   /* Children to leave out, with all below them. Optional. */
-  bool (*excludes)(const void *context, pid_t child);
+  bool (*excludes)(const void *context, const struct process *child);
   const void *context;
   double kill_at;   /* when the grace period ends */
   double killed_at; /* when SIGKILL was first sent, which is later if we were held up */

@@ -33,7 +33,7 @@ enum frame_type {
   FRAME_REPORT = 40,   /* see report() in keeper.c */
   FRAME_SKIPPED = 41,  /* stream, bytes left out of it here */
   FRAME_STOPPING = 42, /* cause, status: known at once, in case the keeper does not live to report */
-  FRAME_MEMBERS = 43,  /* their count, then each one's pid, start time and group; the name of stdin */
+  FRAME_MEMBERS = 43,  /* a terminal's foreground group, a count, each one's pid, start time and group; stdin's name */
   FRAME_STATE = 44,    /* ; what the script left in STATE_FD */
   /* launcher to owner, which also gets FRAME_FAILED and FRAME_LEFTOVER from it */
   FRAME_READY = 48, /* PROTOCOL_VERSION; socket name, then token */

@@ -20,7 +20,7 @@ export function ownTerminalSize(): TerminalSize | true {
 }
 
 /** Gives the command every key, Ctrl-C too, and each change of size. Restores our terminal however it ends. */
-export async function lendTerminal(execution: Execution): Promise<Result> {
+export async function lendTerminal(execution: Execution, drawn: boolean): Promise<Result> {
   const { stdin, stdout } = process;
   if (!stdin.isTTY || inBackground()) return execution.result;
   stdin.setRawMode(true);
@@ -39,7 +39,8 @@ export async function lendTerminal(execution: Execution): Promise<Result> {
     result = await execution.result;
     return result;
   } finally {
-    if (result?.outcome.kind !== "exit" && stdout.isTTY) void write("stdout", RESET);
+    const killed = result?.outcome.kind !== "exit" || result.outcome.code > 128;
+    if (killed && drawn && stdout.isTTY) void write("stdout", RESET);
     if (!stdin.destroyed) stdin.setRawMode(false);
   }
 }

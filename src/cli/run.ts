@@ -28,7 +28,7 @@ export async function runCommand(args: string[], interrupts: Interrupts): Promis
   );
   void interrupts.first.then(() => execution.stop("aborted"));
   void interrupts.second.then(() => execution.stop("aborted", 0));
-  const result = await (pty && !parsed.values.json ? lendTerminal(execution) : execution.result);
+  const result = await (pty ? lendTerminal(execution, !parsed.values.json) : execution.result);
 
   if (parsed.values.json) await awaitReader(printJson(result), interrupts);
   for (const line of remarks(result, parsed)) say(line);

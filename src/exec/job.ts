@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { sleep, TIMED_OUT, within } from "../core/deadline.js";
+import { type Cancel, sleep, TIMED_OUT, within } from "../core/deadline.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { byteCount, checkNames, oneOf, pattern, period, terminalSize, timeout, wholeNumber } from "../core/validate.js";
 import { findLines } from "../output/find.js";
@@ -42,6 +42,7 @@ export class LocalJob implements Job {
   readonly #execution: Execution;
   readonly #command: string;
   readonly #startedAt = performance.now();
+  readonly #endListeners = new Set<() => void>();
   #endedAt: number | undefined;
   #failed = false;
 
@@ -53,13 +54,18 @@ export class LocalJob implements Job {
     const end = (failed: boolean) => () => {
       this.#endedAt = performance.now();
       this.#failed = failed;
-      execution.output.announceChange();
+      for (const listener of this.#endListeners) listener();
     };
     this.result.then(end(false), end(true));
   }
 
   get running(): boolean {
     return this.#endedAt === undefined;
+  }
+
+  onEnd(listener: () => void): Cancel {
+    this.#endListeners.add(listener);
+    return () => this.#endListeners.delete(listener);
   }
 
   async status(): Promise<JobStatus> {
@@ -141,8 +147,8 @@ export class LocalJob implements Job {
     if (!Object.hasOwn(constants.signals, signal))
       throw new HawserError("INVALID_OPTION", `Unknown signal ${JSON.stringify(name)}. Give a name such as SIGINT.`);
     try {
-      const { root, processes } = (await (await this.#execution.tree)?.inspect()) ?? NO_MEMBERS;
-      const group = processes.filter(({ group }) => group === root);
+      const { foreground, processes } = (await (await this.#execution.tree)?.inspect()) ?? NO_MEMBERS;
+      const group = processes.filter(({ group }) => group === foreground);
       await signalProcesses(group.length > 0 ? group : processes, [signal]);
     } catch (cause) {
       throw new HawserError("SIGNAL_FAILED", `Cannot send ${signal} to job ${this.id}: ${messageOf(cause)}`, { cause });

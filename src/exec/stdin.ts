@@ -6,7 +6,8 @@ import type { RunOptions } from "./types.js";
 
 const MAX_PENDING_REPLIES = 64;
 const CTRL_D = 4;
-const LINE_ENDS = [0x0a, 0x0d, CTRL_D];
+/** What sends a typed line or throws it away: Enter, and Ctrl with D, C, U, Z or backslash. */
+const LINE_ENDS = [0x0a, 0x0d, CTRL_D, 0x03, 0x15, 0x1a, 0x1c];
 
 /** A command's input. Writes go one at a time, in order, and may come before the command has started. */
 export class Input {

@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { onAbort } from "../core/abort.js";
-import { setDeadline, within } from "../core/deadline.js";
+import { type Cancel, setDeadline, within } from "../core/deadline.js";
 import { deferred } from "../core/deferred.js";
 import { HawserError } from "../core/errors.js";
 import { Scope } from "../core/scope.js";
@@ -17,7 +17,12 @@ const SLOWEST_POLL_MS = 200;
 const CONNECT_WAIT_MS = 1000;
 
 interface Watched {
-  job: { readonly id: string; readonly running: boolean; waitingForInput(): Promise<InputWait> };
+  job: {
+    readonly id: string;
+    readonly running: boolean;
+    onEnd(listener: () => void): Cancel;
+    waitingForInput(): Promise<InputWait>;
+  };
   output: Output;
   recorder: Recorder;
   cursor: number;
@@ -28,7 +33,7 @@ interface Condition {
   look(): Promise<number | boolean>;
   /** For one that no output announces. */
   polled: boolean;
-  behind?(): boolean;
+  finder?: TextFinder;
 }
 
 /** `at` is the cursor after a match of text. */
@@ -44,7 +49,12 @@ export async function waitFor(
   const scope = new Scope();
   let wake = deferred();
   let expired = false;
-  scope.defer(output.onChange(() => (!job.running || condition.behind) && wake.resolve()));
+  scope.defer(job.onEnd(() => wake.resolve()));
+  scope.defer(
+    output.onRecorded(
+      (bytes, recorder) => recorder === watched.recorder && condition.finder?.push(bytes) && wake.resolve(),
+    ),
+  );
   if (signal) scope.defer(onAbort(signal, () => wake.resolve()));
   scope.defer(
     setDeadline(waitMs, () => {
@@ -58,7 +68,7 @@ export async function waitFor(
       wake = deferred();
       const met = await condition.look();
       if (met !== false) return { reason: "matched", ...(met !== true && { at: met }) };
-      const behind = condition.behind?.() ?? false;
+      const behind = condition.finder?.behind ?? false;
       if (ended && !behind) return { reason: "exited" };
       if (expired) return { reason: "timeout" };
       await (behind ? nextTurn() : condition.polled ? within(pollMs, wake.promise) : wake.promise);
@@ -80,7 +90,7 @@ function conditionOf(until: Until, { job, recorder, cursor }: Watched): Conditio
     throw new HawserError("INVALID_OPTION", "Wait for exactly one of text, port, exit and input.");
   if (name === "text") {
     const finder = new TextFinder(recorder, pattern("text", value), cursor);
-    return { look: async () => (await finder.next()) ?? false, polled: false, behind: () => finder.behind };
+    return { look: async () => (await finder.next()) ?? false, polled: false, finder };
   }
   if (name === "port") {
     const port = wholeNumber("port", value, 1, 65535);

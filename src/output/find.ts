@@ -9,36 +9,58 @@ const MAX_LINE_SHOWN = 400;
 
 export type Pattern = string | RegExp;
 
-/** Looks for text in a stream that is still growing, reading each part a bounded number of times. */
+/**
+ * Looks for text in a stream that is still growing. What was there before is read back, part by part.
+ * What comes later is scanned as it arrives, because a flood could overwrite it before it was read.
+ */
 export class TextFinder {
   readonly #recorder: Recorder;
   readonly #pattern: Pattern;
   readonly #start: number;
   readonly #overlap: number;
+  readonly #backlogEnd: number;
   #scanned: number;
+  #newest: Buffer;
+  #liveMatch: number | undefined;
 
   constructor(recorder: Recorder, pattern: Pattern, cursor: number) {
     this.#recorder = recorder;
     this.#pattern = pattern;
     this.#start = this.#scanned = cursor;
     this.#overlap = OVERLAP_BYTES + (typeof pattern === "string" ? Buffer.byteLength(pattern) : 0);
+    this.#backlogEnd = recorder.total;
+    this.#newest = recorder.newest(Math.min(this.#overlap, recorder.total - cursor));
   }
 
   get behind(): boolean {
-    return this.#scanned < this.#recorder.total;
+    return this.#scanned < this.#backlogEnd;
+  }
+
+  /** Call with all that the recorder gets, just after it. Returns whether there has been a match. */
+  push(chunk: Buffer): boolean {
+    if (this.#liveMatch !== undefined) return true;
+    const bytes = Buffer.concat([this.#newest, chunk]);
+    this.#newest = bytes.subarray(-this.#overlap);
+    this.#liveMatch = this.#scan(this.#recorder.total - bytes.length, bytes);
+    return this.#liveMatch !== undefined;
   }
 
   /** Scans one more part. Resolves to the end of the line with the first match, as far as that has arrived. */
   async next(): Promise<number | undefined> {
-    const { from, bytes } = await this.#recorder.read(
-      Math.max(this.#start, this.#scanned - this.#overlap),
-      this.#overlap + SCAN_BYTES,
-    );
+    if (!this.behind) return this.#liveMatch;
+    const wanted = Math.max(this.#start, this.#scanned - this.#overlap);
+    const { from, bytes } = await this.#recorder.read(wanted, this.#overlap + SCAN_BYTES);
     this.#scanned = from + bytes.length;
+    const match = from < this.#backlogEnd ? this.#scan(from, bytes) : undefined;
+    return match ?? (this.behind ? undefined : this.#liveMatch);
+  }
+
+  #scan(from: number, bytes: Buffer): number | undefined {
     // Keeps `^` from matching where only our view begins.
     const lead = from > this.#start ? "…" : "";
     const matchesBy = (end: number) => this.#matches(lead + bytes.toString("utf8", 0, end));
-    let high = this.#recorder.ended && !this.behind ? bytes.length : completeLength(bytes);
+    const whole = this.#recorder.ended && from + bytes.length === this.#recorder.total;
+    let high = whole ? bytes.length : completeLength(bytes);
     if (!matchesBy(high)) return undefined;
     for (let low = 0; ; ) {
       const after = bytes.indexOf(LF, (low + high) >> 1) + 1;
@@ -60,20 +82,26 @@ export class TextFinder {
 /** The matching lines from `cursor` up to the present end of the stream. */
 export async function findLines(recorder: Recorder, pattern: Pattern, cursor: number, maxMatches: number) {
   const found = { matches: [] as { cursor: number; text: string }[], cursor, missedBytes: 0, more: false };
-  for (const until = recorder.total; found.cursor < until; ) {
+  const inAnyLine =
+    typeof pattern === "string" ? pattern : new RegExp(pattern, `${pattern.flags.replace(/[my]/g, "")}m`);
+  const shown = (bytes: Buffer) => recorder.show(clean(bytes.toString()));
+  for (let last = false, until = recorder.total; !last; ) {
     const { from, bytes } = await recorder.read(found.cursor, SCAN_BYTES);
     found.missedBytes += from - found.cursor;
-    const last = from + bytes.length >= until || bytes.length < SCAN_BYTES;
-    const whole = last ? bytes.length : bytes.lastIndexOf(LF) + 1;
-    for (let at = 0, end = 0; at < (whole || bytes.length); at = end) {
+    last = from + bytes.length >= until;
+    const lines = bytes.lastIndexOf(LF) + 1;
+    const part = last || lines === 0 ? bytes : bytes.subarray(0, lines);
+    // Line by line is far slower, so only where there is something to find.
+    for (let at = indexIn(shown(part), inAnyLine) < 0 ? part.length : 0, end = 0; at < part.length; at = end) {
       if (found.matches.length === maxMatches) return { ...found, cursor: from + at, more: true };
-      end = bytes.indexOf(LF, at) + 1 || bytes.length;
-      const line = recorder.show(clean(bytes.toString("utf8", at, end))).replace(/\n$/, "");
+      end = part.indexOf(LF, at) + 1 || part.length;
+      const line = shown(part.subarray(at, end)).replace(/\n$/, "");
       const index = indexIn(line, pattern);
       if (index >= 0) found.matches.push({ cursor: from + at, text: around(line, index) });
     }
-    // A line longer than one part is searched in pieces that overlap.
-    found.cursor = from + (whole > 0 || last ? whole : bytes.length - MAX_LINE_SHOWN);
+    // An unfinished line is searched again next time, and one longer than a part in pieces that overlap.
+    if (last) found.cursor = from + (recorder.ended ? bytes.length : lines);
+    else found.cursor = from + (lines || Math.max(bytes.length - MAX_LINE_SHOWN, 1));
   }
   return found;
 }

@@ -32,7 +32,7 @@ export interface Captures {
 export class Output {
   /** For a job with a terminal. */
   readonly screen: VirtualScreen | undefined;
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Set<(bytes: Buffer, recorder: Recorder) => void>();
   readonly #events: OutputEvents;
   readonly #lanes = new Map<Stream, { recorder: Recorder; redactor: Redactor | undefined; skimming?: true }>();
   readonly #observers: ObserverQueue | undefined;
@@ -62,14 +62,10 @@ export class Output {
     return this.#lanes.get(stream)?.recorder as Recorder;
   }
 
-  /** Tells a job's waiters of new output, and of `announceChange`. */
-  onChange(listener: () => void): Cancel {
+  /** For a job's waiters. The bytes are valid only during the call. */
+  onRecorded(listener: (bytes: Buffer, recorder: Recorder) => void): Cancel {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
-  }
-
-  announceChange(): void {
-    for (const listener of this.#listeners) listener();
   }
 
   /** The captures are to come without spill files. */
@@ -95,8 +91,8 @@ export class Output {
   /** Call after the last `push`. Resolves to whether the observers got everything. */
   async end(): Promise<boolean> {
     for (const [stream, { redactor, recorder }] of this.#lanes) {
-      this.#pass(redactor?.end() ?? Buffer.alloc(0), stream, true);
       recorder.ended = true;
+      this.#pass(redactor?.end() ?? Buffer.alloc(0), stream, true);
     }
     return (await this.#observers?.finish()) ?? true;
   }
@@ -134,7 +130,7 @@ export class Output {
     if (bytes.length === 0 && !last) return;
     this.#lanes.get(stream)?.recorder.push(bytes);
     if (bytes.length > 0) this.screen?.push(bytes);
-    this.announceChange();
+    for (const listener of this.#listeners) listener(bytes, this.recorder(stream));
     this.#observers?.push(bytes, stream, last);
     this.#updatePressure();
   }

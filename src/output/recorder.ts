@@ -58,6 +58,11 @@ export class Recorder {
     return { from, bytes: Buffer.from(this.#recent.view().subarray(from - start, from - start + most)) };
   }
 
+  /** For a job: a copy of its last bytes, up to 64 KiB or more. */
+  newest(count: number): Buffer {
+    return Buffer.from(this.#recent.view().subarray(Math.max(this.#recent.size - count, 0)));
+  }
+
   /** Cleaning can join a secret that escapes had split, as `grep --color` does. */
   show(cleanText: string): string {
     return redactText(cleanText, this.#options.redact);

@@ -1,6 +1,8 @@
 import { createRequire } from "node:module";
 import type * as Xterm from "@xterm/headless";
 
+/** The emulator yields to the event loop only between writes. */
+const SLICE_BYTES = 4096;
 const CONGESTED_BYTES = 256 * 1024;
 
 export interface ScreenEvents {
@@ -20,6 +22,11 @@ export class VirtualScreen {
     this.#terminal = new Terminal({ cols: columns, rows, scrollback: 0, allowProposedApi: true, logLevel: "off" });
     this.#terminal.onData(events.onReply);
     this.#events = events;
+    // The emulator loops once for each count of these, so a count of millions would hold the owner for minutes.
+    for (const final of "STLMIZb") {
+      const most = () => ("STLM".includes(final) ? this.#terminal.rows : this.#terminal.cols);
+      this.#terminal.parser.registerCsiHandler({ final }, ([count]) => Number(count) > most());
+    }
   }
 
   get congested(): boolean {
@@ -27,12 +34,14 @@ export class VirtualScreen {
   }
 
   push(bytes: Buffer): void {
-    const { length } = bytes;
-    this.#pendingBytes += length;
-    this.#terminal.write(new Uint8Array(bytes), () => {
-      this.#pendingBytes -= length;
-      this.#events.onDrain();
-    });
+    this.#pendingBytes += bytes.length;
+    for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+      const slice = new Uint8Array(bytes.subarray(at, at + SLICE_BYTES));
+      this.#terminal.write(slice, () => {
+        this.#pendingBytes -= slice.length;
+        this.#events.onDrain();
+      });
+    }
   }
 
   async resize(columns: number, rows: number): Promise<void> {

@@ -73,14 +73,14 @@ export interface Tree {
 }
 
 export interface Members {
-  /** The command's pid, which is also its process group's. */
-  root: number;
+  /** The process group in the terminal's foreground, or else the command's own. */
+  foreground: number;
   processes: (ProcessIdentity & { group: number })[];
   /** What /proc calls the command's stdin, such as `pipe:[12]`. Empty once that is closed. */
   input: string | undefined;
 }
 
-export const NO_MEMBERS: Members = { root: 0, processes: [], input: "" };
+export const NO_MEMBERS: Members = { foreground: 0, processes: [], input: "" };
 
 export type TreeCause =
   | { kind: "exit"; code: number }

@@ -45,6 +45,7 @@ function unlessGone(pid: number, look: () => Verdict[]): Verdict[] {
 
 function judge(thread: string, calls: Calls, names: string[]): Verdict {
   const [call = -1, first = 0, second = 0] = readFileSync(`${thread}/syscall`, "latin1").split(" ").map(Number);
+  if (/\) [Tt] [^)]*$/.test(readFileSync(`${thread}/stat`, "latin1"))) return { is: "no" }; // stopped in the call
   const isInput = (fd: number) => fd >= 0 && names.includes(readlinkSync(`${thread}/fd/${fd}`));
   if (calls.read.includes(call)) return { is: isInput(first) ? "yes" : "no" };
   let watched: number[] = [];

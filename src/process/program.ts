@@ -9,7 +9,7 @@ export const SCRIPT_FD = 61;
  * Reads the script up to a NUL, so half of one never runs, into the variable where `bash -c` would
  * have it. Running /dev/fd/N instead would change `$0` and leave the descriptor open.
  */
-const READ = `IFS= read -rd '' BASH_EXECUTION_STRING <&${SCRIPT_FD} || exit 125`;
+const READ = `IFS= read -u ${SCRIPT_FD} -rd '' BASH_EXECUTION_STRING || exit 125`;
 const CLOSE = `exec ${SCRIPT_FD}<&-`;
 const EVALUATE = 'eval -- "$BASH_EXECUTION_STRING"';
 
@@ -31,9 +31,11 @@ export function bashScript(script: string): Program {
  * `set -e`, and at the script's end, in case the script has set a trap of its own.
  */
 export function capturingState(target: "keeper" | "descriptor"): Program["argv"] {
-  const [redirect, close] = target === "keeper" ? [">|/proc/$PPID/fd/3", `${CLOSE}; `] : [`>&${SCRIPT_FD}`, ""];
+  const [redirect, close] = target === "keeper" ? ['>|"/proc/$PPID/fd/3"', `${CLOSE}; `] : [`>&${SCRIPT_FD}`, ""];
   const dump = `{ builtin pwd; builtin printf '\\0'; builtin declare -px; builtin printf '\\0'; } ${redirect}`;
-  const define = `__hawser_save() { set -- $?; __hawser_save() { :; }; ${dump}; return $1; }`;
+  // Inside a function of the script's, the dump would have that function's local variables.
+  const body = `set -- "$?"; __hawser_save() { :; }; trap '' XFSZ; [[ \${FUNCNAME[1]-} ]] || ${dump}; return "$1"`;
+  const define = `__hawser_save() { ${body}; }`;
   const save = "{ __hawser_save && :; } 2>/dev/null";
   return [...BASH, `${READ}; ${close}${define}; trap '${save}' EXIT; ${EVALUATE}; ${save}`];
 }

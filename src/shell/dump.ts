@@ -28,7 +28,8 @@ export function parseDump(bytes: Buffer): Dump | string {
   if (bytes.length > MAX_DUMP_BYTES) return "its exported variables exceed 1 MiB";
   const [directory = "", declarations = "", end] = bytes.toString("latin1").split("\0");
   const cwd = decode(directory.slice(0, -1));
-  if (end === undefined || !cwd?.startsWith("/")) return "it could not tell its directory";
+  if (end === undefined) return "bash could not write it out";
+  if (!cwd?.startsWith("/")) return "it could not tell its directory";
   const variables = new Map<string, string>();
   for (DECLARATION.lastIndex = 0; DECLARATION.lastIndex < declarations.length; ) {
     const match = DECLARATION.exec(declarations);

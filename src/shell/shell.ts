@@ -34,11 +34,8 @@ export function createShell(options: ShellOptions = {}): Shell {
       adopt: (successor, commands) => jobs.add(new LocalJob(successor, commands.join("; "))).id,
       onResult: (result, dump) => carryState(state, planned, result, dump),
       onFailure: (reason) =>
-        reason instanceof HawserError &&
-        reason.code === "CWD_NOT_FOUND" &&
-        reason.path === state.cwd &&
-        runOptions.cwd === undefined
-          ? state.leaveDeletedDirectory(reason)
+        reason instanceof HawserError && reason.path === state.cwd && runOptions.cwd === undefined
+          ? state.leaveDirectory(reason)
           : reason,
     });
   }

@@ -6,8 +6,17 @@ import type { Env, Outcome } from "../exec/types.js";
 import type { TreeRequest } from "../process/backend.js";
 import { parseDump } from "./dump.js";
 
-/** Bash's own bookkeeping, and options that would carry `set -e` or `set -n` into every later command. */
-const NOT_CARRIED = new Set(["_", "SHLVL", "PWD", "SHELLOPTS", "BASHOPTS", "BASH_EXECUTION_STRING", MARKER_VARIABLE]);
+/** Bash's own bookkeeping, and what would run `set -n` or `exit` ahead of every later command. */
+const NOT_CARRIED = new Set([
+  "_",
+  "SHLVL",
+  "PWD",
+  "SHELLOPTS",
+  "BASHOPTS",
+  "BASH_ENV",
+  "BASH_EXECUTION_STRING",
+  MARKER_VARIABLE,
+]);
 
 /** A shell's directory and variables. They live in memory only. */
 export class ShellState {
@@ -26,7 +35,9 @@ export class ShellState {
    */
   absorb(began: TreeRequest, outcome: Outcome, bytes: Buffer | undefined): string | undefined {
     if (outcome.kind !== "exit") return "it did not exit by itself";
-    const dump = bytes ? parseDump(bytes) : "it ended by exec, or by exit under an EXIT trap of its own";
+    const dump = bytes
+      ? parseDump(bytes)
+      : "it ended by exec, or it exited inside a function or under an EXIT trap of its own";
     if (typeof dump === "string") return dump;
     const { cwd, variables } = dump;
     // Bash spells a command's own `cwd` in its own way, which is no change.
@@ -43,12 +54,13 @@ export class ShellState {
   }
 
   /** The command has not run: in another directory than it expected, it could do harm. */
-  leaveDeletedDirectory(error: HawserError): HawserError {
-    const deleted = this.cwd;
+  leaveDirectory({ code, errno }: HawserError): HawserError {
+    const path = this.cwd;
     do this.cwd = dirname(this.cwd);
-    while (this.cwd !== "/" && folderId(this.cwd) === undefined);
-    const message = `The shell's directory ${JSON.stringify(deleted)} is gone, so the command did not run. The shell is now in ${JSON.stringify(this.cwd)}.`;
-    return new HawserError("CWD_NOT_FOUND", message, { errno: error.errno, path: deleted });
+    while (this.cwd !== "/" && folderId(`${this.cwd}/.`) === undefined);
+    const problem = code === "CWD_NOT_FOUND" ? "is gone" : `cannot be entered (${errno})`;
+    const message = `The shell's directory ${JSON.stringify(path)} ${problem}, so the command did not run. The shell is now in ${JSON.stringify(this.cwd)}.`;
+    return new HawserError(code, message, { errno, path });
   }
 }
 

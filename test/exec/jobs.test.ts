@@ -258,3 +258,30 @@ test("jobs that nobody awaits cause no unhandled rejection, and stopped ones kee
     const early = start("sleep 60", { interactive: true, timeoutMs: 600000 }); print((await early.stop()).outcome)`;
   expect(await inOwner(body)).toEqual({ kind: "stopped" });
 });
+
+test.each([0, 1e6])("text in the middle of a flood is found, with a spill cap of %d", async (maxSpillBytes) => {
+  const started = job("seq 900000; echo READY; seq 900000; sleep 30", { maxSpillBytes });
+  expect(await started.waitFor({ text: "READY" })).toMatchObject({ reason: "matched", cursor: 6188901 });
+});
+
+test("a search that goes on by its cursor finds a line that was unfinished", async () => {
+  const started = job("echo a; printf ERR; read; echo OR", { interactive: true });
+  await started.waitFor({ text: "ERR" });
+  const { cursor } = await started.search("ERROR");
+  await started.write("\n");
+  await started.result;
+  expect((await started.search("ERROR", { cursor })).matches).toEqual([{ cursor: 2, text: "ERROR" }]);
+});
+
+test("a search gets through tens of millions of lines", async () => {
+  const started = job("yes | head -c 60000000; echo needle");
+  await started.result;
+  expect((await started.search(/^needle$/)).matches).toEqual([{ cursor: 6e7, text: "needle" }]);
+});
+
+test("a reader that is stopped is not waiting for input", async () => {
+  const started = job("read", { interactive: true });
+  await started.waitFor({ input: true });
+  await started.signal("SIGSTOP");
+  await expect.poll(() => started.waitingForInput()).toEqual({ is: "no" });
+});

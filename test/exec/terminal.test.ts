@@ -155,3 +155,27 @@ describe.runIf(can("terminals"))("a terminal", () => {
     expect((await job.result).output.text).not.toContain("next step");
   });
 });
+
+describe.runIf(can("terminals"))("a terminal's job", () => {
+  test("with absurd counts in its escapes does not hang the owner", async () => {
+    const { job } = terminal("for final in S T L M I Z b; do printf 'x\\e[2000000000%s' $final; done");
+    await job.result;
+    expect((await job.screen()).text).toBe("xxxxxxx");
+  });
+
+  test("sends signals to what is in the foreground", async () => {
+    const marker = newMarker();
+    const { job } = terminal(["bash", "--norc", "-i"], { env: { HISTFILE: "" }, graceMs: 0 });
+    await job.write(`${marker.sleep}\r`);
+    await marker.running();
+    await job.signal("SIGINT");
+    await expect.poll(marker.pids).toEqual([]);
+  });
+
+  test("gets one end of input after a line was thrown away", async () => {
+    const { job } = terminal("cat; echo one; read -t 0.5; echo $?");
+    await job.write("abc\x15");
+    await job.endInput();
+    expect((await job.result).output.text).toMatch(/one\n142\n$/);
+  });
+});

@@ -75,7 +75,9 @@ test("every signal goes through a guard", () => {
     readdirSync(ROOT + folder, { recursive: true }).map((name) => `${folder}/${name}`),
   );
   const sending = files.filter(
-    (file) => /\.[tc]s?$/.test(file) && /\bkill(pg)?\(|pidfd_send_signal/.test(readFileSync(ROOT + file, "utf8")),
+    (file) =>
+      /\.[tc]s?$/.test(file) &&
+      /\.kill\(|\bkill(pg)?\((?!signal:)|pidfd_send_signal/.test(readFileSync(ROOT + file, "utf8")),
   );
   expect(sending).toEqual(["src/process/guard.ts", "native/process.c"]);
 });

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createShell } from "../../src/entries/index.js";
 import { newMarker, parentOf, scratchFolder, signal, stateFiles } from "../support/outside.js";
-import { BACK_END, can, startOwner } from "../support/owner.js";
+import { BACK_END, can, inOwner, startOwner } from "../support/owner.js";
 
 function open(options = {}) {
   const home = scratchFolder();
@@ -22,6 +22,7 @@ describe("state", () => {
     ["a syntax error", "\nif then", 2],
     ["its own EXIT trap", "trap 'echo -n' EXIT; (exit 5)", 5],
     ["strict modes", "set -euoC pipefail posix -a; IFS=x; PATH=/nowhere; export SHELLOPTS", 0],
+    ["a digit in IFS", "IFS=1; false", 1],
     ["closed output", "exec >&- 2>&- 3>/dev/null", 0],
   ])("is carried past %s, and never goes to disk", async (_, ending, code) => {
     const { shell, home, text } = open();
@@ -39,6 +40,7 @@ describe("state", () => {
   test.each([
     ["exec", "exec true", {}],
     ["exit under its own trap", "trap : EXIT; exit", {}],
+    ["exit among local variables", "f() { local PATH=/nowhere; exit; }; f", {}],
     ["a timeout", "sleep 30", { timeoutMs: 200 }],
     ["a kill", "kill -KILL $$", {}],
     ["a variable too large to pass on", "export BIG=$(printf %0200000d 0)", {}],
@@ -230,4 +232,29 @@ test("git needs no pager, editor or password, whatever the user has set", async 
   expect((await call("echo url=https://example.com | git credential fill")).output.text).toContain(
     "terminal prompts disabled",
   );
+});
+
+test("neither BASH_ENV nor a limit on file size wedges the shell or changes an outcome", async () => {
+  const { shell, home, text } = open();
+  expect((await shell.run("ulimit -f 0")).ok).toBe(true);
+  await shell.run(`echo exit 3 >rc; export BASH_ENV=${home}/rc`);
+  expect(await text("echo fine")).toBe("fine\n");
+});
+
+test.runIf(process.getuid() === 0)("a directory that can no longer be entered is left", async () => {
+  const cwd = scratchFolder();
+  const body = `const shell = createShell(); await shell.run("mkdir d; cd d; chmod 0 .");
+    print([await shell.run("pwd").catch(({ errno }) => errno), (await shell.run("pwd")).output.text])`;
+  const wrapper = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"];
+  expect(await inOwner(body, { cwd, wrapper })).toEqual(["EACCES", `${cwd}\n`]);
+});
+
+test("a stop while leftovers hold the output loses no state", async () => {
+  const job = open().shell.start("cd sub; (sleep 0.3; echo up; sleep 30) &", { drainMs: 600_000 });
+  await job.waitFor({ text: "up" });
+  expect(await job.stop()).toMatchObject({
+    ok: true,
+    shell: { stateCaptured: true },
+    drainCut: true,
+  });
 });

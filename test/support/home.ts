@@ -1,17 +1,16 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterEach, beforeEach, vi } from "vitest";
-
-let home: string;
+import { afterEach, beforeEach, onTestFinished, vi } from "vitest";
 
 beforeEach(() => {
-  home = mkdtempSync(join(tmpdir(), "hawser-home-"));
+  const home = mkdtempSync(join(tmpdir(), "hawser-home-"));
   process.env.HAWSER_HOME = home;
+  // Registered first, so it runs after the test's own clean-up.
+  onTestFinished(() => rmSync(home, { recursive: true, force: true, maxRetries: 3 }));
 });
 
 afterEach(() => {
   vi.restoreAllMocks();
   vi.unstubAllEnvs();
-  rmSync(home, { recursive: true, force: true, maxRetries: 3 });
 });

@@ -53,12 +53,13 @@ export function encodeRequest(request: TreeRequest): Buffer {
 }
 
 export function decodeMembers(payload: Payload, root: number): Members {
+  const foreground = payload.number();
   const processes = Array.from({ length: payload.number() }, () => ({
     pid: payload.number(),
     started: payload.number(),
     group: payload.number(),
   }));
-  return { root, processes, input: payload.rest().toString() };
+  return { foreground: foreground > 0 ? foreground : root, processes, input: payload.rest().toString() };
 }
 
 export function decodeFailure(payload: Payload): { stage: StartStage; errno: string } {

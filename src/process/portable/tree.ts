@@ -61,7 +61,7 @@ export class PortableTree implements Tree {
     const started = await this.#started.promise;
     if (!started || !this.#sweep || this.#over) return NO_MEMBERS;
     return {
-      root: started.pid,
+      foreground: started.pid,
       processes: await this.#sweep.members(),
       input: started.child.stdin?.writable ? started.input : "",
     };
