@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmdirSync, rmSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -16,8 +16,11 @@ export async function socketPair(): Promise<{ ours: Socket; theirs: Socket }> {
   const server = createServer({ pauseOnConnect: true }).listen({ path, exclusive: true });
   const ours = connect(path);
   const connected = Promise.all([once(server, "connection"), once(ours, "connect")]);
+  connected.catch(() => undefined); // awaited below, unless the removal fails first
   try {
-    rmSync(folder, { recursive: true });
+    // Not recursive, which needs a descriptor.
+    rmSync(path, { force: true });
+    rmdirSync(folder);
     const accepted = await within(ACCEPT_WAIT_MS, connected);
     // Out of descriptors, libuv drops the connection without a word.
     if (accepted === TIMED_OUT) throw Object.assign(new Error("no connection was accepted"), { code: "EMFILE" });
