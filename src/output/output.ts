@@ -5,6 +5,7 @@ import { ObserverQueue } from "./observer.js";
 import { Recorder, type RecorderOptions } from "./recorder.js";
 import { Redactor } from "./redact.js";
 import { VirtualScreen } from "./screen.js";
+import type { SpillFile } from "./spill-store.js";
 import type { Capture, Observers, Stream } from "./types.js";
 
 export interface OutputOptions extends RecorderOptions, Observers {
@@ -43,7 +44,13 @@ export class Output {
     this.#events = events;
     const onDrain = () => this.#updatePressure();
     const ringBytes = options.job ? Math.floor(options.maxSpillBytes / (options.separateStderr ? 2 : 1)) : undefined;
-    const context = { budget: { bytes: options.maxSpillBytes }, ringBytes, guardFolder: events.guardFolder, onDrain };
+    const context = {
+      budget: { bytes: options.maxSpillBytes },
+      ringBytes,
+      files: new Set<SpillFile>(),
+      guardFolder: events.guardFolder,
+      onDrain,
+    };
     for (const stream of options.separateStderr ? (["stdout", "stderr"] as const) : (["stdout"] as const)) {
       const redactor = options.redact.length > 0 ? new Redactor(options.redact) : undefined;
       this.#lanes.set(stream, { recorder: new Recorder(options, context), redactor });

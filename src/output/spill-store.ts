@@ -1,5 +1,5 @@
 import { promises as fs } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { errnoOf } from "../core/errors.js";
 import { ownerId } from "../core/identity.js";
 import { settings } from "../core/settings.js";
@@ -9,9 +9,12 @@ const MAX_FINISHED_FILES = 10_000;
 
 export interface SpillFile {
   home: string;
+  name: string;
   path: string;
   /** Counted against the owner's cap. */
   bytes: number;
+  /** The files of the same command, this one among them. None makes room for another: they share a result. */
+  siblings: Set<SpillFile>;
 }
 
 /** Oldest first. */
@@ -22,7 +25,7 @@ let fileCount = 0;
 let lastReservation: Promise<unknown> = Promise.resolve();
 
 /** Names a new file in the owner's folder, which `guardFolder` learns of before it exists. */
-export async function newSpillFile(guardFolder: (path: string) => void): Promise<SpillFile> {
+export async function newSpillFile(guardFolder: (path: string) => void, siblings: Set<SpillFile>): Promise<SpillFile> {
   const home = stateFolder();
   guardFolder(join(home, "owners", ownerId()));
   const folder = await privateFolder(home, "owners", ownerId());
@@ -30,7 +33,10 @@ export async function newSpillFile(guardFolder: (path: string) => void): Promise
     sweptHomes.add(home);
     await Promise.allSettled([expireKept(join(home, "kept"))]);
   }
-  return { home, path: join(folder, `${++fileCount}.log`), bytes: 0 };
+  const name = `${++fileCount}.log`;
+  const file = { home, name, path: join(folder, name), bytes: 0, siblings };
+  siblings.add(file);
+  return file;
 }
 
 /** Resolves to how many of `wanted` bytes fit under the owner's cap, once old files have made room. */
@@ -38,7 +44,7 @@ export function reserve(file: SpillFile, wanted: number): Promise<number> {
   const reservation = lastReservation.then(async () => {
     for (const oldest of finished) {
       if (usedBytes + wanted <= settings.maxOwnerSpillBytes && finished.size < MAX_FINISHED_FILES) break;
-      await Promise.allSettled([removeSpillFile(oldest)]); // one that stays is still counted
+      if (!file.siblings.has(oldest)) await Promise.allSettled([removeSpillFile(oldest)]); // one that stays is still counted
     }
     const granted = Math.max(Math.min(wanted, settings.maxOwnerSpillBytes - usedBytes), 0);
     file.bytes += granted;
@@ -66,8 +72,9 @@ export async function removeSpillFile(file: SpillFile): Promise<void> {
 /** Moves the file to where it outlives its owner. */
 export async function keepSpillFile(file: SpillFile): Promise<void> {
   const folder = await privateFolder(file.home, "kept");
-  const path = join(folder, `${ownerId()}.${basename(file.path)}`);
-  await expireKept(folder, file.bytes);
+  const keptPath = ({ name }: SpillFile) => join(folder, `${ownerId()}.${name}`);
+  const path = keptPath(file);
+  await expireKept(folder, file.bytes, [...file.siblings].map(keptPath));
   await fs.rename(file.path, path);
   file.path = path;
   disown(file);
@@ -80,7 +87,7 @@ function disown(file: SpillFile): void {
 }
 
 /** Removes kept files that are too old or over the quota, oldest first. Touches nothing that we did not name. */
-async function expireKept(folder: string, incomingBytes = 0): Promise<void> {
+async function expireKept(folder: string, incomingBytes = 0, exempt: string[] = []): Promise<void> {
   const paths = (await fs.readdir(folder))
     .filter((name) => /^v1-[\w-]+\.\d+\.log$/.test(name))
     .map((name) => join(folder, name));
@@ -94,5 +101,5 @@ async function expireKept(folder: string, incomingBytes = 0): Promise<void> {
       total += stat.size;
       return total > settings.maxKeptSpillBytes || Date.now() - stat.mtimeMs > settings.keptSpillLifeMs;
     });
-  await Promise.allSettled(doomed.map(({ path }) => fs.unlink(path)));
+  await Promise.allSettled(doomed.map(({ path }) => exempt.includes(path) || fs.unlink(path)));
 }

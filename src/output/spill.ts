@@ -1,7 +1,7 @@
 import { TIMED_OUT, within } from "../core/deadline.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { ByteQueue } from "./byte-queue.js";
-import { keepSpillFile, markFinished, newSpillFile, removeSpillFile } from "./spill-store.js";
+import { keepSpillFile, markFinished, newSpillFile, removeSpillFile, type SpillFile } from "./spill-store.js";
 import { SpillWriter, type Stretch } from "./spill-writer.js";
 
 const CONGESTED_BYTES = 1024 * 1024;
@@ -12,6 +12,7 @@ export interface SpillContext {
   budget: { bytes: number };
   /** Keep so many of the newest bytes, instead of the start. */
   ringBytes: number | undefined;
+  files: Set<SpillFile>;
   guardFolder(path: string): void;
   /** Called when `congested` may have become false. */
   onDrain(): void;
@@ -21,7 +22,7 @@ export type SpillEnd = { path: string; bytes: number; holds: "all" | "first" | "
 
 /** Writes one stream to a file, up to the caps. A failure ends the writing and nothing else. */
 export class Spill {
-  readonly #context: SpillContext;
+  #context: SpillContext;
   #filling = new ByteQueue();
   #spare = new ByteQueue();
   #writer: SpillWriter | undefined;
@@ -69,7 +70,7 @@ export class Spill {
       if (keep) await keepSpillFile(this.#writer.file);
       else markFinished(this.#writer.file);
     });
-    this.#filling = this.#spare = new ByteQueue();
+    this.#letGo();
     if (this.#error) {
       await Promise.allSettled([this.remove()]); // tried again on dispose, and when the owner ends
       return { error: this.#error };
@@ -87,11 +88,19 @@ export class Spill {
         await Promise.allSettled([this.#writer?.release()]); // its content no longer matters
         if (this.#writer) await removeSpillFile(this.#writer.file);
         this.#writer = undefined;
+        this.#context.onDrain();
+        this.#letGo();
       });
     } catch (cause) {
       const message = `Cannot remove the spill file: ${messageOf(cause)}`;
       throw new HawserError("CLEANUP_FAILED", message, { cause, path: this.#writer?.file.path });
     }
+  }
+
+  /** A file may wait long for its removal, and must not hold the command's output in memory meanwhile. */
+  #letGo(): void {
+    this.#filling = this.#spare = new ByteQueue();
+    this.#context = { ...this.#context, guardFolder: ignore, onDrain: ignore };
   }
 
   async #writeBatch(): Promise<void> {
@@ -100,7 +109,10 @@ export class Spill {
     this.#spare = batch;
     this.#writeQueued = false;
     this.#context.onDrain();
-    this.#writer ??= new SpillWriter(await newSpillFile(this.#context.guardFolder), this.#context.ringBytes);
+    this.#writer ??= new SpillWriter(
+      await newSpillFile(this.#context.guardFolder, this.#context.files),
+      this.#context.ringBytes,
+    );
     if (!(await this.#writer.append(batch.view()))) this.#capped = true;
     batch.keepLast(0);
   }
@@ -128,3 +140,5 @@ async function onDisk<T>(work: Promise<T>): Promise<T> {
   if (done !== TIMED_OUT) return done;
   throw Object.assign(new Error(`the disk did not answer within ${DISK_WAIT_MS} ms`), { code: "ETIMEDOUT" });
 }
+
+function ignore(): void {}

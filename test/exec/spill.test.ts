@@ -217,3 +217,23 @@ describe("a kept file", () => {
     expect(paths.map(existsSync)).toEqual([false, true, true]);
   });
 });
+
+test.each([
+  [{ maxOwnerSpillBytes: 7e5 }, false],
+  [{ maxKeptSpillBytes: 7e5 }, true],
+])("under %j, one stream's file does not push the other's out of the same result", async (limits, keepSpill) => {
+  withSettings(limits);
+  for (let round = 0; round < 10; round++) {
+    await using result = await run(`${zeros(6e5)}; ${zeros(6e5)} >&2`, { stderr: "separate", keepSpill });
+    expect([result.output.path, result.stderr.path].filter((path) => path && !existsSync(path))).toEqual([]);
+  }
+});
+
+test("a spill file that is waiting for its removal holds no output in memory", async () => {
+  const body = `import v8 from "node:v8"; import vm from "node:vm"; v8.setFlagsFromString("--expose-gc");
+    const shell = createShell();
+    for (let round = 0; round < 60; round++) await shell.run("${zeros(5e5)}");
+    for (let pass = 0; pass < 3; pass++) await new Promise((resolve) => setTimeout(resolve, 50, vm.runInNewContext("gc")()));
+    print(process.memoryUsage().arrayBuffers)`;
+  expect(await inOwner(body)).toBeLessThan(8e6);
+});
