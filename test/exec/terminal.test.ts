@@ -48,7 +48,7 @@ describe.runIf(can("terminals"))("a terminal", () => {
   });
 
   test("is resized, and Ctrl-C interrupts", async () => {
-    const { job, screen } = terminal("trap 'stty size' WINCH; echo up; while :; do sleep 0.05; done");
+    const { job, screen } = terminal("trap 'echo $(stty size)' WINCH; echo up; sleep 30 & while :; do wait; done");
     await screen().toBe("up");
     await job.resize({ columns: 33, rows: 7 });
     await screen().toBe("up\n7 33");
@@ -125,7 +125,7 @@ describe.runIf(can("terminals"))("a terminal", () => {
     ["gets Ctrl-C", "read", (job) => job.press("ctrl-c"), 130],
     ["times out on the alternate screen", "printf '\\e[?1049hleft over'; sleep 30", () => {}, 124],
   ])("is lent by `hawser run --pty`, and restored when the command %s", async (_, script, end, code) => {
-    const cli = quoted([process.execPath, CLI, "run", "--pty", "--timeout", "3s", `stty size; ${script}`]);
+    const cli = quoted([process.execPath, CLI, "run", "--pty", "--timeout", "3s", `echo $(stty size); ${script}`]);
     const { job } = terminal(
       `before=$(stty -g); ${cli}; echo "code $?"; [ "$before" = "$(stty -g)" ] && echo restored`,
     );
