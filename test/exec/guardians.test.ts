@@ -178,12 +178,14 @@ test.runIf(BACK_END === "keeper")(
 test("a trap under an inner keeper gets one SIGTERM, and runs to its end", async () => {
   const [marker, controller, cwd] = [newMarker(), new AbortController(), scratchFolder()];
   const slowExit = `process.on("SIGTERM", () => setTimeout(process.exit, 100));`;
-  const inner = ownerArgv(`${slowExit} await run("trap 'sleep 0.5 && echo once >>log' TERM; ${marker.sleep} & wait")`);
+  const inner = ownerArgv(
+    `${slowExit} await run("trap 'echo start >>log; sleep 0.5 && echo end >>log' TERM; ${marker.sleep} & wait")`,
+  );
   const result = run(inner, { cwd, env: { HAWSER_CONTAINMENT: "keeper" }, signal: controller.signal });
   await marker.running();
   controller.abort();
   await result;
-  expect(readFileSync(`${cwd}/log`, "utf8")).toBe("once\n");
+  expect(readFileSync(`${cwd}/log`, "utf8")).toBe("start\nend\n");
 });
 
 test("what an inner hawser keeps ends with the outer tree, without waiting out the grace", async () => {
