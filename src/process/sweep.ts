@@ -10,6 +10,8 @@ const SLOWEST_LOOK_MS = 50;
 /** For an inner hawser to remove its dead owner's files. */
 const GUARDIAN_WAIT_MS = 500;
 const GUARDIAN = /^hawser-(launcher|keeper|watchdog)( |$)/;
+const CONFIRMING_LOOKS = 3;
+const CONFIRMING_PAUSE_MS = 10;
 const MAX_FREEZE_PASSES = 16;
 const MAX_COMMAND_LENGTH = 1024;
 
@@ -142,6 +144,16 @@ export class Sweep {
         await signalProcesses(targets, ["SIGKILL"], this.#table);
       }
       await sleep(now < this.#killAt ? Math.min(pause, this.#killAt - now) : pause);
+      members = await this.#membersConfirmingNone();
+    }
+    return members;
+  }
+
+  /** One look can miss a child whose parent exits during it, or that has no environment yet, in the middle of exec. */
+  async #membersConfirmingNone(): Promise<ProcessStatus[]> {
+    let members = await this.members();
+    for (let look = 0; look < CONFIRMING_LOOKS && members.length === 0; look++) {
+      await sleep(CONFIRMING_PAUSE_MS);
       members = await this.members();
     }
     return members;

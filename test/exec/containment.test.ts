@@ -130,7 +130,7 @@ test("a stop returns as soon as the tree is empty, also when a member was stoppe
 });
 
 test("a trap runs to its end, with the programs that it starts", async () => {
-  const script = "trap 'sleep 0.2 && echo cleaned; exit' TERM; echo ready; sleep 30 & wait";
+  const script = "trap 'sleep 0.2 && echo cleaned; exit' TERM; sh -c 'echo ready; exec sleep 30' & wait";
   const controller = new AbortController();
   const { output } = await run(script, {
     signal: controller.signal,
