@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "door.h"
 #include "events.h"
 #include "keeper.h"
 #include "request.h"
@@ -26,7 +27,7 @@
 struct launcher {
   struct channel owner; /* the lifeline: its stdout, which closes when the owner ends */
   pid_t owner_pid;
-  int listener, signals_fd;
+  int listener, door, signals_fd;
   char *title;
   char token[TOKEN_BYTES];
   volatile struct slot *slots;
@@ -63,6 +64,7 @@ static volatile struct slot *claim_slot(struct launcher *l) {
 static _Noreturn void become_keeper(struct launcher *l, struct assignment assignment) {
   strncpy(l->title, "hawser-keeper", strlen(l->title));
   prctl(PR_SET_NAME, "hawser-keeper");
+  if (l->door >= 0) close(l->door);
   /* Replaces the lifeline, and the listener, which is descriptor 3. */
   if (dup2(STDIN_FILENO, STDOUT_FILENO) < 0 || dup3(STDIN_FILENO, STATE_FD, O_CLOEXEC) < 0) _exit(0);
   keep_command(assignment);
@@ -89,6 +91,13 @@ static void spare(struct launcher *l, struct process process) {
   bool ours = process.pid && read_process(process.pid, &now) && now.started == process.started && now.parent == getpid();
   volatile struct slot *slot = ours ? claim_slot(l) : NULL;
   if (slot) *slot = (struct slot){.pid = process.pid, .released = true};
+}
+
+/* A service belongs to no tree, and may outlive us. */
+static void start_service(struct launcher *l) {
+  pid_t pid = answer_door(l->door);
+  volatile struct slot *slot = pid > 0 ? claim_slot(l) : NULL;
+  if (slot) *slot = (struct slot){.pid = pid, .released = true};
 }
 
 static void reap(struct launcher *l) {
@@ -201,16 +210,19 @@ int main(int argc, char **argv) {
     send_at_once(l.owner.fd, FRAME_FAILED, NUMBERS(STAGE_SET_UP, errno));
     return 1;
   }
+  l.door = open_door();
 
   /* Signals other than SIGCHLD are dropped: the launcher lives exactly as long as it is needed. */
   for (double due; due = sweep(&l), l.owner.fd >= 0 || has_work(&l);) {
     channel_flush(&l.owner);
     struct pollfd fds[] = {{l.signals_fd, POLLIN, 0},
                            {l.owner.fd, channel_events(&l.owner), 0},
-                           {l.owner.fd >= 0 ? l.listener : -1, POLLIN, 0}};
+                           {l.owner.fd >= 0 ? l.listener : -1, POLLIN, 0},
+                           {l.door, POLLIN, 0}};
     /* A keeper that releases its tree does not tell us, so look again now and then. */
-    wait_until(l.owner.fd >= 0 ? due : earliest(due, now_ms() + 100), fds, 3);
+    wait_until(l.owner.fd >= 0 ? due : earliest(due, now_ms() + 100), fds, 4);
     if (fds[2].revents) accept_command(&l);
+    if (fds[3].revents) start_service(&l);
     if (fds[0].revents && next_signal(l.signals_fd) == SIGCHLD) reap(&l);
     if (fds[1].revents & ~POLLOUT) serve_owner(&l);
     if (fds[1].revents && l.owner.fd < 0) remove_folders(&l);

@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const STAMP = "dist/.built-from";
 // One build for all that a program can import, so that they share one launcher, one set of settings and one HawserError.
-const LIBRARY_ENTRIES = ["index", "pi", "openai-agents", "ai-sdk", "claude-agent-sdk"];
+const LIBRARY_ENTRIES = ["index", "sql", "pi", "openai-agents", "ai-sdk", "claude-agent-sdk"];
 const strict = process.argv.includes("--strict");
 const digest = digestOf(["src", "native", "scripts"], ["package.json", "tsconfig.json"]);
 
@@ -18,7 +18,7 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
   const { build } = await import("esbuild");
   // Bundled, because Node takes about as long to find and link a module as to compile it.
   const shared = { bundle: true, format: "esm", platform: "node", target: "node20.19", packages: "external" };
-  for (const entries of [LIBRARY_ENTRIES, ["cli"], ["watchdog"]]) {
+  for (const entries of [LIBRARY_ENTRIES, ["cli"], ["watchdog"], ["service"]]) {
     const entryPoints = entries.map((entry) => `src/entries/${entry}.ts`);
     await build({
       ...shared,

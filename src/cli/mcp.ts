@@ -3,10 +3,11 @@ import { resolve } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import ms from "ms";
 import { errnoOf } from "../core/errors.js";
+import { duration, size } from "../core/units.js";
 import { oneLine } from "../mcp/phrases.js";
 import * as defaults from "../mcp/session.js";
 import { directoryError } from "../process/start-error.js";
-import { describeFlags, duration, HELP_FLAG, type Parsed, parseFlags, size, usageError } from "./flags.js";
+import { describeFlags, HELP_FLAG, type Parsed, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { say, write } from "./terminal.js";
 

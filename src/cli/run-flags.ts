@@ -1,8 +1,9 @@
 import bytes from "bytes";
 import ms from "ms";
+import { duration, size } from "../core/units.js";
 import * as defaults from "../exec/plan.js";
 import type { Command, RunOptions } from "../exec/types.js";
-import { choice, describeFlags, duration, HELP_FLAG, type Parsed, size, usageError } from "./flags.js";
+import { choice, describeFlags, HELP_FLAG, type Parsed, usageError } from "./flags.js";
 
 const shown = (count: number) => bytes.format(count)?.replace(/B$/, "iB");
 

@@ -13,6 +13,15 @@ export function onAbort(signal: AbortSignal, react: () => void): Cancel {
   };
 }
 
+/** Stops waiting at the abort, with its reason. The work itself goes on, and a later rejection of it is dropped. */
+export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    work.then(resolve, reject).finally(onAbort(signal, abort));
+  });
+}
+
 function dispatch(this: AbortSignal): void {
   for (const react of waiting.get(this) ?? []) react();
 }

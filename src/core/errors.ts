@@ -1,3 +1,5 @@
+import type { CancelledLease } from "./cancelled.js";
+
 /** Stable codes. Later releases may add more. */
 export type ErrorCode =
   | "INVALID_OPTION"
@@ -14,13 +16,28 @@ export type ErrorCode =
   | "NO_TERMINAL"
   | "SIGNAL_FAILED"
   | "SHELL_CLOSED"
-  | "UNSUPPORTED_PLATFORM";
+  | "UNSUPPORTED_PLATFORM"
+  | "SUPERVISOR_UNAVAILABLE"
+  | "SUPERVISOR_LOST"
+  | "CLIENT_FROZEN"
+  | "LEASE_EXPIRED"
+  | "LEDGER_FAILED"
+  | "CONNECTION_FAILED"
+  | "CONNECTION_LOST"
+  | "LOGIN_FAILED"
+  | "QUERY_FAILED"
+  | "QUERY_TIMEOUT"
+  | "READ_ONLY"
+  | "STATE_LOST"
+  | "DATABASE_CLOSED";
 
 export interface ErrorDetails {
   cause?: unknown;
   errno?: string | undefined;
   path?: string | undefined;
   program?: string;
+  jobId?: string | undefined;
+  serverCode?: string | undefined;
 }
 
 /** Hawser could not do its job. Branch on `code` and `errno`: messages may change. */
@@ -33,6 +50,12 @@ export class HawserError extends Error {
   declare readonly path?: string;
   /** The program that is missing or cannot be run. */
   declare readonly program?: string;
+  /** The remote job that it concerns. */
+  declare jobId?: string;
+  /** The server's name for the cause, such as an SQLSTATE. */
+  declare readonly serverCode?: string;
+  /** Remote work that hawser cancelled on the way out. */
+  declare leases?: CancelledLease[];
 
   constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
     super(message, "cause" in details ? { cause: details.cause } : undefined);
@@ -41,6 +64,8 @@ export class HawserError extends Error {
     if (errno !== undefined) this.errno = errno;
     if (details.path !== undefined) this.path = details.path;
     if (details.program !== undefined) this.program = details.program;
+    if (details.jobId !== undefined) this.jobId = details.jobId;
+    if (details.serverCode !== undefined) this.serverCode = details.serverCode;
   }
 }
 
@@ -55,7 +80,10 @@ export interface Warning {
     | "STATE_NOT_CAPTURED"
     | "CLEANUP_FAILED"
     | "OBSERVER_ABANDONED"
-    | "OBSERVER_FAILED_LATE";
+    | "OBSERVER_FAILED_LATE"
+    | "LEDGER_FAILED"
+    | "LOG_FAILED"
+    | "UNSUPERVISED";
   message: string;
 }
 

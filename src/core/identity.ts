@@ -14,10 +14,18 @@ export interface ProcessStatus extends ProcessIdentity {
   session?: number;
   /** Running or in the kernel, rather than asleep. */
   busy: boolean;
+  /** By SIGSTOP, Ctrl-Z or a debugger. */
+  stopped: boolean;
   /** On its way out. */
   exiting: boolean;
   /** A zombie with no thread left. */
   ended: boolean;
+}
+
+export interface Owner extends ProcessIdentity {
+  id: string;
+  pidNamespace: string;
+  boot: string;
 }
 
 /** Lists the trees that a process belongs to, outermost first, with colons between. */
@@ -37,6 +45,24 @@ export function ownerId(): string {
   return id;
 }
 
+/** What an owner's id, or the marker of one of its trees, says of it. Nothing for any other text. */
+export function parseOwner(text: string): Owner | undefined {
+  const [, id, pid, started, pidNamespace, boot] = /^(v1-(\d+)-(\d+)-(\d+)-(\w+)-\w*)(?:\.\d+)?$/.exec(text) ?? [];
+  return id && pidNamespace && boot
+    ? { id, pid: Number(pid), started: Number(started), pidNamespace, boot }
+    : undefined;
+}
+
+/** The markers of the trees that this process is in, outermost first. */
+export function enclosingTrees(): string[] {
+  const own = parseOwner(ownerId());
+  return (process.env[MARKER_VARIABLE] ?? "").split(":").filter((marker) => {
+    const owner = parseOwner(marker);
+    // Nothing that starts in our pid namespace can outlast it, so a tree beyond that changes nothing.
+    return owner && owner.pidNamespace === own?.pidNamespace && owner.boot === own.boot;
+  });
+}
+
 export function newTreeMarker(): string {
   return `${ownerId()}.${++treeCount}`;
 }
@@ -53,6 +79,7 @@ export function readProcessStatus(pid: number | "self"): ProcessStatus {
     session: Number(fields[2]),
     started: Number(fields[18]),
     busy: state === "R" || state === "D" || exiting,
+    stopped: state === "T" || state === "t",
     exiting: exiting && state !== "Z",
     ended: (state === "Z" || state === "X") && Number(fields[16]) <= 1,
   };

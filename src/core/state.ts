@@ -5,11 +5,10 @@ import { isAbsolute, join, resolve } from "node:path";
 const PRIVATE = 0o700;
 const STICKY = 0o1000;
 
-export function stateFolder(): string {
-  const { HAWSER_HOME, XDG_STATE_HOME } = process.env;
+export function stateFolder({ HAWSER_HOME, XDG_STATE_HOME, HOME }: NodeJS.ProcessEnv = process.env): string {
   if (HAWSER_HOME) return resolve(HAWSER_HOME);
   return join(
-    XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(homedir(), ".local/state"),
+    XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(HOME || homedir(), ".local/state"),
     "hawser",
   );
 }

@@ -1,6 +1,9 @@
 #!/usr/bin/env node
 import { Interrupts } from "../cli/interrupts.js";
 import { main } from "../cli/main.js";
+import { setRemoteHooks } from "../exec/remote.js";
+
+setRemoteHooks(() => import("./remote-hooks.js"));
 
 // Not the natural end: stdin, or a reader that has stopped reading, could keep us for ever.
 process.exit(await main(process.argv.slice(2), new Interrupts()));

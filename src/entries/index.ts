@@ -1,3 +1,8 @@
+import { setRemoteHooks } from "../exec/remote.js";
+
+setRemoteHooks(() => import("./remote-hooks.js"));
+
+export type { CancelFailure, CancelledLease } from "../core/cancelled.js";
 export { type ErrorCode, HawserError, type Warning } from "../core/errors.js";
 export { configure, type Settings } from "../core/settings.js";
 export type {
@@ -15,7 +20,7 @@ export type {
 } from "../exec/job-types.js";
 export { run } from "../exec/run.js";
 export { start } from "../exec/start.js";
-export type { Command, Env, Leftover, Outcome, Result, RunOptions, TerminalSize } from "../exec/types.js";
+export type { Command, Env, Leftover, Outcome, Result, RunOptions, ScriptLease, TerminalSize } from "../exec/types.js";
 export type { Capture, Stream } from "../output/types.js";
 export type { Containment } from "../process/capabilities.js";
 export { createShell } from "../shell/shell.js";

@@ -1,7 +1,9 @@
 import { Socket } from "node:net";
+import { keepDoor } from "../process/portable/keep-door.js";
 import { watchOwner } from "../process/portable/watch.js";
 
 // Whatever stops a whole service signals us with our owner, and that is when we are needed.
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => undefined);
 
+using _door = keepDoor(process.env.HAWSER_DOOR ?? "");
 await watchOwner(new Socket({ fd: 1, readable: true, writable: false }));

@@ -1,11 +1,13 @@
 import { onAbort } from "../core/abort.js";
 import { deferred } from "../core/deferred.js";
+import { HawserError } from "../core/errors.js";
 import { Scope, throwFailures } from "../core/scope.js";
 import { Output } from "../output/output.js";
 import { type Backend, neverStarted, type OutputSink, type Tree, type TreeEnd } from "../process/backend.js";
 import { selectBackend } from "../process/select.js";
 import { adoptedEnd, confirmEnd, keepLeftovers, stopLeftovers } from "./leftovers.js";
 import { type Plan, planForAdopted } from "./plan.js";
+import { RemoteWork } from "./remote.js";
 import { buildResult, nameLeftovers } from "./result.js";
 import { Input } from "./stdin.js";
 import type { Result } from "./types.js";
@@ -31,6 +33,7 @@ export class Execution {
   readonly result: Promise<Result>;
   readonly output: Output;
   readonly input: Input;
+  readonly remote: RemoteWork;
   readonly #hooks: ExecutionHooks | undefined;
   readonly #scope = new Scope();
   readonly #ownTree = deferred<Tree | undefined>();
@@ -38,12 +41,15 @@ export class Execution {
   /** Gets the output of held leftovers, if they are to be adopted. */
   #successor: Execution | undefined;
   #treeEnded = false;
+  /** What became of the command, as far as its remote work is concerned. */
+  #fate = { started: false, succeeded: false };
   #stopReason: "aborted" | "stopped" | undefined;
   /** Boxed, because an observer may throw `undefined`. */
   #failure: { reason: unknown } | undefined;
 
   constructor(plan: Plan, hooks?: ExecutionHooks, inherited?: Launched) {
     this.plan = plan;
+    this.remote = new RemoteWork(plan);
     this.#hooks = hooks;
     this.#launched = inherited;
     this.input = new Input(plan.tree.terminal !== undefined);
@@ -65,6 +71,7 @@ export class Execution {
   /** The first reason stands. A later call can shorten the grace period. */
   stop(reason: "aborted" | "stopped", graceMs = this.plan.tree.graceMs): void {
     this.#stopReason ??= reason;
+    this.remote.stopTaking();
     this.#launched?.tree.stop(graceMs);
     this.output.abandonObservers();
   }
@@ -82,6 +89,8 @@ export class Execution {
     this.#ownTree.resolve(undefined);
     const failures = await this.#scope.release();
     if (this.#failure) {
+      const remote = await this.remote.end({ ...this.#fate, kept: false });
+      if (remote?.leases[0] && this.#failure.reason instanceof HawserError) this.#failure.reason.leases = remote.leases;
       const files = new Scope();
       this.output.giveFilesTo(files);
       const reason = this.#hooks ? this.#hooks.onFailure(this.#failure.reason) : this.#failure.reason;
@@ -98,13 +107,23 @@ export class Execution {
     const selection = this.#launched ?? selectBackend();
     const { backend } = selection instanceof Promise ? await selection : selection;
 
+    if (this.remote.wanted && !this.plan.adopted && !this.#stopReason) {
+      await this.remote.take((cause) => this.#treeEnded || this.#fail(cause));
+      if (this.#failure) throw this.#failure.reason;
+    }
+
     let end = this.#stopReason ? neverStarted() : await this.#runTree(backend);
     this.#treeEnded = true;
+    const { cause } = end;
+    this.#fate = { started: this.#launched !== undefined, succeeded: cause.kind === "exit" && cause.code === 0 };
     const observed = await this.output.end();
     if (this.#failure) throw this.#failure.reason;
     const { spillError, ...captures } = await this.output.capture();
     if (spillError && spillFailure === "reject") throw spillError;
     if (end.held && this.#launched) end = await this.#placeLeftovers(this.#launched, end);
+    const settling = this.remote.end({ ...this.#fate, kept: end.leftovers.some(({ fate }) => fate === "kept") });
+    const { leases = [], warnings = [] } = (settling && (await settling)) ?? {};
+    end.warnings.push(...warnings);
     if (!observed)
       end.warnings.push({
         code: "OBSERVER_ABANDONED",
@@ -114,7 +133,15 @@ export class Execution {
     const files = new Scope();
     if (!output.keepSpill) this.output.giveFilesTo(files);
     const stopReason = this.#stopReason ?? "aborted";
-    const result = buildResult({ end, captures, containment: backend.name, stopReason, redact: output.redact, files });
+    const result = buildResult({
+      end,
+      captures,
+      containment: backend.name,
+      stopReason,
+      redact: output.redact,
+      leases,
+      files,
+    });
     this.#hooks?.onResult(result, end.state);
     return result;
   }
@@ -163,6 +190,7 @@ export class Execution {
       successor,
       nameLeftovers(end, this.plan.output.redact).map(({ command }) => command),
     );
+    this.remote.passOnTo(successor.remote);
     this.#successor = this.#launched = undefined;
     return {
       ...end,

@@ -2,16 +2,17 @@ import { readFileSync, realpathSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { errnoOf, HawserError } from "../core/errors.js";
 import { MARKER_VARIABLE } from "../core/identity.js";
+import { stateFolder } from "../core/state.js";
 import { invalid, systemText } from "../core/validate.js";
 import { directoryError } from "../process/start-error.js";
 import type { Env } from "./types.js";
 
-/** The owner's environment with `base` and `changes` laid over it and the marker added, and the PATH in it. */
+/** The owner's environment with `base` and `changes` laid over it and the marker added, and the PATH and state folder in it. */
 export function commandEnvironment(
   changes: Env | undefined,
   marker: string,
   base: Env = {},
-): { env: string[]; path: string | undefined } {
+): { env: string[]; path: string | undefined; home: string } {
   const inherited = process.env;
   const variables = new Map<string, string | undefined>();
   for (const name of Object.keys(inherited)) variables.set(name, inherited[name]);
@@ -21,7 +22,19 @@ export function commandEnvironment(
   variables.set(MARKER_VARIABLE, outerTrees ? `${outerTrees}:${marker}` : marker);
   const env: string[] = [];
   for (const [name, value] of variables) if (value !== undefined) env.push(`${name}=${value}`);
-  return { env, path: variables.get("PATH") };
+  const [path, HAWSER_HOME, XDG_STATE_HOME, HOME] = ["PATH", "HAWSER_HOME", "XDG_STATE_HOME", "HOME"].map((name) =>
+    variables.get(name),
+  );
+  return { env, path, home: stateFolderOrNone({ HAWSER_HOME, XDG_STATE_HOME, HOME }) };
+}
+
+/** A user with no home directory can still run commands. */
+function stateFolderOrNone(env: NodeJS.ProcessEnv): string {
+  try {
+    return stateFolder(env);
+  } catch {
+    return "/dev/null";
+  }
 }
 
 /** `process.umask()` reads the mask by clearing it for a moment, in which another thread may create a file. */

@@ -17,6 +17,7 @@ import type { TreeRequest } from "../process/backend.js";
 import { bashScript, type Program, plainProgram } from "../process/program.js";
 import { setUpError } from "../process/start-error.js";
 import { commandEnvironment, currentUmask, directory } from "./inherit.js";
+import { type RemoteOptions, remoteOptions } from "./remote-options.js";
 import type { Command, Env, RunOptions, TerminalSize } from "./types.js";
 
 const KIB = 1024;
@@ -54,6 +55,9 @@ const OPTION_NAMES = Object.keys({
   spillFailure: 0,
   redact: 0,
   leftovers: 0,
+  lease: 0,
+  guard: 0,
+  supervisor: 0,
 } satisfies Record<keyof RunOptions, 0>);
 
 /** A call, checked, with its defaults filled in and the owner's state as it was at that moment. */
@@ -67,6 +71,7 @@ export interface Plan {
   interactive: boolean;
   /** It is for the leftovers of another command. */
   adopted: boolean;
+  remote: RemoteOptions;
 }
 
 export interface Setting {
@@ -80,7 +85,7 @@ export function plan(command: Command, options: RunOptions, { job = false, shell
   (options?.stdin as Partial<NodeJS.EventEmitter> | undefined)?.on?.("error", () => undefined);
   checkNames("option", options, OPTION_NAMES);
   const leftovers = oneOf("leftovers", options.leftovers, shell ? ["adopt", "stop", "keep"] : ["stop", "keep"]);
-  const tree = treeRequest(command, options, shell, leftovers);
+  const { tree, home } = treeRequest(command, options, shell, leftovers);
   const interactive = oneOf("interactive", options.interactive, [false, true]);
   if (interactive && !job)
     throw new HawserError("INVALID_OPTION", "interactive needs a job to write to. Use start, or give stdin.");
@@ -89,6 +94,7 @@ export function plan(command: Command, options: RunOptions, { job = false, shell
     leftovers,
     interactive: interactive || (job && tree.terminal !== undefined),
     adopted: false,
+    remote: remoteOptions(options, home),
     output: {
       job,
       terminal: tree.terminal,
@@ -121,14 +127,14 @@ function treeRequest(
   options: RunOptions,
   shell: Setting["shell"],
   leftovers: Plan["leftovers"],
-): TreeRequest {
+): { tree: TreeRequest; home: string } {
   const separateStderr = oneOf("stderr", options.stderr, ["merge", "separate"]) === "separate";
   const terminal = terminalOf(options.pty);
   if (terminal && separateStderr)
     throw new HawserError("INVALID_OPTION", 'A terminal has one stream, so pty rules out stderr: "separate".');
   const cwd = directory(options.cwd, shell?.cwd);
   const marker = ownMarker();
-  const { env, path } = commandEnvironment(options.env, marker, {
+  const { env, path, home } = commandEnvironment(options.env, marker, {
     ...(terminal && { TERM: "xterm-256color" }),
     ...(shell && { ...shell.env, PWD: cwd }),
   });
@@ -139,7 +145,7 @@ function treeRequest(
     const message = `The command and its environment have ${size} characters, and the limit is ${REQUEST_LIMIT_CHARACTERS}. Pass large data on stdin.`;
     throw new HawserError("INVALID_OPTION", message);
   }
-  return {
+  const tree: TreeRequest = {
     argv,
     script,
     searchPath,
@@ -157,6 +163,7 @@ function treeRequest(
     graceMs: period("graceMs", options.graceMs, DEFAULT_GRACE_MS),
     drainMs: period("drainMs", options.drainMs, leftovers === "adopt" ? DEFAULT_ADOPTING_DRAIN_MS : DEFAULT_DRAIN_MS),
   };
+  return { tree, home };
 }
 
 function terminalOf(pty: RunOptions["pty"]): TerminalSize | undefined {

@@ -13,12 +13,13 @@ export interface ResultParts {
   /** Why the owner asked for the stop, if it did. */
   stopReason: "aborted" | "stopped";
   redact: readonly string[];
+  leases: Result["leases"];
   /** What disposing releases. */
   files: Scope;
 }
 
 /** Plain data, so it survives `JSON.stringify` and `structuredClone`: the methods are not enumerable. */
-export function buildResult({ end, captures, containment, stopReason, redact, files }: ResultParts): Result {
+export function buildResult({ end, captures, containment, stopReason, redact, leases, files }: ResultParts): Result {
   const outcome: Outcome = end.cause.kind === "asked" ? { kind: stopReason } : end.cause;
   const { durationMs, cpuMs, peakMemoryBytes } = end.usage;
   const data: Omit<Result, "dispose" | typeof Symbol.asyncDispose> = {
@@ -26,7 +27,7 @@ export function buildResult({ end, captures, containment, stopReason, redact, fi
     outcome,
     ...captures,
     leftovers: nameLeftovers(end, redact),
-    leases: [],
+    leases,
     containment,
     drainCut: end.drainCut,
     warnings: end.warnings,

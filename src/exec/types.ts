@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import type { CancelledLease } from "../core/cancelled.js";
 import type { Warning } from "../core/errors.js";
 import type { Capture, Observers } from "../output/types.js";
 import type { Containment } from "../process/capabilities.js";
@@ -49,6 +50,24 @@ export interface RunOptions extends Observers {
   redact?: readonly string[] | undefined;
   /** What becomes of processes that are still running when the command exits. Default: `"stop"`; in a shell, `"adopt"`. */
   leftovers?: "stop" | "keep" | "adopt" | undefined;
+  /** Remote work that the command starts, and how to cancel it unless the command exits with 0. */
+  lease?: ScriptLease | undefined;
+  /** A PostgreSQL connection, by URL or name. What libpq programs in the command leave running there is cancelled. */
+  guard?: string | undefined;
+  /** Whether `lease` and `guard` refuse to start the command when there is no supervisor. Default: `"required"`. */
+  supervisor?: "required" | "optional" | undefined;
+}
+
+/** Both scripts get the command's directory and environment. All three find the lease's id in `HAWSER_LEASE`. */
+export interface ScriptLease {
+  /** A bash script. It may run more than once. */
+  cancel: string;
+  /** A bash script that exits with 0 once the work is over. Without it, no cancel counts as confirmed. */
+  confirm?: string | undefined;
+  /** For all runs of both scripts together. Default: 5000. */
+  cancelTimeoutMs?: number | undefined;
+  /** How long the owner may be stopped, as by Ctrl-Z, before the work is cancelled. Default: 10000. */
+  frozenMs?: number | undefined;
 }
 
 /** The first cause of a command's end. Later releases may add kinds. */
@@ -79,7 +98,7 @@ export interface Result extends AsyncDisposable {
   stderr?: Capture;
   leftovers: Leftover[];
   /** Remote work that hawser cancelled. */
-  leases: { id: string; confirmed: boolean; reason?: string }[];
+  leases: CancelledLease[];
   containment: Containment;
   /** The wait for output ended while something still held it open, so later output is missing. */
   drainCut: boolean;

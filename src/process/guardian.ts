@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
-import { MARKER_VARIABLE } from "../core/identity.js";
+import { MARKER_VARIABLE, ownerId } from "../core/identity.js";
+import { doorAddresses, doorEnvironment } from "./door.js";
 
 export interface Guardian {
   child: ChildProcess;
@@ -10,18 +11,18 @@ export interface Guardian {
 
 /**
  * Starts a process that must outlive this one, and does not keep it alive. It gets its own session, so
- * that a signal to our group misses it, and none of our environment but the marker of the trees around us.
+ * that a signal to our group misses it, and of our environment only the marker and what its door needs.
  */
 export function spawnGuardian(
   name: "hawser-launcher" | "hawser-watchdog",
   program: string,
   args: string[] = [],
-  env: Record<string, string> = {},
 ): Guardian {
+  const door = doorAddresses(ownerId())[name === "hawser-launcher" ? "launcher" : "watchdog"];
   const child = spawn(program, args, {
     argv0: name,
     cwd: "/",
-    env: { ...env, [MARKER_VARIABLE]: process.env[MARKER_VARIABLE] },
+    env: { ...doorEnvironment(door), [MARKER_VARIABLE]: process.env[MARKER_VARIABLE] },
     detached: true,
     stdio: ["ignore", "pipe", "ignore"],
   });

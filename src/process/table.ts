@@ -44,6 +44,7 @@ export const psTable: ProcessTable = {
         group: Number(group),
         started: Date.parse(`${date.join(" ")} UTC`) / 1000,
         busy: /^[RDU]/.test(state),
+        stopped: state.startsWith("T"),
         exiting: state.includes("E"),
         ended: state.startsWith("Z"),
       };

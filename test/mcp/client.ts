@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished } from "vitest";
@@ -49,13 +47,7 @@ export function connectByHand() {
   return { server, send, received, answer };
 }
 
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
+export { freePort } from "../support/servers.js";
 
 /** A script that goes on only once the test has made this file. */
 export const untilFile = (name) => `until [ -e ${name} ]; do sleep 0.02; done`;

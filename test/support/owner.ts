@@ -8,6 +8,7 @@ export const BACK_END = process.env.HAWSER_CONTAINMENT;
 export const can = (capability) => CAPABILITIES[capability][BACK_END];
 export const CLI = `${ROOT}dist/lib/cli.js`;
 export const LIBRARY = `${ROOT}dist/lib/index.js`;
+export const SQL_LIBRARY = `${ROOT}dist/lib/sql.js`;
 
 /** Starts a process in a group of its own, and collects what it prints. */
 export function startProcess(argv, options = {}) {
@@ -31,6 +32,9 @@ export function ownerArgv(body) {
   const prelude = `import { run, start, createShell, configure } from ${JSON.stringify(LIBRARY)}; const print = (value) => console.log(JSON.stringify(value));`;
   return [process.execPath, "--input-type=module", "-e", `${prelude}\n${body}`];
 }
+
+/** For an owner's body that needs `open`. */
+export const IMPORT_SQL = `import { open } from ${JSON.stringify(SQL_LIBRARY)};`;
 
 /** A program of its own that uses the built library. `body` has `run`, `configure` and `print`. */
 export function startOwner(body, { wrapper = [], ...options } = {}) {

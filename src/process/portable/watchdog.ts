@@ -45,14 +45,9 @@ export class Watchdog {
 
   #start(): void {
     try {
-      const { child, lifeline } = spawnGuardian(
-        "hawser-watchdog",
-        process.execPath,
-        [packageFile("dist/lib/watchdog.js")],
-        {
-          ELECTRON_RUN_AS_NODE: "1",
-        },
-      );
+      const { child, lifeline } = spawnGuardian("hawser-watchdog", process.execPath, [
+        packageFile("dist/lib/watchdog.js"),
+      ]);
       this.#spawned = once(child, "spawn");
       this.#lifeline = lifeline?.resume();
       child.on("close", (_code, signal) => {

@@ -1,0 +1,6 @@
+import "./index.js";
+
+export type { CancelFailure, CancelledLease } from "../core/cancelled.js";
+export { HawserError } from "../core/errors.js";
+export { open } from "../sql/open.js";
+export type * from "../sql/types.js";

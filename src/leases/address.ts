@@ -1,0 +1,42 @@
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { lstatSync, readlinkSync } from "node:fs";
+import { connect, type Socket } from "node:net";
+import { join } from "node:path";
+import { errnoOf } from "../core/errors.js";
+import { socketPath } from "../core/socket-path.js";
+
+const PROTOCOL_VERSION = 1;
+
+/**
+ * A supervisor must see its clients' pids, servers and files as they do, and dies with its pid namespace. So a state
+ * folder that containers share has one for each.
+ */
+export function supervisorName(): string {
+  const kinds = process.platform === "linux" ? ["pid", "net", "mnt"] : [];
+  const namespaces = kinds.map((kind) => readlinkSync(`/proc/self/ns/${kind}`)).join();
+  return `supervisor-v${PROTOCOL_VERSION}-${createHash("sha256").update(namespaces).digest("hex").slice(0, 8)}.sock`;
+}
+
+export function supervisorPath(home: string, name = supervisorName()): string {
+  return join(home, "run", name);
+}
+
+/** Resolves to nothing if no supervisor listens. Rejects rather than reach one that may be another user's. */
+export async function connectToSupervisor(home: string, name?: string): Promise<Socket | undefined> {
+  const path = supervisorPath(home, name);
+  try {
+    for (const part of [join(home, "run"), path]) {
+      const stat = lstatSync(part);
+      if (stat.uid !== process.geteuid?.()) throw new Error(`${part} belongs to another user`);
+      if (stat.isSymbolicLink()) throw new Error(`${part} is a symbolic link`);
+    }
+    using short = socketPath(path);
+    const socket = connect(short.path);
+    await once(socket, "connect");
+    return socket;
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT" || errnoOf(error) === "ECONNREFUSED") return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,59 @@
+import type { Warning } from "../core/errors.js";
+import type { Plan } from "../exec/plan.js";
+import type { CommandEnd, CommandLease, RemoteAccount, RemoteCall } from "../exec/remote.js";
+import type { Env } from "../exec/types.js";
+import { CANCEL_LIMIT_MS, unconfirmed } from "./cancel.js";
+import { DEFAULT_FROZEN_MS, Lease, type LeaseTerms } from "./lease.js";
+import { LEASE_VARIABLE, ScriptCanceller, type ScriptWork, scriptWork } from "./script.js";
+import { newTag, type Work } from "./work.js";
+
+/** The `lease` option: unless the command exits with 0, the user's script cancels what it started elsewhere. */
+export async function leaseWithScripts(plan: Plan, call: RemoteCall): Promise<CommandLease | undefined> {
+  if (!plan.remote.lease) return undefined;
+  const { cancel, confirm, cancelTimeoutMs = CANCEL_LIMIT_MS, frozenMs = DEFAULT_FROZEN_MS } = plan.remote.lease;
+  const id = newTag();
+  const work = scriptWork(id, { cancel, confirm, cwd: plan.tree.cwd, limitMs: cancelTimeoutMs }, environmentOf(plan));
+  return leaseForCommand(plan, call, work, {
+    env: { [LEASE_VARIABLE]: id },
+    deadlineMs: plan.tree.timeoutMs + plan.tree.graceMs,
+    frozenMs,
+    cancelLimitMs: cancelTimeoutMs,
+    cancellerFor: (own) => new ScriptCanceller(own as ScriptWork),
+    followsLeftovers: false,
+    letsGo: ({ succeeded }) => succeeded,
+  });
+}
+
+export function environmentOf({ tree }: Plan): Env {
+  return Object.fromEntries(tree.env.map((entry) => entry.split(/=(.*)/s, 2)));
+}
+
+export interface CommandTerms extends Pick<LeaseTerms, "deadlineMs" | "frozenMs" | "cancelLimitMs" | "cancellerFor"> {
+  env: Record<string, string>;
+  followsLeftovers: boolean;
+  /** Whether the work may go on after this end of the command. */
+  letsGo(end: CommandEnd): boolean;
+}
+
+/** Holds a lease for as long as a command runs. */
+export async function leaseForCommand(
+  { tree, remote }: Plan,
+  { signal, onRevoked }: RemoteCall,
+  work: Work,
+  { env, followsLeftovers, letsGo, ...terms }: CommandTerms,
+): Promise<CommandLease> {
+  const leased = { ...work, tree: { marker: tree.marker, graceMs: tree.graceMs } };
+  const lease = await Lease.take(leased, { ...terms, required: remote.supervisor === "required", signal, onRevoked });
+  const news = (): Warning[] => lease.warnings.splice(0);
+
+  async function end(how: CommandEnd): Promise<RemoteAccount> {
+    if (!how.started || letsGo(how)) {
+      lease.release();
+      return { leases: [], warnings: news() };
+    }
+    const notWaited = () => unconfirmed(work, "deadline", "the wait ended before the supervisor had finished");
+    const { idle, ...verdict } = await Promise.race([lease.cancel(), how.hurried.then(notWaited)]);
+    return { leases: idle ? [] : [verdict], warnings: news() };
+  }
+  return { env, followsLeftovers, end };
+}

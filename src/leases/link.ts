@@ -1,0 +1,68 @@
+import type { Socket } from "node:net";
+import { connectToSupervisor } from "./address.js";
+import { startSupervisor } from "./start.js";
+import { encodeFrame, type Reply, type Request, readFrames } from "./wire.js";
+
+/** A new supervisor may be killed, or an old one fall idle, just as we come. */
+const MAX_STARTS = 2;
+
+/** Called with nothing when the connection has closed. */
+export type Listener = (reply?: Reply) => void;
+
+const links = new Map<string, Promise<Link>>();
+
+/** This process's one connection to the supervisor of `home`, which is started if need be. */
+export function linkTo(home: string): Promise<Link> {
+  let link = links.get(home);
+  if (!link) {
+    const forget = () => links.delete(home);
+    link = reach(home).then((socket) => new Link(socket.once("close", forget)));
+    link.catch(forget);
+    links.set(home, link);
+  }
+  return link;
+}
+
+async function reach(home: string): Promise<Socket> {
+  for (let starts = 0; ; starts++) {
+    const socket = await connectToSupervisor(home);
+    if (socket) return socket;
+    if (starts === MAX_STARTS) throw new Error("it started, but does not listen");
+    await startSupervisor(home);
+  }
+}
+
+/** A connection to a supervisor. Closing it cancels the leases taken on it. It does not keep Node alive. */
+export class Link implements Disposable {
+  readonly #socket: Socket;
+  readonly #listeners = new Map<string, Listener>();
+  #closed = false;
+
+  constructor(socket: Socket) {
+    this.#socket = socket.unref();
+    readFrames<Reply>(socket, (reply) => this.#listeners.get(reply.id)?.(reply));
+    socket.on("close", () => {
+      this.#closed = true;
+      for (const listener of this.#listeners.values()) listener();
+      this.#listeners.clear();
+    });
+  }
+
+  /** For the replies about `id`, until `forget`. */
+  listen(id: string, listener: Listener): void {
+    if (this.#closed) queueMicrotask(listener);
+    else this.#listeners.set(id, listener);
+  }
+
+  forget(id: string): void {
+    this.#listeners.delete(id);
+  }
+
+  send(request: Request | Buffer): void {
+    if (this.#socket.writable) this.#socket.write(Buffer.isBuffer(request) ? request : encodeFrame(request));
+  }
+
+  [Symbol.dispose](): void {
+    this.#socket.destroy();
+  }
+}

@@ -1,0 +1,90 @@
+import { hostname } from "node:os";
+import type { CancelledLease } from "../core/cancelled.js";
+import { TIMED_OUT, within } from "../core/deadline.js";
+import { messageOf } from "../core/errors.js";
+import { ownerId, parseOwner } from "../core/identity.js";
+import { hasLease, type LeaseRow, listLeases } from "../ledger/leases.js";
+import { Ledger } from "../ledger/ledger.js";
+import { ownerLiveness } from "../process/liveness.js";
+import { connectToSupervisor } from "./address.js";
+import { cancelUntilConfirmed, unconfirmed } from "./cancel.js";
+import { Link } from "./link.js";
+import { pruneOutcomes } from "./outcomes.js";
+import { recordEnd } from "./record.js";
+import { endSubmitters } from "./submitters.js";
+import type { CancellerFor, Work } from "./work.js";
+
+const ANSWER_LIMIT_MS = 2000;
+const MAX_AT_ONCE = 64;
+
+export interface Reconciler {
+  dryRun: boolean;
+  /** Gives recorded work its credentials again. A string says what is lacking. */
+  revive(work: Work): Promise<Work | string>;
+  cancellerFor: CancellerFor;
+}
+
+export type Reconciled =
+  | ({ action: "cancelled" } & CancelledLease)
+  | { action: "would cancel"; id: string; work: string }
+  /** It is somebody's, or may be. */
+  | { action: "left"; id: string; work: string; reason: string };
+
+/** Cancels the recorded leases that no supervisor holds any more. */
+export async function reconcileLeases(home: string, reconciler: Reconciler): Promise<Reconciled[]> {
+  using ledger = await Ledger.openIfPresent(home);
+  if (!ledger) return [];
+  const rows = listLeases(ledger);
+  const done: Reconciled[] = [];
+  while (rows.length > 0) {
+    const batch = rows.splice(0, MAX_AT_ONCE).map((row) => reconcile(home, ledger, row, reconciler));
+    done.push(...(await Promise.all(batch)).flat());
+  }
+  if (!reconciler.dryRun) await pruneOutcomes(home);
+  return done;
+}
+
+async function reconcile(home: string, ledger: Ledger, row: LeaseRow, reconciler: Reconciler): Promise<Reconciled[]> {
+  const named = { id: row.id, work: row.label };
+  try {
+    const reason = await reasonToLeave(home, row);
+    if (reason) return [{ action: "left", ...named, reason }];
+    // It may have ended in the ordinary way since we read it.
+    if (!hasLease(ledger, row.id)) return [];
+    const work = await reconciler.revive(workOf(row));
+    // The record keeps the reason why the cancel itself failed.
+    if (typeof work === "string") return [{ action: "cancelled", ...unconfirmed(row, "credentials", work) }];
+    if (reconciler.dryRun) return [{ action: "would cancel", ...named }];
+    await endSubmitters(work, false);
+    const { idle: _, ...verdict } = await cancelUntilConfirmed(work, reconciler.cancellerFor);
+    recordEnd(ledger, row.id, verdict);
+    return [{ action: "cancelled", ...verdict }];
+  } catch (error) {
+    return [{ action: "cancelled", ...unconfirmed(row, "refused", `its record cannot be used: ${messageOf(error)}`) }];
+  }
+}
+
+async function reasonToLeave(home: string, row: LeaseRow): Promise<string | undefined> {
+  // Another machine may share the state folder, and no socket reaches there.
+  if (row.host !== hostname() && parseOwner(row.client)?.boot !== parseOwner(ownerId())?.boot) {
+    return `it was taken on another machine, ${row.host}`;
+  }
+  if (row.failure) return undefined;
+  if ((await ownerLiveness(row.client)) === "alive") return "its client is running";
+  const socket = await connectToSupervisor(home, row.supervisor);
+  if (!socket) return undefined;
+  using link = new Link(socket);
+  const answered = new Promise<boolean>((resolve) =>
+    link.listen(row.id, (reply) => resolve(reply?.op === "held" && reply.held)),
+  );
+  link.send({ op: "holds", id: row.id });
+  const held = await within(ANSWER_LIMIT_MS, answered);
+  if (held === TIMED_OUT) return "its supervisor is running, but does not answer";
+  return held ? "its supervisor has it" : undefined;
+}
+
+function workOf({ id, kind, label, ref, source, tree }: LeaseRow): Work {
+  const [parsedRef, parsedSource, parsedTree] = [ref, source, tree].map((json): unknown => JSON.parse(json ?? "null"));
+  const work: Work = { id, kind, label, ref: parsedRef, secret: undefined, source: parsedSource };
+  return parsedTree ? { ...work, tree: parsedTree as NonNullable<Work["tree"]> } : work;
+}

@@ -1,0 +1,80 @@
+import { appendFileSync, renameSync, statSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import type { CancelledLease } from "../../core/cancelled.js";
+import { messageOf, type Warning } from "../../core/errors.js";
+import { addLease } from "../../ledger/leases.js";
+import { Ledger } from "../../ledger/ledger.js";
+import { supervisorName } from "../address.js";
+import { recordEnd } from "../record.js";
+import type { Registration } from "../wire.js";
+
+const MAX_LOG_BYTES = 1024 * 1024;
+
+/** The supervisor's ledger and log. Neither can stop its work: a failure becomes a warning for the client. */
+export class Books {
+  readonly #ledger: Ledger | Warning;
+  readonly #logPath: string;
+  readonly #where = { host: hostname(), supervisor: supervisorName() };
+  #logWarning: Warning | undefined;
+
+  static async open(home: string): Promise<Books> {
+    return new Books(await Ledger.open(home).catch(ledgerWarning), join(home, "run", "supervisor.log"));
+  }
+
+  private constructor(ledger: Ledger | Warning, logPath: string) {
+    this.#ledger = ledger;
+    this.#logPath = logPath;
+  }
+
+  opened({ id, work, client, trees }: Registration): Warning[] {
+    const json = (value: unknown) => (value === undefined ? null : JSON.stringify(value));
+    const row = { id, kind: work.kind, label: work.label, ref: JSON.stringify(work.ref), source: json(work.source) };
+    const context = { tree: json(work.tree), client, trees: trees.join(":"), createdMs: Date.now(), ...this.#where };
+    const warnings = this.#write((ledger) => addLease(ledger, { ...row, ...context }));
+    return this.#logWarning ? [...warnings, this.#logWarning] : warnings;
+  }
+
+  ended(id: string, cancel?: CancelledLease): Warning[] {
+    return this.#write((ledger) => recordEnd(ledger, id, cancel));
+  }
+
+  /** Nothing, where the ledger cannot give one. */
+  lock(): Disposable | undefined {
+    try {
+      return this.#ledger instanceof Ledger ? this.#ledger.lock() : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  log(message: string): void {
+    try {
+      const size = statSync(this.#logPath, { throwIfNoEntry: false })?.size ?? 0;
+      if (size > MAX_LOG_BYTES) renameSync(this.#logPath, `${this.#logPath}.1`);
+      appendFileSync(this.#logPath, `${new Date().toISOString()} ${process.pid} ${message.replace(/\s+/g, " ")}\n`);
+      this.#logWarning = undefined;
+    } catch (error) {
+      this.#logWarning = { code: "LOG_FAILED", message: `The supervisor cannot write its log: ${messageOf(error)}.` };
+    }
+  }
+
+  close(): void {
+    this.#write((ledger) => ledger[Symbol.dispose]());
+  }
+
+  #write(change: (ledger: Ledger) => void): Warning[] {
+    if (!(this.#ledger instanceof Ledger)) return [this.#ledger];
+    try {
+      change(this.#ledger);
+      return [];
+    } catch (error) {
+      return [ledgerWarning(error)];
+    }
+  }
+}
+
+function ledgerWarning(error: unknown): Warning {
+  const consequence = "The supervisor still guards the work, but what hawser reconcile knows of it is out of date.";
+  return { code: "LEDGER_FAILED", message: `${messageOf(error)} ${consequence}` };
+}

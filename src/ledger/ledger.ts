@@ -1,0 +1,93 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
+import { HawserError, messageOf } from "../core/errors.js";
+import { privateFolder } from "../core/state.js";
+
+/** Each brings the ledger from the version that is its index to the next. Never change one that is released. */
+const MIGRATIONS = [
+  `CREATE TABLE leases (
+     id TEXT PRIMARY KEY, kind TEXT NOT NULL, label TEXT NOT NULL, ref TEXT NOT NULL, source TEXT, tree TEXT,
+     client TEXT NOT NULL, host TEXT NOT NULL, supervisor TEXT NOT NULL, trees TEXT NOT NULL,
+     created_ms INTEGER NOT NULL, failure TEXT, reason TEXT
+   ) STRICT, WITHOUT ROWID`,
+];
+/** Short, because the wait blocks the thread, and a client is waiting for its lease meanwhile. */
+const BUSY_WAIT_MS = 500;
+
+type Parameter = string | number | null;
+
+/** The user's durable records. Every failure is `LEDGER_FAILED`. */
+export class Ledger implements Disposable {
+  readonly #path: string;
+  readonly #database: DatabaseSyncInstance;
+  readonly #statements = new Map<string, StatementSyncInstance>();
+
+  static async open(home: string): Promise<Ledger> {
+    const path = pathIn(home);
+    try {
+      const [{ DatabaseSync }] = await Promise.all([import("@photostructure/sqlite"), privateFolder(home, "ledger")]);
+      return new Ledger(path, new DatabaseSync(path, { timeout: BUSY_WAIT_MS }));
+    } catch (error) {
+      throw failure(path, error);
+    }
+  }
+
+  /** For readers, who should not make one. */
+  static async openIfPresent(home: string): Promise<Ledger | undefined> {
+    return existsSync(pathIn(home)) ? Ledger.open(home) : undefined;
+  }
+
+  private constructor(path: string, database: DatabaseSyncInstance) {
+    this.#path = path;
+    this.#database = database;
+    try {
+      // A commit survives any kill, and waits for no disk: a power cut may lose the newest.
+      database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+      if (this.#version() !== MIGRATIONS.length) this.#migrate();
+    } catch (error) {
+      database.close();
+      throw error;
+    }
+  }
+
+  rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {
+    try {
+      const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
+      this.#statements.set(sql, statement);
+      return statement.all(...parameters) as Row[];
+    } catch (error) {
+      throw failure(this.#path, error);
+    }
+  }
+
+  /** Keeps every other writer waiting until disposed. The system lets go of it if we are killed. */
+  lock(): Disposable {
+    this.rows("BEGIN IMMEDIATE");
+    return { [Symbol.dispose]: () => void this.rows("COMMIT") };
+  }
+
+  [Symbol.dispose](): void {
+    this.#database.close();
+  }
+
+  #version(): number {
+    return (this.#database.prepare("PRAGMA user_version").get() as { user_version: number }).user_version;
+  }
+
+  #migrate(): void {
+    this.#database.exec("BEGIN IMMEDIATE");
+    const version = this.#version();
+    if (version > MIGRATIONS.length) throw new Error(`it has version ${version}, from a newer hawser`);
+    for (const migration of MIGRATIONS.slice(version)) this.#database.exec(migration);
+    this.#database.exec(`PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
+  }
+}
+
+function pathIn(home: string): string {
+  return join(home, "ledger", "ledger.db");
+}
+
+function failure(path: string, cause: unknown): HawserError {
+  return new HawserError("LEDGER_FAILED", `The ledger ${path} cannot be used: ${messageOf(cause)}.`, { cause, path });
+}

@@ -1,0 +1,80 @@
+import { onAbort } from "../core/abort.js";
+import { type Cancel, setDeadline } from "../core/deadline.js";
+import { HawserError } from "../core/errors.js";
+import { abortSignal, callback, timeout } from "../core/validate.js";
+import type { WaitOptions } from "./types.js";
+
+export const WAIT_OPTIONS = ["timeoutMs", "signal", "onProgress"];
+export const ROW_OPTIONS = [...WAIT_OPTIONS, "maxRows", "maxBytes", "onRows"];
+const KEEP_ALIVE_MS = 2 ** 30;
+
+/** One call of a database's method: its deadline, and the first reason to stop it. It keeps Node alive until disposed. */
+export class Call implements Disposable {
+  readonly timeoutMs: number;
+  /** Boxed, because a callback may throw `undefined`. */
+  cause: { reason: unknown } | undefined;
+  jobId: string | undefined;
+  readonly #startedAt = performance.now();
+  readonly #stopped = new AbortController();
+  readonly #onProgress: WaitOptions["onProgress"];
+  readonly #releases: Cancel[] = [];
+  #state = "starting";
+
+  constructor(options: WaitOptions, defaultTimeoutMs: number) {
+    this.timeoutMs = timeout("timeoutMs", options.timeoutMs, defaultTimeoutMs);
+    this.#onProgress = callback("onProgress", options.onProgress);
+    const signal = abortSignal(options.signal);
+    const abort = () => this.stop(new HawserError("ABORTED", "The query was aborted.", { cause: signal?.reason }));
+    if (signal?.aborted) abort();
+    else if (signal) this.#releases.push(onAbort(signal, abort));
+    const keepAlive = setInterval(() => undefined, KEEP_ALIVE_MS);
+    this.#releases.push(
+      () => clearInterval(keepAlive),
+      setDeadline(this.timeoutMs, () => this.stop(this.timeoutError())),
+    );
+  }
+
+  /** Aborts at the first reason to stop. */
+  get signal(): AbortSignal {
+    return this.#stopped.signal;
+  }
+
+  get elapsedMs(): number {
+    return performance.now() - this.#startedAt;
+  }
+
+  get leftMs(): number {
+    return this.timeoutMs - this.elapsedMs;
+  }
+
+  stop(reason: unknown): void {
+    this.cause ??= { reason };
+    this.#stopped.abort(reason);
+  }
+
+  /** The deadline can pass behind a busy event loop, before its timer has had a turn. */
+  throwIfStopped(): void {
+    if (!this.cause && this.leftMs <= 0) this.stop(this.timeoutError());
+    if (this.cause) throw this.cause.reason;
+  }
+
+  timeoutError(): HawserError {
+    const stage = ["connecting", "queued"].includes(this.#state) ? `, while ${this.#state}. Nothing was submitted` : "";
+    const advice = "To allow longer: --timeout, or timeoutMs.";
+    return new HawserError("QUERY_TIMEOUT", `Timed out after ${this.timeoutMs / 1000} s${stage}. ${advice}`);
+  }
+
+  progress(state: string): void {
+    if (state === this.#state) return;
+    this.#state = state;
+    try {
+      this.#onProgress?.({ state, jobId: this.jobId });
+    } catch (thrown) {
+      this.stop(thrown);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const release of this.#releases) release();
+  }
+}

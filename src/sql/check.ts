@@ -1,0 +1,51 @@
+import { HawserError } from "../core/errors.js";
+import { type Dialect, leadingWords, tokens } from "./lex.js";
+import type { Check, Statement } from "./types.js";
+
+/** The engine could not read the statement, so no earlier one could have helped it. */
+export class SyntaxRefused extends HawserError {}
+
+/** What follows one of these in a CREATE or ALTER is a name that the statement makes or changes. */
+const BEFORE_NAME = new Set(
+  "table view schema database function procedure macro type domain sequence index exists to as".split(" "),
+);
+/** After one of these, any name may mean something else. */
+const MOVES_NAMES = /^(use |attach |load |create extension|set (\w+ )?(search_path|schema|role))/;
+
+/** Has each statement checked alone, and sets apart the failures that running the earlier ones might have mended. */
+export async function checkStatements(
+  statements: Statement[],
+  dialect: Dialect,
+  checkOne: (sql: string) => Promise<void>,
+): Promise<Check[]> {
+  const made = new Set<string>();
+  let moved = false;
+  const checks: Check[] = [];
+  for (const statement of statements) {
+    const names = [...tokens(statement.text, dialect)].map(({ text }) =>
+      text.replace(/^["`[]|["`\]]$/g, "").toLowerCase(),
+    );
+    try {
+      await checkOne(statement.text);
+      checks.push({ ...statement, status: "ok" });
+    } catch (error) {
+      if (!(error instanceof HawserError) || (error.code !== "QUERY_FAILED" && error.code !== "READ_ONLY")) throw error;
+      const mendable = error.code === "QUERY_FAILED" && !(error instanceof SyntaxRefused);
+      const status = mendable && (moved || names.some((name) => made.has(name))) ? "unchecked" : "failed";
+      const { message, serverCode } = error;
+      checks.push({ ...statement, status, message, ...(serverCode && { serverCode }) });
+    }
+    moved ||= MOVES_NAMES.test(leadingWords(statement.text, dialect, 3).join(" "));
+    for (const name of namesMadeBy(names)) made.add(name);
+  }
+  return checks;
+}
+
+function namesMadeBy(words: string[]): string[] {
+  if (!["create", "alter", "rename"].includes(words[0] ?? "")) return [];
+  return words.flatMap((word, at) => {
+    if (!BEFORE_NAME.has(word) || (word === "as" && words[0] === "create")) return [];
+    const name = words[at + (words[at + 2] === "." ? 3 : 1)];
+    return name && name !== "if" && /^\w/.test(name) ? [name] : [];
+  });
+}

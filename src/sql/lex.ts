@@ -1,0 +1,89 @@
+/** How an engine quotes and comments, which is all that it takes to find the end of a statement. */
+export interface Dialect {
+  /** The characters that open a string or a name. `[` is closed by `]`. */
+  quotes: string;
+  /** Those of `quotes` within which a backslash escapes. */
+  backslashIn: string;
+  /** `$tag$…$tag$`, `E'…'` and nested comments. */
+  postgres?: boolean;
+  /** `#` comments, a space after `--`, `/*!` that runs, and the `DELIMITER` line of its client. */
+  mysql?: boolean;
+}
+
+export interface Token {
+  /** A comment that runs counts as quoted. */
+  kind: "word" | "quoted" | "sign";
+  text: string;
+  start: number;
+  end: number;
+}
+
+const SPACE = /[\s\ufeff]+/y;
+const WORD = /[\w\u0080-\uffff][\w$\u0080-\uffff]*/y;
+const DOLLAR_TAG = /\$(?:[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$/y;
+const REST_OF_LINE = /[^\r\n]*/y;
+const COMMENT_EDGE = /\/\*|\*\//g;
+
+/** Leaves out spaces and comments. What is never closed reaches to the end, and the engine will say so. */
+export function* tokens(sql: string, dialect: Dialect): Generator<Token> {
+  for (let token = nextToken(sql, 0, dialect); token; token = nextToken(sql, token.end, dialect)) yield token;
+}
+
+export function nextToken(sql: string, from: number, dialect: Dialect): Token | undefined {
+  for (let start = from; start < sql.length; ) {
+    const [kind, end] = scan(sql, start, dialect);
+    if (kind) return { kind, text: sql.slice(start, end), start, end };
+    start = end;
+  }
+  return undefined;
+}
+
+/** The first `count` tokens, with words in lower case. */
+export function leadingWords(sql: string, dialect: Dialect, count: number): string[] {
+  const words: string[] = [];
+  for (const { text } of tokens(sql, dialect)) if (words.push(text.toLowerCase()) === count) break;
+  return words;
+}
+
+function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undefined, number] {
+  const match = (pattern: RegExp) => Object.assign(pattern, { lastIndex: at }).exec(sql)?.[0];
+  const first = sql.charAt(at);
+  const two = sql.slice(at, at + 2);
+  const isLineComment = dialect.mysql ? first === "#" || (two === "--" && sql.charAt(at + 2) <= " ") : two === "--";
+  const skipped = isLineComment ? match(REST_OF_LINE) : match(SPACE);
+  if (skipped) return [undefined, at + skipped.length];
+  if (two === "/*") {
+    const end = commentEnd(sql, at, dialect.postgres === true);
+    const runs = dialect.mysql && /^M?!/.test(sql.slice(at + 2, at + 4));
+    // One that is never closed would silently swallow the statements after it.
+    return [runs || end === undefined ? "quoted" : undefined, end ?? sql.length];
+  }
+  if (dialect.quotes.includes(first)) return ["quoted", quoteEnd(sql, at, dialect.backslashIn.includes(first))];
+  if (dialect.postgres && (two === "E'" || two === "e'")) return ["quoted", quoteEnd(sql, at + 1, true)];
+  const tag = dialect.postgres && first === "$" ? match(DOLLAR_TAG) : undefined;
+  if (tag) {
+    const close = sql.indexOf(tag, at + tag.length);
+    return ["quoted", close < 0 ? sql.length : close + tag.length];
+  }
+  const word = match(WORD);
+  return word ? ["word", at + word.length] : ["sign", at + 1];
+}
+
+function quoteEnd(sql: string, start: number, backslash: boolean): number {
+  const close = sql[start] === "[" ? "]" : sql[start];
+  for (let at = start + 1; at < sql.length; at++) {
+    if (backslash && sql[at] === "\\") at++;
+    else if (sql[at] === close && sql[++at] !== close) return at;
+  }
+  return sql.length;
+}
+
+function commentEnd(sql: string, start: number, nested: boolean): number | undefined {
+  if (!nested) return sql.includes("*/", start + 2) ? sql.indexOf("*/", start + 2) + 2 : undefined;
+  COMMENT_EDGE.lastIndex = start;
+  for (let depth = 0, edge = COMMENT_EDGE.exec(sql); edge; edge = COMMENT_EDGE.exec(sql)) {
+    depth += edge[0] === "/*" ? 1 : -1;
+    if (depth === 0) return COMMENT_EDGE.lastIndex;
+  }
+  return undefined;
+}

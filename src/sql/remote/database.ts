@@ -1,0 +1,186 @@
+import { unlessAborted } from "../../core/abort.js";
+import type { CancelledLease } from "../../core/cancelled.js";
+import { HawserError, type Warning } from "../../core/errors.js";
+import { checkNames, systemText } from "../../core/validate.js";
+import { cancelUntilConfirmed } from "../../leases/cancel.js";
+import { Call, ROW_OPTIONS, WAIT_OPTIONS } from "../call.js";
+import { checkStatements } from "../check.js";
+import { checkedParams } from "../params.js";
+import { RowCollector } from "../rows.js";
+import { splitStatements } from "../split.js";
+import { statementsToRun } from "../statements.js";
+import type {
+  Check,
+  Database,
+  JobState,
+  QueryOptions,
+  QueryResult,
+  RowOptions,
+  Statement,
+  WaitOptions,
+} from "../types.js";
+import type { Session } from "./driver.js";
+import { type Endpoint, workAt } from "./endpoint.js";
+import { cancellerFor } from "./kinds.js";
+import { Sessions } from "./sessions.js";
+import { StatementRun, type Terms } from "./statement.js";
+
+const NO_ROWS: RowOptions = { onRows: () => undefined };
+
+/** A database on a server. */
+export class RemoteDatabase implements Database {
+  readonly engine: string;
+  /** Its URL, with no credential. */
+  readonly label: string;
+  readonly #endpoint: Endpoint;
+  readonly #terms: Terms & { timeoutMs: number };
+  readonly #sessions: Sessions;
+  readonly #calls = new Map<Call, Promise<unknown>>();
+  #closed = false;
+
+  constructor(endpoint: Endpoint, terms: Terms & { timeoutMs: number }) {
+    this.engine = endpoint.driver.schemes[0];
+    this.label = endpoint.label;
+    this.#endpoint = endpoint;
+    this.#terms = terms;
+    this.#sessions = new Sessions(endpoint, terms.write);
+  }
+
+  connect(options: WaitOptions): Promise<void> {
+    return this.#call(options, async () => undefined);
+  }
+
+  statements(sql: string): Statement[] {
+    return splitStatements(systemText("The SQL", sql), this.#endpoint.driver.dialect);
+  }
+
+  async query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
+    checkNames("option", options, [...ROW_OPTIONS, "params"]);
+    const params = checkedParams(options.params);
+    const { earlier, last } = statementsToRun(this, sql, params.length > 0 ? "params" : undefined);
+    const collector = new RowCollector(options);
+    return this.#call(options, async (call, session) => {
+      const warnings: Warning[] = [];
+      const runOne = async ({ text }: Statement, rows: RowCollector) => {
+        const run = this.#run(session, call, rows);
+        const done = await run.drive(session.run({ sql: text, params, limitMs: call.timeoutMs }, run));
+        this.#sessions.note(text);
+        warnings.push(...run.warnings.filter(({ code }) => !warnings.some((known) => known.code === code)));
+        return done;
+      };
+      for (const statement of earlier) await runOne(statement, new RowCollector(NO_ROWS));
+      return resultOf(call, collector, await runOne(last, collector), warnings);
+    });
+  }
+
+  async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {
+    checkNames("option", options, WAIT_OPTIONS);
+    const statements = this.statements(sql);
+    return this.#call(options, (call, session) =>
+      checkStatements(statements, this.#endpoint.driver.dialect, async (text) => {
+        // A call of its own, because a statement that fails must not stop the next.
+        using one = new Call({ signal: call.signal }, Infinity);
+        const run = this.#run(session, one, new RowCollector(NO_ROWS));
+        await run.drive(session.check(text, run)).finally(() => call.throwIfStopped());
+      }),
+    );
+  }
+
+  async detach(sql: string | Statement, options: QueryOptions = {}): Promise<{ jobId: string; warnings: Warning[] }> {
+    checkNames("option", options, [...WAIT_OPTIONS, "params"]);
+    const { last } = statementsToRun(this, sql, "a detach");
+    const request = { sql: last.text, params: checkedParams(options.params), limitMs: options.timeoutMs ?? Infinity };
+    // The job's limit may be far longer than anybody would wait for the submit.
+    const timeoutMs = Math.min(options.timeoutMs ?? Infinity, this.#terms.timeoutMs);
+    return this.#call({ ...options, timeoutMs }, async (call, session) => {
+      const run = this.#run(session, call, new RowCollector(NO_ROWS));
+      await run.drive(this.#jobs(session).submit(request, run), true);
+      return { jobId: call.jobId ?? "", warnings: run.warnings };
+    });
+  }
+
+  async jobStatus(jobId: string, options: WaitOptions = {}): Promise<JobState> {
+    return this.#aboutJob(jobId, options, WAIT_OPTIONS, (call, session) =>
+      unlessAborted(call.signal, this.#jobs(session).status(jobId, call.signal)),
+    );
+  }
+
+  async jobResult(jobId: string, options: RowOptions = {}): Promise<QueryResult> {
+    return this.#aboutJob(jobId, options, ROW_OPTIONS, async (call, session) => {
+      const collector = new RowCollector(options);
+      const run = this.#run(session, call, collector);
+      return resultOf(call, collector, await run.drive(this.#jobs(session).fetch(jobId, run)), run.warnings);
+    });
+  }
+
+  async cancelJob(jobId: string, options: WaitOptions = {}): Promise<CancelledLease> {
+    return this.#aboutJob(jobId, options, WAIT_OPTIONS, async (call, session) => {
+      const work = workAt(this.#endpoint, this.#jobs(session).job(jobId));
+      call.progress("cancelling");
+      const { idle: _, ...verdict } = await unlessAborted(call.signal, cancelUntilConfirmed(work, cancellerFor));
+      return verdict;
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const call of this.#calls.keys())
+      call.stop(new HawserError("DATABASE_CLOSED", "The database was closed during the call."));
+    await Promise.allSettled(this.#calls.values());
+    this.#sessions.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #call<T>(options: WaitOptions, work: (call: Call, session: Session) => Promise<T>, jobId?: string): Promise<T> {
+    if (this.#closed) throw new HawserError("DATABASE_CLOSED", "The database is closed. Open it again.");
+    using call = new Call(options, this.#terms.timeoutMs);
+    call.jobId = jobId;
+    const done = this.#sessions.lend(call, (session) => work(call, session));
+    this.#calls.set(call, done);
+    try {
+      return await done;
+    } catch (error) {
+      const reason = call.cause ? call.cause.reason : error;
+      if (reason instanceof HawserError && call.jobId !== undefined) reason.jobId ??= call.jobId;
+      throw reason;
+    } finally {
+      this.#calls.delete(call);
+    }
+  }
+
+  #aboutJob<T>(
+    id: string,
+    options: WaitOptions,
+    names: string[],
+    work: (call: Call, session: Session) => Promise<T>,
+  ): Promise<T> {
+    checkNames("option", options, names);
+    if (systemText("The job id", id).trim() === "") throw new HawserError("INVALID_OPTION", "The job id is empty.");
+    return this.#call(options, work, id);
+  }
+
+  #run(session: Session, call: Call, collector: RowCollector): StatementRun {
+    return new StatementRun(session, this.#endpoint, this.#terms, call, collector);
+  }
+
+  #jobs({ jobs }: Session): NonNullable<Session["jobs"]> {
+    if (jobs) return jobs;
+    throw new HawserError(
+      "INVALID_OPTION",
+      `A ${this.engine} query lives on its connection, so there are no detached jobs.`,
+    );
+  }
+}
+
+function resultOf(
+  call: Call,
+  rows: RowCollector,
+  done: { affectedRows?: number } | undefined,
+  warnings: Warning[],
+): QueryResult {
+  const durationMs = Math.round(call.elapsedMs * 1000) / 1000;
+  return { ...rows.result(), ...done, ...(call.jobId && { jobId: call.jobId }), durationMs, warnings };
+}

@@ -1,0 +1,84 @@
+import type { FieldDef } from "pg";
+import type { Param } from "../../params.js";
+import type { Column, ColumnKind, Value } from "../../types.js";
+import { bytesValue, floatValue, integerValue, momentValue } from "../../values.js";
+
+/** Every table has a type and an array of it, and there may be millions. */
+export const TYPE_NAMES = `select oid, typarray, pg_catalog.format_type(oid, null) from pg_catalog.pg_type
+  where typtype <> 'c' and typcategory <> 'A'`;
+
+type Decode = (text: string) => Value;
+
+const same: Decode = (text) => text;
+const float: Decode = (text) => floatValue(Number(text));
+/** By oid, which is fixed for the built-in types. */
+const KINDS = new Map<number, [ColumnKind, Decode]>([
+  [16, ["boolean", (text) => text === "t"]],
+  [17, ["bytes", (text) => bytesValue(byteaBytes(text))]],
+  ...each([20, 21, 23, 26], "integer", integerValue),
+  ...each([700, 701], "float", float),
+  ...each([18, 19, 25, 1042, 1043], "text", same),
+  ...each([114, 3802], "json", same),
+  [1082, ["date", momentValue]],
+  [1083, ["time", same]],
+  [1114, ["timestamp", momentValue]],
+  [1184, ["instant", momentValue]],
+  [1700, ["decimal", same]],
+]);
+/** A type's modifier counts the header of a value too. */
+const HEADER_BYTES = 4;
+
+function each(oids: number[], kind: ColumnKind, decode: Decode): [number, [ColumnKind, Decode]][] {
+  return oids.map((oid) => [oid, [kind, decode]]);
+}
+
+export function typeNamesOf(rows: (string | null)[][]): Map<number, string> {
+  const names = new Map<number, string>();
+  for (const [oid, array, name] of rows) names.set(Number(oid), `${name}`).set(Number(array), `${name}[]`);
+  return names;
+}
+
+export function describeFields(
+  fields: FieldDef[],
+  names: Map<number, string>,
+): { columns: Column[]; decoders: Decode[] } {
+  const columns = fields.map(({ name, dataTypeID, dataTypeModifier }): Column => {
+    const kind = KINDS.get(dataTypeID)?.[0] ?? "other";
+    return {
+      name,
+      type: `${names.get(dataTypeID) ?? "unknown"}${sizeOf(kind, dataTypeModifier - HEADER_BYTES)}`,
+      kind,
+    };
+  });
+  return { columns, decoders: fields.map(({ dataTypeID }) => KINDS.get(dataTypeID)?.[1] ?? same) };
+}
+
+/** A parameter as the server reads it: text, or bytes as they are. */
+export function encodeParam(param: Param): string | Buffer | null {
+  if (param === null) return null;
+  if (ArrayBuffer.isView(param)) return Buffer.from(param.buffer, param.byteOffset, param.byteLength);
+  if (Array.isArray(param)) return `{${param.map(encodeItem).join()}}`;
+  if (typeof param === "object") return "json" in param ? param.json : param.toISOString();
+  return Object.is(param, -0) ? "-0" : String(param);
+}
+
+function encodeItem(item: Param): string {
+  const encoded = encodeParam(item);
+  if (encoded === null || Array.isArray(item)) return String(encoded ?? "NULL");
+  const text = typeof encoded === "string" ? encoded : `\\x${encoded.toString("hex")}`;
+  return `"${text.replace(/["\\]/g, "\\$&")}"`;
+}
+
+function sizeOf(kind: ColumnKind, modifier: number): string {
+  if (modifier < 0) return "";
+  // The scale is 11 bits with a sign.
+  if (kind === "decimal") return `(${modifier >> 16},${((modifier & 0x7ff) ^ 0x400) - 0x400})`;
+  return kind === "text" ? `(${modifier})` : "";
+}
+
+/** In either of the formats that `bytea_output` chooses between. */
+function byteaBytes(text: string): Buffer {
+  if (text.startsWith("\\x")) return Buffer.from(text.slice(2), "hex");
+  const byteOf = (_: string, code: string) => (code === "\\" ? code : String.fromCharCode(Number.parseInt(code, 8)));
+  return Buffer.from(text.replace(/\\(\\|\d{3})/g, byteOf), "latin1");
+}

@@ -1,0 +1,15 @@
+import type { Driver } from "../driver.js";
+import { PostgresCanceller, type PostgresRef } from "./cancel.js";
+import { type PostgresLogin, resolveLogin } from "./login.js";
+import { connect } from "./session.js";
+import { type BackendKey, loadPg } from "./wire.js";
+
+export const postgresDriver: Driver<PostgresLogin, PostgresRef, BackendKey> = {
+  schemes: ["postgres", "postgresql"],
+  dialect: { quotes: `'"`, backslashIn: "", postgres: true },
+  hasSessionState: true,
+  load: loadPg,
+  resolve: resolveLogin,
+  connect,
+  canceller: (login, ref, key) => new PostgresCanceller(login, ref, key),
+};

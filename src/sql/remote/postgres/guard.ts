@@ -1,0 +1,34 @@
+import { HawserError } from "../../../core/errors.js";
+import type { Plan } from "../../../exec/plan.js";
+import type { CommandLease, RemoteCall } from "../../../exec/remote.js";
+import { environmentOf, leaseForCommand } from "../../../leases/command.js";
+import { newTag } from "../../../leases/work.js";
+import { findTarget } from "../../target.js";
+import { type Endpoint, findEndpoint, workAt } from "../endpoint.js";
+import { cancellerFor } from "../kinds.js";
+import type { PostgresRef } from "./cancel.js";
+import { postgresDriver } from "./driver.js";
+import { taggedName } from "./session.js";
+
+/** The `guard` option: libpq names every session after PGAPPNAME, so that the command's can be found on the server. */
+export async function guardPostgres(plan: Plan, call: RemoteCall): Promise<CommandLease | undefined> {
+  if (plan.remote.guard === undefined) return undefined;
+  const endpoint = await guardedEndpoint(plan.remote.guard);
+  const tag = newTag();
+  const ref: PostgresRef = { tag, guard: true };
+  return leaseForCommand(plan, call, workAt(endpoint, { id: tag, ref, secret: undefined }, "sessions"), {
+    env: { PGAPPNAME: taggedName(tag, environmentOf(plan).PGAPPNAME) },
+    // Leftovers that live on are not bound by the command's timeout, and no program in the tree is by a stopped owner.
+    deadlineMs: plan.leftovers === "stop" ? plan.tree.timeoutMs + plan.tree.graceMs : Infinity,
+    frozenMs: Infinity,
+    cancellerFor,
+    followsLeftovers: true,
+    letsGo: ({ kept }) => kept,
+  });
+}
+
+export async function guardedEndpoint(database: string): Promise<Endpoint> {
+  const endpoint = await findEndpoint(await findTarget(database));
+  if (endpoint.driver === postgresDriver) return endpoint;
+  throw new HawserError("INVALID_OPTION", `Only PostgreSQL can be guarded, and that is ${endpoint.label}.`);
+}

@@ -1,0 +1,142 @@
+import { onAbort } from "../../../core/abort.js";
+import { newTag } from "../../../leases/work.js";
+import type { Request, Run, Session } from "../driver.js";
+import type { PostgresRef } from "./cancel.js";
+import { encodeParam, TYPE_NAMES, typeNamesOf } from "./columns.js";
+import { statementError } from "./errors.js";
+import { Exchange, type Script } from "./exchange.js";
+import type { PostgresLogin } from "./login.js";
+import { type BackendKey, sendCancelRequest, Wire } from "./wire.js";
+
+/** Times are seconds as text, which keeps their microseconds and depends on no setting. */
+const IDENTITY = `select pid, extract(epoch from backend_start), extract(epoch from pg_postmaster_start_time()),
+  (select setting from pg_settings where name = 'statement_timeout'),
+  case when current_setting('datestyle') not like 'ISO%' then set_config('datestyle', 'ISO', false) end,
+  case when current_setting('extra_float_digits')::int < 1 then set_config('extra_float_digits', '3', false) end
+  from pg_stat_activity where pid = pg_backend_pid()`;
+const MAX_LIMIT_MS = 2 ** 31 - 1;
+const COUNTED = /^(?:INSERT \d+|UPDATE|DELETE|MERGE) (\d+)$/;
+
+export async function connect(
+  login: PostgresLogin,
+  { write, signal }: { write: boolean; signal: AbortSignal },
+): Promise<PostgresSession> {
+  const tag = newTag();
+  const wire = await Wire.open(login, taggedName(tag, login.applicationName), signal);
+  const forget = onAbort(signal, () => wire.close());
+  try {
+    const [[pid, started, serverStarted, limit] = []] = await wire.rows(IDENTITY);
+    // A pooler makes up the pid of the handshake, and lends the real one to others between transactions.
+    const direct = Number(pid) === wire.key.processID;
+    const ref = {
+      tag,
+      ...(direct && started && serverStarted && { backend: { pid: Number(pid), started, serverStarted } }),
+    };
+    return new PostgresSession(
+      { wire, login, write, ref, serverLimitMs: Number(limit) || Infinity },
+      typeNamesOf(await wire.rows(TYPE_NAMES)),
+    );
+  } catch (error) {
+    wire.close();
+    throw error;
+  } finally {
+    forget();
+  }
+}
+
+/** The tag comes first, because the server cuts the name at 63 bytes. */
+export function taggedName(tag: string, own: string | undefined): string {
+  return own ? `${tag} ${own}` : tag;
+}
+
+interface Facts {
+  wire: Wire;
+  login: PostgresLogin;
+  write: boolean;
+  ref: PostgresRef;
+  /** The limit that the server has for this user, which we never raise. */
+  serverLimitMs: number;
+}
+
+class PostgresSession implements Session<PostgresRef, BackendKey> {
+  readonly #facts: Facts;
+  #typeNames: Map<number, string> | undefined;
+  /** The session's `statement_timeout`, while we can be sure of it. */
+  #limit: number | undefined;
+  #count = 0;
+
+  constructor(facts: Facts, typeNames: Map<number, string>) {
+    this.#facts = facts;
+    this.#typeNames = typeNames;
+  }
+
+  get usable(): boolean {
+    return this.#facts.wire.usable;
+  }
+
+  get inTransaction(): boolean {
+    return this.#facts.write && this.#facts.wire.status !== "I";
+  }
+
+  async run({ sql, params, limitMs }: Request, run: Run<PostgresRef, BackendKey>): Promise<{ affectedRows?: number }> {
+    const tag = await this.#leased({ sql, values: params.map(encodeParam) }, limitMs, run);
+    const { write, wire } = this.#facts;
+    if (/^(CREATE (TYPE|EXTENSION)|ALTER TYPE)/.test(tag)) this.#typeNames = undefined;
+    if (/^(SET|RESET|DISCARD)/.test(tag)) this.#limit = undefined;
+    // The rollback undid it. Nothing else is ever committed: before version 16, a DO block can make itself writable.
+    if (!write && (tag === "SET" || tag === "RESET") && wire.usable) {
+      await this.#send({ before: ["BEGIN READ ONLY"], sql, values: [], after: ["COMMIT"] });
+    }
+    const count = COUNTED.exec(tag)?.[1];
+    return count === undefined ? {} : { affectedRows: Number(count) };
+  }
+
+  async check(sql: string, run: Run<PostgresRef, BackendKey>): Promise<void> {
+    await this.#leased({ sql, values: [], parseOnly: true }, Infinity, run);
+  }
+
+  interrupt(signal: AbortSignal): Promise<void> {
+    return sendCancelRequest(this.#facts.login, this.#facts.wire.key, signal);
+  }
+
+  close(): void {
+    this.#facts.wire.close();
+  }
+
+  async #leased(
+    statement: Omit<Script, "before" | "after">,
+    limitMs: number,
+    run: Run<PostgresRef, BackendKey>,
+  ): Promise<string> {
+    const { wire, ref } = this.#facts;
+    if (!this.#typeNames && wire.status !== "E") this.#typeNames = typeNamesOf(await wire.rows(TYPE_NAMES));
+    const frame = await this.#frame(Math.min(limitMs, this.#facts.serverLimitMs));
+    await run.own({ id: `${ref.tag}-${++this.#count}`, ref, secret: wire.key });
+    return this.#send({ ...statement, ...frame }, run);
+  }
+
+  /** What goes around a statement to limit its time, and to keep it from writing. */
+  async #frame(limitMs: number): Promise<Pick<Script, "before" | "after">> {
+    const { wire, write, ref } = this.#facts;
+    const limit = limitMs > MAX_LIMIT_MS ? 0 : Math.ceil(limitMs);
+    const local = `SET LOCAL statement_timeout = ${limit}`;
+    if (!write) return { before: ["BEGIN READ ONLY", local], after: ["ROLLBACK"] };
+    // A failed transaction takes nothing but its end, and a pooler would pass a lasting setting on to other clients.
+    if (wire.status === "E") return { before: [], after: [] };
+    if (!ref.backend) return { before: [local], after: [] };
+    // In a round trip of its own, because VACUUM and its like refuse to share one.
+    if (limit !== this.#limit) await wire.rows(`SET statement_timeout = ${limit}`);
+    if (limit !== this.#limit) this.#limit = wire.status === "I" ? limit : undefined;
+    return { before: [], after: [] };
+  }
+
+  async #send(script: Script, run?: Run): Promise<string> {
+    const { wire, write } = this.#facts;
+    try {
+      return await new Exchange(script, wire, this.#typeNames ?? new Map(), run).done;
+    } catch (error) {
+      if (!write && wire.usable && wire.status !== "I") await wire.rows("ROLLBACK").catch(() => wire.close());
+      throw statementError(error, write);
+    }
+  }
+}

@@ -1,0 +1,76 @@
+import { unlessAborted } from "../../core/abort.js";
+import { HawserError } from "../../core/errors.js";
+import type { Call } from "../call.js";
+import { leadingWords } from "../lex.js";
+import type { Session } from "./driver.js";
+import type { Endpoint } from "./endpoint.js";
+
+const LEAVES_STATE =
+  /^(set(?! (local|transaction|statement|constraints)\b)|use|prepare|lock tables?|listen|create( or replace| global| local)? temp(orary)?)\b/;
+
+/** One database's connection: made when it is needed, made again when it was lost, and lent to one call at a time. */
+export class Sessions {
+  readonly #endpoint: Endpoint;
+  readonly #write: boolean;
+  #session: Session | undefined;
+  /** The first words of a statement whose effect a new connection would lack. */
+  #stateFrom: string | undefined;
+  #last: Promise<unknown> = Promise.resolve();
+  #waiting = 0;
+
+  constructor(endpoint: Endpoint, write: boolean) {
+    this.#endpoint = endpoint;
+    this.#write = write;
+  }
+
+  async lend<T>(call: Call, use: (session: Session) => Promise<T>): Promise<T> {
+    if (this.#endpoint.driver.hasSessionState) return this.#inTurn(call, async () => use(await this.#connected(call)));
+    return use(await this.#inTurn(call, () => this.#connected(call)));
+  }
+
+  /** After a statement has succeeded. */
+  note(sql: string): void {
+    const { hasSessionState, dialect } = this.#endpoint.driver;
+    if (hasSessionState)
+      this.#stateFrom ??= LEAVES_STATE.exec(leadingWords(sql, dialect, 4).join(" "))?.[0].toUpperCase();
+  }
+
+  close(): void {
+    this.#session?.close();
+  }
+
+  async #inTurn<T>(call: Call, work: () => Promise<T>): Promise<T> {
+    const before = this.#last;
+    if (this.#waiting++ > 0) call.progress("queued");
+    const mine = unlessAborted(call.signal, before).then(work);
+    this.#last = Promise.allSettled([before, mine]).then(() => undefined);
+    try {
+      return await mine;
+    } finally {
+      this.#waiting--;
+    }
+  }
+
+  async #connected(call: Call): Promise<Session> {
+    call.throwIfStopped();
+    if (this.#session?.usable) return this.#session;
+    const lost = this.#session?.inTransaction
+      ? "its open transaction"
+      : this.#stateFrom && `the effect of ${this.#stateFrom}`;
+    this.#session = this.#stateFrom = undefined;
+    if (lost) {
+      const message = `The connection to ${this.#endpoint.label} ended, and with it ${lost}. This statement did not run. The next gets a new connection.`;
+      throw new HawserError("STATE_LOST", message);
+    }
+    call.progress("connecting");
+    const { driver, login } = this.#endpoint;
+    const connecting = driver.connect(login, { write: this.#write, signal: call.signal });
+    try {
+      this.#session = await unlessAborted(call.signal, connecting);
+      return this.#session;
+    } catch (error) {
+      connecting.then((late) => late.close()).catch(() => undefined);
+      throw error;
+    }
+  }
+}

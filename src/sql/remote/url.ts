@@ -1,0 +1,70 @@
+import { HawserError } from "../../core/errors.js";
+
+/** A connection URL's parts, decoded. What is missing is empty. */
+export interface ServerUrl {
+  scheme: string;
+  user: string;
+  password: string;
+  host: string;
+  port: string;
+  /** Without its first slash. */
+  path: string;
+  params: Record<string, string>;
+}
+
+/** Not `URL`, which refuses `postgres://app@/shop?host=/run/postgresql`. */
+const SHAPE =
+  /^([a-z][\w+.-]*):\/\/(?:([^:/?#]*)(?::([^/?#]*))?@)?(\[[^\]]*\]|[^:/?#@]*)(?::(\d*))?(?:\/([^?#@]*))?(?:\?([^#]*))?$/i;
+const ENCODING_ADVICE = "In a user name or password, write / as %2F, ? as %3F, # as %23 and % as %25.";
+const MAX_PORT = 65535;
+
+/** No error quotes the text, which may hold a password in any place once it is malformed. */
+export function parseServerUrl(text: string): ServerUrl {
+  const match = SHAPE.exec(text.trim());
+  const [, scheme = "", user = "", password = "", host = "", port = "", path = "", query = ""] = match ?? [];
+  const pairs = query.split("&").flatMap((pair) => (pair ? [pair.split(/=(.*)/s, 2)] : []));
+  if (!match || pairs.some(([name = "", value]) => value === undefined || !/^[\w.-]+$/.test(name))) {
+    throw badUrl(`is not of the form SCHEME://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE. ${ENCODING_ADVICE}`);
+  }
+  return {
+    scheme: scheme.toLowerCase(),
+    user: decoded(user),
+    password: decoded(password),
+    host: decoded(host.replace(/^\[(.*)\]$/, "$1")),
+    port,
+    path: decoded(path),
+    params: Object.fromEntries(pairs.map(([name, value = ""]) => [name, decoded(value)])),
+  };
+}
+
+/** Leaves out the password. */
+export function formatServerUrl({ scheme, user, host, port, path, params }: ServerUrl, withParams = true): string {
+  const query = Object.entries(withParams ? params : {}).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
+  const place = `${/^[\da-f:.]*:[\da-f:.]*$/i.test(host) ? `[${host}]` : encodeURIComponent(host)}${port && `:${port}`}`;
+  const folders = path.split("/").map(encodeURIComponent).join("/");
+  return `${scheme}://${user && `${encodeURIComponent(user)}@`}${place}/${folders}${query[0] ? `?${query.join("&")}` : ""}`;
+}
+
+/** A parameter that is passed over in silence could be the one that asks for TLS. */
+export function checkParams({ scheme, params }: ServerUrl, known: readonly string[]): void {
+  const unknown = Object.keys(params).find((name) => !known.includes(name));
+  if (unknown) throw badUrl(`has the parameter ${unknown}. For ${scheme}, hawser knows: ${known.join(", ")}.`);
+}
+
+export function portNumber(text: string): number {
+  const port = Number(text);
+  if (/^\d+$/.test(text) && port >= 1 && port <= MAX_PORT) return port;
+  throw badUrl(`needs a port from 1 to ${MAX_PORT}.`);
+}
+
+export function badUrl(problem: string): HawserError {
+  return new HawserError("INVALID_OPTION", `The database URL ${problem}`);
+}
+
+function decoded(text: string): string {
+  try {
+    const plain = decodeURIComponent(text);
+    if (!plain.includes("\0")) return plain;
+  } catch {}
+  throw badUrl(`has a % that begins no valid escape. ${ENCODING_ADVICE}`);
+}

@@ -1,0 +1,68 @@
+import { byteCount, callback } from "../core/validate.js";
+import type { Column, QueryResult, RowOptions, Value } from "./types.js";
+
+export const DEFAULT_MAX_ROWS = 1_000_000;
+export const DEFAULT_MAX_BYTES = 128 * 1024 * 1024;
+/** What a value that is not a string counts for. */
+const SCALAR_BYTES = 8;
+
+/** Takes one statement's rows up to the caps, and keeps them or passes them on. */
+export class RowCollector {
+  columns: Column[] = [];
+  readonly #rows: Value[][] = [];
+  readonly #maxRows: number;
+  readonly #maxBytes: number;
+  readonly #onRows: RowOptions["onRows"];
+  #count = 0;
+  #bytes = 0;
+  #cutBy: QueryResult["cutBy"];
+
+  constructor({ maxRows, maxBytes, onRows }: RowOptions) {
+    this.#onRows = callback("onRows", onRows);
+    this.#maxRows = byteCount("maxRows", maxRows, onRows ? Infinity : DEFAULT_MAX_ROWS);
+    this.#maxBytes = byteCount("maxBytes", maxBytes, onRows ? Infinity : DEFAULT_MAX_BYTES);
+  }
+
+  /** A row has been turned away. */
+  get full(): boolean {
+    return this.#cutBy !== undefined;
+  }
+
+  /** Returns what `onRows` does, and throws what it throws. */
+  add(rows: Value[][]): unknown {
+    const taken = this.#fitting(rows);
+    if (taken.length === 0) return undefined;
+    if (this.#onRows) return this.#onRows(taken, this.columns);
+    for (const row of taken) this.#rows.push(row);
+    return undefined;
+  }
+
+  result(): Pick<QueryResult, "columns" | "rows" | "rowCount" | "truncated" | "cutBy"> {
+    const cutBy = this.#cutBy;
+    return {
+      columns: this.columns,
+      rows: this.#rows,
+      rowCount: this.#count,
+      truncated: this.full,
+      ...(cutBy && { cutBy }),
+    };
+  }
+
+  #fitting(rows: Value[][]): Value[][] {
+    const before = this.#count;
+    for (const row of this.full ? [] : rows) {
+      if (this.#maxBytes < Infinity) this.#bytes += rowBytes(row);
+      if (this.#count === this.#maxRows) this.#cutBy = "maxRows";
+      else if (this.#bytes > this.#maxBytes) this.#cutBy = "maxBytes";
+      if (this.full) break;
+      this.#count++;
+    }
+    return this.#count - before === rows.length ? rows : rows.slice(0, this.#count - before);
+  }
+}
+
+export function rowBytes(row: readonly Value[]): number {
+  let bytes = 0;
+  for (const value of row) bytes += typeof value === "string" ? Buffer.byteLength(value) : SCALAR_BYTES;
+  return bytes;
+}

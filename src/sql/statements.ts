@@ -1,0 +1,24 @@
+import { HawserError } from "../core/errors.js";
+import { systemText } from "../core/validate.js";
+import type { Database, Statement } from "./types.js";
+
+/** `needsOne` names what rules out several statements. */
+export function statementsToRun(
+  database: Pick<Database, "statements">,
+  sql: string | Statement,
+  needsOne: string | undefined,
+): { earlier: Statement[]; last: Statement } {
+  const whole = typeof sql === "object" && sql !== null;
+  const earlier = whole
+    ? [{ text: systemText("The statement's text", sql.text), line: sql.line }]
+    : database.statements(sql);
+  const last = earlier.pop();
+  if (!last) throw new HawserError("INVALID_OPTION", "The SQL has no statement.");
+  if (needsOne && earlier.length > 0) {
+    throw new HawserError(
+      "INVALID_OPTION",
+      `With ${needsOne} there can be one statement, but the SQL has ${earlier.length + 1}.`,
+    );
+  }
+  return { earlier, last };
+}

@@ -1,0 +1,55 @@
+// From what engines give to values that survive JSON, the same way for all of them.
+import type { Value } from "./types.js";
+
+export function integerValue(value: string | number | bigint): Value {
+  const number = Number(value);
+  return Number.isSafeInteger(number) ? number : String(value);
+}
+
+export function floatValue(number: number): Value {
+  if (Object.is(number, -0)) return "-0";
+  return Number.isFinite(number) ? number : String(number);
+}
+
+/** The shortest decimal that means the same 32-bit float: 0.1, not 0.10000000149011612. */
+export function float32Value(number: number): Value {
+  for (let digits = 1; digits <= 9 && Number.isFinite(number) && number !== 0; digits++) {
+    const short = Number(number.toPrecision(digits));
+    if (Math.fround(short) === number) return short;
+  }
+  return floatValue(number);
+}
+
+export function bytesValue(bytes: Uint8Array): Value {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
+}
+
+const MOMENT = /^(\d{4,})-(\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d)(\.\d+)?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?)?( BC)?$/;
+/** After which the calendar repeats. */
+const CYCLE_YEARS = 400;
+
+/** A date or timestamp in SQL's spelling as ISO 8601, and in UTC if it has an offset. Other text, such as `infinity`, stays. */
+export function momentValue(text: string): string {
+  const [, digits, day, time, fraction = "", sign, hours, minutes = 0, seconds = 0, bc] = MOMENT.exec(text) ?? [];
+  if (digits === undefined) return text;
+  const year = bc ? 1 - Number(digits) : Number(digits);
+  if (time === undefined) return `${isoYear(year)}-${day}`;
+  const rest = withoutTrailingZeros(fraction);
+  if (sign === undefined) return `${isoYear(year)}-${day}T${time}${rest}`;
+  const offsetMs = Number(`${sign}1000`) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
+  if (offsetMs === 0) return `${isoYear(year)}-${day}T${time}${rest}Z`;
+  // `Date` does not reach every year that a server does.
+  const standIn = 2000 + (year % CYCLE_YEARS);
+  const utc = new Date(Date.parse(`${standIn}-${day}T${time}Z`) - offsetMs);
+  return `${isoYear(year + utc.getUTCFullYear() - standIn)}${utc.toISOString().slice(4, 19)}${rest}Z`;
+}
+
+/** For the fraction of a second at the end of a text. */
+export function withoutTrailingZeros(text: string): string {
+  return text.endsWith("0") && text.includes(".") ? text.replace(/\.?0+$/, "") : text;
+}
+
+function isoYear(year: number): string {
+  const plain = year >= 0 && year <= 9999;
+  return plain ? String(year).padStart(4, "0") : `${year < 0 ? "-" : "+"}${String(Math.abs(year)).padStart(6, "0")}`;
+}
