@@ -1,3 +1,7 @@
+import { HawserError } from "../core/errors.js";
+import { findConnection, isConnectionName } from "./config.js";
+import { hasScheme } from "./config-values.js";
+
 /** A database as the user named it, with what a config file adds. */
 export interface Target {
   url: string;
@@ -9,6 +13,13 @@ export interface Target {
 }
 
 /** `text` is a URL, or the name of a connection in the config file. */
-export async function findTarget(text: string, _config?: string): Promise<Target> {
-  return { url: text };
+export async function findTarget(text: string, config?: string): Promise<Target> {
+  if (hasScheme(text)) return { url: text };
+  if (isConnectionName(text.trim())) return findConnection(text.trim(), config);
+  // It may be a mistyped URL, password and all, so it is not quoted.
+  const problem = text.trim() === "" ? "is empty" : "is neither a URL nor a name";
+  throw new HawserError(
+    "INVALID_OPTION",
+    `The database ${problem}. Give a URL such as postgres://USER@HOST/DATABASE, or a name from the config file.`,
+  );
 }
