@@ -13,6 +13,7 @@ type Subcommand = (args: string[], interrupts: Interrupts) => Promise<number>;
 
 const SUBCOMMANDS = new Map<string, () => Promise<Subcommand>>([
   ["run", async () => (await import("./run.js")).runCommand],
+  ["sql", async () => (await import("./sql.js")).sqlCommand],
   ["mcp", async () => (await import("./mcp.js")).mcpCommand],
   ["doctor", async () => (await import("./doctor.js")).doctorCommand],
 ]);
@@ -22,6 +23,7 @@ const HELP = `hawser runs commands and leaves nothing behind.
 Usage:
   hawser run [FLAGS] 'SCRIPT'          run a bash script
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
+  hawser sql --db URL [FLAGS] 'SQL'    run SQL on a server
   hawser mcp [FLAGS]                   serve a shell to an MCP client
   hawser doctor                        show the back end and its guarantees
   hawser --version

@@ -1,0 +1,95 @@
+import { unlessAborted } from "../../core/abort.js";
+import { TIMED_OUT, within } from "../../core/deadline.js";
+import { HawserError, messageOf } from "../../core/errors.js";
+import { openTarget } from "../../sql/open.js";
+import { findTarget } from "../../sql/target.js";
+import type { Database } from "../../sql/types.js";
+import type { Interrupts } from "../interrupts.js";
+import { awaitReader, say, WriteFailed, write } from "../terminal.js";
+import { exitCodeOf, type Failure, failureOf } from "./failure.js";
+import { asksForJson, formatOf, HELP, parseSqlFlags, requestOf, type SqlRequest } from "./flags.js";
+import { Printer } from "./printer.js";
+import { readSql } from "./source.js";
+import { TASKS } from "./tasks.js";
+
+/** Leaves time to print and exit within 2 s of the signal. */
+const CANCEL_WAIT_MS = 1800;
+const CLOSE_WAIT_MS = 100;
+
+export async function runSql(args: string[], interrupts: Interrupts): Promise<number> {
+  const json = asksForJson(args);
+  const printer = new Printer(json, json ? "json" : "table");
+  const opened: Opened = {};
+  try {
+    const parsed = parseSqlFlags(args);
+    if (parsed.values.help) return await write("stdout", HELP).then(() => 0);
+    printer.formatName = formatOf(parsed);
+    const failure = await untilInterrupted(requestOf(parsed, printer.formatName), printer, opened, interrupts);
+    return await finish(printer, failure, interrupts);
+  } catch (error) {
+    if (error instanceof WriteFailed) throw error;
+    return await finish(printer, failureOf(error), interrupts);
+  } finally {
+    printer.abandon();
+    // After an interrupt there is no time left, and our exit tells the supervisor all that it needs.
+    if (opened.database && !interrupts.signal) {
+      await within(CLOSE_WAIT_MS, opened.database.close()).catch((error: unknown) => say(messageOf(error)));
+    }
+  }
+}
+
+interface Opened {
+  database?: Database;
+  label?: string;
+}
+
+async function finish(printer: Printer, failure: Failure | undefined, interrupts: Interrupts): Promise<number> {
+  await awaitReader(Promise.resolve(printer.close(failure)), interrupts).catch((error: unknown) => {
+    if (!failure) throw error;
+  });
+  return exitCodeOf(failure);
+}
+
+async function untilInterrupted(
+  request: SqlRequest,
+  printer: Printer,
+  opened: Opened,
+  interrupts: Interrupts,
+): Promise<Failure | undefined> {
+  const abort = new AbortController();
+  const work = perform(request, printer, opened, abort.signal).catch((error: unknown) => {
+    if (error instanceof WriteFailed && !abort.signal.aborted) throw error;
+    return failureOf(error);
+  });
+  await Promise.race([work, interrupts.first]);
+  if (!interrupts.signal) return work;
+
+  const ownsJob = "source" in request.task;
+  printer.say(ownsJob ? "cancelling. A second signal exits at once." : "cancelling the wait, and not the job.");
+  const message = `Interrupted by ${interrupts.signal}.`;
+  abort.abort(new HawserError("ABORTED", message));
+  const ended = await Promise.race([within(CANCEL_WAIT_MS, work), interrupts.second.then(() => TIMED_OUT)]);
+  const aborted = { code: "ABORTED", message, jobIds: [...printer.jobIds] };
+  // Work that had succeeded or failed by then keeps its own result.
+  if (typeof ended !== "symbol") return ended?.code === "ABORTED" ? { ...ended, ...aborted } : ended;
+  const id = printer.jobId;
+  if (id === undefined || !ownsJob) return { ...aborted, jobId: id };
+  const rest = request.open.supervisor === "optional" ? "a supervisor, if there is one," : "the supervisor";
+  const reason = `its end was not confirmed before hawser sql had to exit, and ${rest} goes on cancelling it`;
+  const lease = { id, work: `query on ${opened.label}`, confirmed: false, failure: "deadline" as const, reason };
+  return { ...aborted, jobId: id, leases: [lease] };
+}
+
+async function perform(
+  { db, task, params, open, caps }: SqlRequest,
+  printer: Printer,
+  opened: Opened,
+  signal: AbortSignal,
+): Promise<Failure | undefined> {
+  const target = await unlessAborted(signal, findTarget(db, open.config));
+  const database = await unlessAborted(signal, openTarget(target, open));
+  Object.assign(opened, { database, label: database.label });
+  const subject = "source" in task ? await unlessAborted(signal, readSql(task.source)) : task.jobId;
+  const wait = { signal, onProgress: printer.onProgress, timeoutMs: open.timeoutMs ?? target.timeoutMs };
+  return TASKS[task.is]({ database, printer, wait, params, caps }, subject);
+}

@@ -1,0 +1,134 @@
+import ms from "ms";
+import { duration, size } from "../../core/units.js";
+import { DEFAULT_FROZEN_MS } from "../../leases/lease.js";
+import { DEFAULT_REMOTE_TIMEOUT_MS } from "../../sql/open.js";
+import type { OpenOptions, RowOptions } from "../../sql/types.js";
+import { choice, describeFlags, type Flag, HELP_FLAG, type Parsed, parseFlags, usageError } from "../flags.js";
+
+const TABLE_MAX_ROWS = 1000;
+const TABLE_MAX_BYTES = 16 * 1024 * 1024;
+const FORMATS = ["table", "json", "csv"] as const;
+const ABOUT_A_JOB = ["status", "result", "cancel"] as const;
+
+const FLAGS = {
+  db: { value: "URL|NAME", help: "the database, or its name in the config file" },
+  config: { value: "FILE", help: "the config file (~/.config/hawser/config.yaml)" },
+  file: { value: "FILE", help: "read the SQL from a file; - is stdin" },
+  param: { value: "VALUE", multiple: true, help: "bind the next $1 or ?; can be repeated" },
+  write: { help: "allow writes" },
+  timeout: { value: "TIME", help: `for each statement, or "none" (${ms(DEFAULT_REMOTE_TIMEOUT_MS)})` },
+  format: { value: "FORMAT", help: "table, json or csv (on a terminal table, else json)" },
+  json: { help: "the same as --format json" },
+  "max-rows": { value: "N", help: `cut each result here (table: ${TABLE_MAX_ROWS}; else no limit)` },
+  "max-bytes": { value: "SIZE", help: "cut each result here (table: 16MiB; else no limit)" },
+  "dry-run": { help: "have the server check each statement, and run none" },
+  "frozen-after": { value: "TIME", help: `cancel when suspended this long, or "none" (${ms(DEFAULT_FROZEN_MS)})` },
+  "allow-unsupervised": { help: "submit even if no supervisor can be started" },
+  detach: { help: "ClickZetta: submit, print the job's id and leave" },
+  status: { value: "ID", help: "show a job's state" },
+  result: { value: "ID", help: "wait for a job, and print its rows" },
+  cancel: { value: "ID", help: "cancel a job, and confirm that it is over" },
+  help: HELP_FLAG,
+} as const;
+
+export const HELP = `Usage:
+  hawser sql --db URL|NAME [FLAGS] 'SQL'
+  hawser sql --db URL|NAME [FLAGS] --file FILE
+  hawser sql --db URL|NAME --status ID | --result ID | --cancel ID
+
+Runs SQL, read-only unless asked. The query is cancelled on the server however
+this program ends. A URL begins with postgres://, mysql:// or clickzetta://.
+
+Flags:
+${describeFlags(FLAGS)}
+TIME reads 500ms, 30s or 5m. SIZE reads 4096, 50KiB or 64MiB.
+
+Exit code: 0 done; 1 a statement failed; 124 timed out; 125 any other failure;
+128+n ended by signal n.
+`;
+
+export type FormatName = (typeof FORMATS)[number];
+export type SqlArguments = Parsed<typeof FLAGS>;
+export type Source = { text: string } | { file: string };
+
+export interface SqlRequest {
+  db: string;
+  task: { is: "run" | "dry-run" | "detach"; source: Source } | { is: (typeof ABOUT_A_JOB)[number]; jobId: string };
+  params: string[];
+  open: OpenOptions;
+  caps: Pick<RowOptions, "maxRows" | "maxBytes">;
+}
+
+/** SQL may begin with a `--` comment. Unlike a flag, it then has white space in it. */
+export function parseSqlFlags(args: string[]): SqlArguments {
+  const flagOf = (arg = "") => Object.entries<Flag>(FLAGS).find(([name]) => arg === `--${name}`)?.[1];
+  const isSql = (arg: string, at: number) =>
+    /^--.*\s/.test(arg) && !flagOf(arg.split("=", 1)[0])?.value && !flagOf(args[at - 1])?.value;
+  const flags = args.filter((arg, at) => !isSql(arg, at));
+  const { values, operands, rest = [] } = parseFlags("sql", flags, FLAGS);
+  return { values, operands: [...args.filter(isSql), ...operands, ...rest], rest: undefined };
+}
+
+/** Works on arguments that cannot be parsed too, because their refusal needs a format. */
+export function asksForJson(args: string[]): boolean {
+  return args.some((arg, at) => arg === "--json" || /^--format(=| )json( |$)/i.test(`${arg} ${args[at + 1]}`));
+}
+
+export function formatOf({ values }: SqlArguments): FormatName {
+  const format = choice("--format", values.format, FORMATS);
+  if (values.json && format && format !== "json") throw usageError(`Give --json or --format ${format}, not both.`);
+  return format ?? (values.json || !process.stdout.isTTY ? "json" : "table");
+}
+
+export function requestOf(parsed: SqlArguments, format: FormatName): SqlRequest {
+  const { values } = parsed;
+  if (values.db === undefined) throw usageError("There is no database. Give one with --db URL, or --db NAME.");
+  const task = taskOf(parsed);
+  if (task.is !== "run" && task.is !== "result") {
+    const rowFlag = format === "csv" ? "format csv" : (["max-rows", "max-bytes"] as const).find((name) => values[name]);
+    if (rowFlag) throw usageError(`--${task.is} prints no rows, so it does not go with --${rowFlag}.`);
+  }
+  const isTable = format === "table";
+  return {
+    db: values.db,
+    task,
+    params: values.param ?? [],
+    open: {
+      write: values.write,
+      config: values.config,
+      timeoutMs: duration("--timeout", values.timeout, 1),
+      frozenMs: duration("--frozen-after", values["frozen-after"], 1),
+      supervisor: values["allow-unsupervised"] ? "optional" : "required",
+    },
+    caps: {
+      maxRows: rowLimit(values["max-rows"]) ?? (isTable ? TABLE_MAX_ROWS : undefined),
+      maxBytes: size("--max-bytes", values["max-bytes"]) ?? (isTable ? TABLE_MAX_BYTES : undefined),
+    },
+  };
+}
+
+function taskOf({ values, operands }: SqlArguments): SqlRequest["task"] {
+  const [is = "run", other] = (["dry-run", "detach", ...ABOUT_A_JOB] as const).filter((name) => name in values);
+  if (other) throw usageError(`Give --${is} or --${other}, not both.`);
+  const [text, extra] = operands;
+  const { file } = values;
+  if (is === "status" || is === "result" || is === "cancel") {
+    if ((text ?? file ?? values.param) !== undefined)
+      throw usageError(`--${is} takes a job's id, and no SQL or --param.`);
+    return { is, jobId: values[is] ?? "" };
+  }
+  // Not quoted, because a stray argument may be a URL.
+  if (extra !== undefined) throw usageError("The SQL must be one quoted argument. Write: hawser sql --db URL 'SQL'");
+  if (text !== undefined && file !== undefined) throw usageError("Give the SQL or --file, not both.");
+  if (text !== undefined && text !== "-") return { is, source: { text } };
+  if ((text ?? file) === undefined && process.stdin.isTTY) {
+    throw usageError("There is no SQL. Give it as an argument, with --file FILE, or on stdin.");
+  }
+  return { is, source: { file: file ?? "-" } };
+}
+
+function rowLimit(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d+$/.test(text)) return Number(text);
+  throw usageError(`--max-rows needs a whole number, such as 100, but got "${text}".`);
+}

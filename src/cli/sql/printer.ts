@@ -1,0 +1,132 @@
+import { describeLease } from "../../core/cancelled.js";
+import type { Warning } from "../../core/errors.js";
+import { clean } from "../../output/clean.js";
+import { counted, type Format } from "../../sql/format/format.js";
+import { JsonFormat } from "../../sql/format/json.js";
+import type { Column, Progress, QueryResult, Value } from "../../sql/types.js";
+import { say, write } from "../terminal.js";
+import type { Failure } from "./failure.js";
+import type { FormatName } from "./flags.js";
+import { ProgressLine } from "./progress.js";
+
+const DEFAULT_COLUMNS = 80;
+
+/** All that one `hawser sql` prints. Once it is closed, work that was left behind can add nothing. */
+export class Printer {
+  /** Until the flags are parsed, a guess. */
+  formatName: FormatName;
+  readonly jobIds = new Set<string>();
+  readonly #askedForJson: boolean;
+  readonly #progress = new ProgressLine();
+  readonly #warned = new Set<string>();
+  #format: Format | undefined;
+  #document: object | undefined;
+  #several = false;
+  #line: number | undefined;
+  #closed = false;
+
+  constructor(askedForJson: boolean, formatName: FormatName) {
+    this.#askedForJson = askedForJson;
+    this.formatName = formatName;
+  }
+
+  /** Of the statement under way. */
+  get jobId(): string | undefined {
+    return this.#progress.progress?.jobId;
+  }
+
+  readonly onProgress = (progress: Progress): void => {
+    this.#progress.progress = progress;
+    if (progress.jobId !== undefined) this.jobIds.add(progress.jobId);
+  };
+
+  readonly onRows = (rows: Value[][], columns: Column[]) => this.#print(this.#format?.rows(rows, columns));
+
+  async expectResults(count: number): Promise<void> {
+    this.#several = count > 1;
+    this.#format = await loadFormat(this.formatName, this.#several);
+  }
+
+  begin(line: number): void {
+    this.#line = line;
+    this.#progress.restart();
+    this.#format?.begin?.(line);
+  }
+
+  async end(result: QueryResult): Promise<void> {
+    this.#progress.restart();
+    await this.#print(this.#format?.end(result));
+    const flag = result.cutBy === "maxBytes" ? "--max-bytes" : "--max-rows";
+    if (result.truncated)
+      this.say(`${this.#place()}cut after ${counted(result.rowCount, "row")}. For more, raise ${flag}.`);
+    for (const remark of this.#format?.remarks?.splice(0) ?? []) this.say(this.#place() + remark);
+    this.warn(result.warnings);
+  }
+
+  /** An answer that has no rows. The document waits for `close`, which may add an error to it. */
+  async answer(document: object, lines: string[]): Promise<void> {
+    this.#document = document;
+    if (this.formatName !== "json") await this.#print(lines.map((line) => `${clean(line)}\n`).join(""));
+  }
+
+  warn(warnings: Warning[]): void {
+    for (const { message } of warnings) {
+      if (!this.#warned.has(message)) this.say(message);
+      this.#warned.add(message);
+    }
+  }
+
+  /** A server's words may hold escape sequences. */
+  say(message: string): void {
+    if (this.#closed) return;
+    this.#progress.clear();
+    if (this.#progress.blocked && process.stderr.isTTY) void this.#print("\n");
+    say(clean(message));
+  }
+
+  /** Ends the output. Resolves when the reader has it. */
+  close(failure?: Failure): Promise<void> | undefined {
+    const error = failure && { ...failure, line: failure.line ?? this.#line };
+    const isJson = this.formatName === "json";
+    const document = isJson ? `${JSON.stringify({ ...this.#document, error })}\n` : "";
+    const printed = this.#print(this.#format?.close(error) ?? document);
+    for (const remark of this.#format?.remarks?.splice(0) ?? []) this.say(remark);
+    // JSON that nobody asked for may be on its way to a file, unseen.
+    if (error && !(isJson && this.#askedForJson)) this.say(this.#place() + sentenceOf(error));
+    for (const lease of error?.leases ?? []) if (!lease.confirmed || !isJson) this.say(describeLease(lease));
+    this.abandon();
+    return printed;
+  }
+
+  abandon(): void {
+    this.#closed = true;
+    this.#progress[Symbol.dispose]();
+  }
+
+  #place(): string {
+    return this.#several && this.#line !== undefined ? `line ${this.#line}: ` : "";
+  }
+
+  #print(text: string | undefined): Promise<void> | undefined {
+    if (!text || this.#closed) return undefined;
+    if (process.stdout.isTTY) {
+      this.#progress.clear();
+      this.#progress.blocked = !text.endsWith("\n");
+    }
+    return write("stdout", text);
+  }
+}
+
+function sentenceOf({ code, message, serverCode, jobId }: Failure): string {
+  const facts = [code, serverCode, jobId && `job ${jobId}`].filter(Boolean);
+  return code === "INVALID_OPTION" ? message : `${message} [${facts.join(", ")}]`;
+}
+
+async function loadFormat(name: FormatName, several: boolean): Promise<Format> {
+  if (name === "json") return new JsonFormat(several);
+  if (name === "csv") return new (await import("../../sql/format/csv.js")).CsvFormat();
+  const { stdout } = process;
+  const width = stdout.isTTY ? stdout.columns || DEFAULT_COLUMNS : Infinity;
+  const colour = stdout.isTTY && stdout.hasColors();
+  return new (await import("../../sql/format/table.js")).TableFormat({ width, colour });
+}

@@ -1,0 +1,21 @@
+import { constants, createReadStream, openSync, statSync } from "node:fs";
+import { Socket } from "node:net";
+import { readText } from "../../sql/text.js";
+import { usageError } from "../flags.js";
+import type { Source } from "./flags.js";
+
+const MAX_SQL_BYTES = 16 * 1024 * 1024;
+
+export async function readSql(source: Source): Promise<string> {
+  if ("text" in source) return source.text;
+  const what = source.file === "-" ? "the SQL on stdin" : `the SQL file ${source.file}`;
+  const sql = await readText(source.file === "-" ? process.stdin : bytesOf(source.file), what, MAX_SQL_BYTES);
+  if (sql.includes("\0")) throw usageError(`Cannot read ${what}: it has a NUL character. Save it as UTF-8 text.`);
+  return sql;
+}
+
+/** A read of a silent pipe in Node's thread pool would hold up even `process.exit`. */
+async function* bytesOf(path: string): AsyncGenerator<Uint8Array> {
+  if (!statSync(path).isFIFO()) yield* createReadStream(path);
+  else yield* new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
+}

@@ -1,0 +1,48 @@
+import type { Column, QueryResult, Value } from "../types.js";
+import type { Format } from "./format.js";
+
+/** One document, with one row a line. Nothing is written until there is a row or an end, so an early error stands alone. */
+export class JsonFormat implements Format {
+  readonly #several: boolean;
+  #line: number | undefined;
+  #results = 0;
+  /** Set while a result's array of rows is open. */
+  #rowCount: number | undefined;
+
+  constructor(several: boolean) {
+    this.#several = several;
+  }
+
+  begin(line: number): void {
+    this.#line = line;
+  }
+
+  rows(rows: Value[][], columns: Column[]): string {
+    const before = this.#rowCount === undefined ? this.#open(columns) : ",";
+    this.#rowCount = (this.#rowCount ?? 0) + rows.length;
+    return `${before}\n${rows.map((row) => JSON.stringify(row)).join(",\n")}`;
+  }
+
+  end({ columns, rows: _, ...rest }: QueryResult): string {
+    return this.#rowCount === undefined ? `${this.#open(columns)}${this.#shut(rest)}` : `\n${this.#shut(rest)}`;
+  }
+
+  close(error?: object): string {
+    const partial =
+      this.#rowCount === undefined ? "" : `\n${this.#shut({ rowCount: this.#rowCount, truncated: true })}`;
+    const failure = error ? `"error":${JSON.stringify(error)}` : "";
+    if (this.#results === 0) return `{${this.#several ? '"results":[],' : ""}${failure}}\n`;
+    return `${partial}${this.#several ? "\n]" : ""}${failure && `,\n${failure}`}}\n`;
+  }
+
+  #open(columns: Column[]): string {
+    const before = this.#results++ === 0 ? '{"results":[\n' : ",\n";
+    return `${this.#several ? `${before}{"line":${this.#line},` : "{"}"columns":${JSON.stringify(columns)},"rows":[`;
+  }
+
+  /** A lone result is the document itself, and stays open for an error. */
+  #shut(fields: object): string {
+    this.#rowCount = undefined;
+    return `],${JSON.stringify(fields).slice(1, -1)}${this.#several ? "}" : ""}`;
+  }
+}
