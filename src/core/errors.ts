@@ -83,6 +83,7 @@ export interface Warning {
     | "OBSERVER_FAILED_LATE"
     | "LEDGER_FAILED"
     | "LOG_FAILED"
+    | "RESULTS_DROPPED"
     | "UNSUPERVISED";
   message: string;
 }

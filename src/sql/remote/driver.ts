@@ -1,5 +1,5 @@
 // What a kind of server must supply. Deadlines, leases, caps and first causes are not its business: see statement.ts.
-import { HawserError } from "../../core/errors.js";
+import { HawserError, type Warning } from "../../core/errors.js";
 import type { Canceller } from "../../leases/work.js";
 import type { Dialect } from "../lex.js";
 import type { Param } from "../params.js";
@@ -89,6 +89,8 @@ export interface Run<Ref = unknown, Secret = unknown> {
   rows(rows: Value[][]): Promise<void> | undefined;
   /** No more rows are wanted, so they need not be decoded or downloaded. */
   readonly full: boolean;
+  /** What is added here goes into the result. */
+  readonly warnings: Warning[];
 }
 
 /** The server stopped the statement, at somebody's request or at its limit. The caller knows whether that was us. */
