@@ -1,7 +1,8 @@
 import type { Driver } from "./driver.js";
+import { mysqlDriver } from "./mysql/driver.js";
 import { postgresDriver } from "./postgres/driver.js";
 
-export const DRIVERS: readonly Driver[] = [postgresDriver];
+export const DRIVERS: readonly Driver[] = [postgresDriver, mysqlDriver];
 
 export function driverFor(scheme: string): Driver | undefined {
   return DRIVERS.find(({ schemes }) => schemes.includes(scheme));

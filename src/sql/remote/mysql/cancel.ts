@@ -1,0 +1,90 @@
+import { onAbort } from "../../../core/abort.js";
+import { HawserError } from "../../../core/errors.js";
+import type { Canceller, Sighting } from "../../../leases/work.js";
+import { SharedConnections } from "../shared-connection.js";
+import { serverCodeOf, TOO_MANY_CONNECTIONS, UNKNOWN_THREAD } from "./errors.js";
+import { type Found, findSession, identifyServer, type MysqlRef, type Server } from "./identity.js";
+import type { MysqlLogin } from "./login.js";
+import { Wire } from "./wire.js";
+
+class Admin {
+  readonly #wire: Wire;
+  readonly #server: Server;
+
+  static async open(login: MysqlLogin, signal: AbortSignal): Promise<Admin> {
+    const wire = await Wire.open(login, signal).catch((error: unknown) => {
+      const full = error instanceof HawserError && TOO_MANY_CONNECTIONS.has(error.serverCode ?? "");
+      throw full ? new HawserError("QUERY_FAILED", error.message) : error;
+    });
+    const forget = onAbort(signal, () => wire.close());
+    try {
+      return new Admin(wire, await identifyServer(wire));
+    } catch (error) {
+      wire.close();
+      throw error;
+    } finally {
+      forget();
+    }
+  }
+
+  private constructor(wire: Wire, server: Server) {
+    this.#wire = wire;
+    this.#server = server;
+  }
+
+  get usable(): boolean {
+    return this.#wire.usable;
+  }
+
+  find(ref: MysqlRef): Promise<Found | undefined> {
+    return findSession(this.#wire, this.#server, ref);
+  }
+
+  /** A restart between the look and the kill would end this connection too, so the id cannot have been reused. */
+  async kill(what: "query" | "connection", ref: MysqlRef): Promise<void> {
+    const found = await this.find(ref);
+    if (!found?.ours) return;
+    await this.#wire.rows(`kill ${what} ${found.id}`).catch((error: unknown) => {
+      if (serverCodeOf(error) !== UNKNOWN_THREAD) throw error;
+    });
+  }
+
+  close(): void {
+    this.#wire.close();
+  }
+}
+
+const admins = new SharedConnections(Admin.open);
+/** With no database, which may have been dropped. */
+const joinAdmin = (login: MysqlLogin) => admins.join({ ...login, database: undefined });
+
+export async function killQuery(login: MysqlLogin, ref: MysqlRef, signal: AbortSignal): Promise<void> {
+  const shared = joinAdmin(login);
+  await shared.use(signal, (admin) => admin.kill("query", ref)).finally(shared.leave);
+}
+
+/** Ends the session rather than its statement, so that a statement that is still on its way has nowhere to arrive. */
+export class MysqlCanceller implements Canceller {
+  readonly #ref: MysqlRef;
+  readonly #shared;
+
+  constructor(login: MysqlLogin, ref: MysqlRef) {
+    this.#ref = ref;
+    this.#shared = joinAdmin(login);
+  }
+
+  ask(signal: AbortSignal): Promise<void> {
+    return this.#shared.use(signal, (admin) => admin.kill("connection", this.#ref));
+  }
+
+  async look(signal: AbortSignal): Promise<Sighting> {
+    const found = await this.#shared.use(signal, (admin) => admin.find(this.#ref));
+    if (!found) return { is: "over" };
+    const doubt = found.ours ? "" : ", which may be somebody else's";
+    return { is: "running", state: `listed as connection ${found.id} (${found.state})${doubt}` };
+  }
+
+  close(): void {
+    this.#shared.leave();
+  }
+}

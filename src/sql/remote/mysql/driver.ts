@@ -1,0 +1,17 @@
+import type { Driver } from "../driver.js";
+import { MysqlCanceller } from "./cancel.js";
+import { DIALECT } from "./dialect.js";
+import type { MysqlRef } from "./identity.js";
+import { type MysqlLogin, resolveLogin } from "./login.js";
+import { connect } from "./session.js";
+import { loadMysql } from "./wire.js";
+
+export const mysqlDriver: Driver<MysqlLogin, MysqlRef, undefined> = {
+  schemes: ["mysql", "mariadb"],
+  dialect: DIALECT,
+  hasSessionState: true,
+  load: loadMysql,
+  resolve: async (url) => resolveLogin(url),
+  connect,
+  canceller: (login, ref) => new MysqlCanceller(login, ref),
+};

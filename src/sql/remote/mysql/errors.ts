@@ -1,0 +1,61 @@
+import { HawserError, messageOf } from "../../../core/errors.js";
+import { SyntaxRefused } from "../../check.js";
+import { Interrupted } from "../driver.js";
+import type { MysqlLogin } from "./login.js";
+
+export const UNKNOWN_THREAD = "1094";
+export const NOT_PREPARABLE = "1295";
+export const REFUSED_IN_XA = "1399";
+export const MYSQL_LIMIT_REACHED = "3024";
+/** On the server, for the user by a setting, and for the user by a grant. */
+export const TOO_MANY_CONNECTIONS = new Set(["1040", "1203", "1226"]);
+/** A shutdown, KILL CONNECTION on MariaDB and on MySQL, a packet that is too big, and MySQL's idle limit. */
+export const HANGS_UP = new Set(["1053", "1927", "3169", "1153", "4031"]);
+/** A shutdown, the kinds of KILL, and the limits of MariaDB and MySQL. */
+export const STOPPED = new Set(["1053", "1317", "1927", "3169", "1969", MYSQL_LIMIT_REACHED]);
+const READ_ONLY_TRANSACTION = "1792";
+const SYNTAX_ERRORS = new Set(["1064", "1149"]);
+/** A database that is forbidden or missing, a wrong or expired password, a host or account that is barred, no TLS. */
+const LOGIN_REFUSED = new Set("1044 1049 1045 1698 1251 1820 1862 1130 3118 4151 3159".split(" "));
+/** The client library's numbers. A proxy that lost its server sends them, and the statement may go on there. */
+const LOST_BY_PROXY = /^20\d\d$/;
+const WRITE_ADVICE = "To allow writes: --write, or write: true.";
+
+/** The server's number for an error of its own. */
+export function serverCodeOf(error: unknown): string | undefined {
+  if (error instanceof HawserError) return error.serverCode;
+  const code = error instanceof Error && "sqlMessage" in error && "errno" in error ? String(error.errno) : undefined;
+  return code && !LOST_BY_PROXY.test(code) ? code : undefined;
+}
+
+export function loginError({ host, port, user }: MysqlLogin, cause: unknown): HawserError {
+  if (cause instanceof HawserError && !cause.serverCode) return cause;
+  const server = `MySQL at ${host.startsWith("/") ? host : `${host}:${port}`}`;
+  const serverCode = serverCodeOf(cause);
+  if (!serverCode) {
+    const first = cause instanceof AggregateError ? (cause.errors[0] as unknown) : cause;
+    const authentication = first instanceof Error && "code" in first && /AUTH|PASSWORD/.test(String(first.code));
+    if (authentication)
+      return new HawserError("LOGIN_FAILED", `Cannot log in to ${server}: ${messageOf(first)}.`, { cause });
+    return new HawserError("CONNECTION_FAILED", `Cannot reach ${server}: ${messageOf(first)}.`, { cause: first });
+  }
+  const code = LOGIN_REFUSED.has(serverCode) ? "LOGIN_FAILED" : "CONNECTION_FAILED";
+  return new HawserError(code, `${server} did not let ${user} in: ${messageOf(cause)}.`, { cause, serverCode });
+}
+
+export function statementError(cause: unknown, write: boolean): HawserError {
+  if (cause instanceof HawserError) return cause;
+  const serverCode = serverCodeOf(cause);
+  if (!serverCode) {
+    const doubt = write ? " A write may or may not have taken effect." : "";
+    const message = `The connection to MySQL was lost: ${messageOf(cause).replace(/\.$/, "")}.${doubt}`;
+    return new HawserError("CONNECTION_LOST", message, { cause });
+  }
+  const [message, details] = [messageOf(cause), { cause, serverCode }];
+  if (!write && serverCode === READ_ONLY_TRANSACTION)
+    return new HawserError("READ_ONLY", `${message.replace(/\.$/, "")}. ${WRITE_ADVICE}`, details);
+  if (!write && serverCode === REFUSED_IN_XA)
+    return new HawserError("READ_ONLY", `The statement would end the read-only transaction. ${WRITE_ADVICE}`, details);
+  const Kind = STOPPED.has(serverCode) ? Interrupted : SYNTAX_ERRORS.has(serverCode) ? SyntaxRefused : HawserError;
+  return new Kind("QUERY_FAILED", message, details);
+}

@@ -1,0 +1,39 @@
+import { invalid } from "../../../core/validate.js";
+import type { Param } from "../../params.js";
+import type { Mysql } from "./wire.js";
+
+const MAX_YEAR = 9999;
+const MAX_DECIMAL_DIGITS = 65;
+
+/** Left to itself, mysql2 sends every number as a double and a bigint as text, which the server compares as a double. */
+export function encodeParams(params: Param[], { TypedParameter: typed }: Mysql): unknown[] {
+  return params.map((param, index) => {
+    const name = `params[${index}]`;
+    if (typeof param === "bigint" || (Number.isSafeInteger(param) && !Object.is(param, -0))) {
+      const whole = BigInt(param as bigint | number);
+      if (BigInt.asIntN(64, whole) === whole) return typed.BIGINT(whole);
+      if (BigInt.asUintN(64, whole) === whole) return typed.BIGINT.unsigned(whole);
+      if (String(whole).replace("-", "").length <= MAX_DECIMAL_DIGITS) return typed.NEWDECIMAL(String(whole));
+      throw invalid(name, `an integer of at most ${MAX_DECIMAL_DIGITS} digits on MySQL`, param);
+    }
+    if (typeof param === "number") return finite(name, param);
+    if (param === null || typeof param !== "object") return param;
+    if (ArrayBuffer.isView(param)) return Buffer.from(param.buffer, param.byteOffset, param.byteLength);
+    if (Array.isArray(param) || "json" in param) return jsonText(name, param);
+    if (param.getUTCFullYear() >= 0 && param.getUTCFullYear() <= MAX_YEAR) return param;
+    throw invalid(name, `a Date in the years 0 to ${MAX_YEAR} on MySQL`, param);
+  });
+}
+
+function jsonText(name: string, param: Param): string {
+  if (Array.isArray(param)) return `[${param.map((item, index) => jsonText(`${name}[${index}]`, item)).join()}]`;
+  if (typeof param === "bigint") return String(param);
+  if (ArrayBuffer.isView(param)) throw invalid(name, "a JSON value, as MySQL has no other arrays", param);
+  if (typeof param === "object" && param !== null && "json" in param) return param.json;
+  return JSON.stringify(typeof param === "number" ? finite(name, param) : param);
+}
+
+function finite(name: string, number: number): number {
+  if (Number.isFinite(number)) return number;
+  throw invalid(name, "a finite number on MySQL", number);
+}

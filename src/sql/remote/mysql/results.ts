@@ -1,0 +1,89 @@
+import type { EventEmitter } from "node:events";
+import type { FieldPacket, ResultSetHeader } from "mysql2";
+import type { Value } from "../../types.js";
+import type { Run } from "../driver.js";
+import { type Decode, describeFields, type Raw } from "./columns.js";
+import type { Wire } from "./wire.js";
+
+/** What the server sends for one statement. The first result set goes to the caller, and later ones are counted. */
+export class Results {
+  sets = 0;
+  rowCount = 0;
+  /** Only if there was no result set. */
+  affectedRows: number | undefined;
+  elapsedMs = 0;
+  /** From the submit to the first row, which no slow consumer can have held up. */
+  firstRowMs = 0;
+  readonly #wire: Wire;
+  readonly #run: Run;
+  readonly #inUtc: boolean;
+  #decoders: Decode[] = [];
+  #batch: Value[][] = [];
+  #taking: Promise<void> | undefined;
+  #over = false;
+
+  constructor(wire: Wire, run: Run, inUtc: boolean) {
+    this.#wire = wire;
+    this.#run = run;
+    this.#inUtc = inUtc;
+  }
+
+  /** Settles when the server has sent all, which may be before `delivered`. */
+  async read(submit: () => EventEmitter): Promise<void> {
+    const began = performance.now();
+    try {
+      await this.#wire.request((resolve, reject) => {
+        const command = submit();
+        command.on("error", reject).on("end", resolve);
+        command.on("fields", (fields?: FieldPacket[]) => fields && this.#begin(fields));
+        command.on("result", (result: (Raw | null)[] | ResultSetHeader) => {
+          if (!Array.isArray(result)) return this.#summarize(result);
+          this.firstRowMs ||= performance.now() - began;
+          if (this.sets === 1) this.#add(result);
+        });
+      });
+    } finally {
+      this.#over = true;
+      this.elapsedMs = performance.now() - began;
+      if (this.#taking && this.#wire.usable) this.#wire.client.resume();
+    }
+  }
+
+  async delivered(): Promise<void> {
+    for (this.#deliver(); this.#taking; ) await this.#taking;
+  }
+
+  #begin(fields: FieldPacket[]): void {
+    if (++this.sets > 1) return;
+    const { columns, decoders } = describeFields(fields, this.#inUtc);
+    this.#decoders = decoders;
+    this.#run.columns(columns);
+  }
+
+  #summarize({ affectedRows }: ResultSetHeader): void {
+    if (this.sets === 0) this.affectedRows = Number(affectedRows);
+  }
+
+  #add(raws: (Raw | null)[]): void {
+    this.rowCount++;
+    if (this.#run.full) return;
+    const row = this.#decoders.map((decode, index) => {
+      const raw = raws[index] ?? null;
+      return raw === null ? null : decode(raw);
+    });
+    // After the parser has been through all that has arrived.
+    if (this.#batch.push(row) === 1) queueMicrotask(() => this.#deliver());
+  }
+
+  #deliver(): void {
+    if (this.#taking || this.#batch.length === 0) return;
+    const batch = this.#batch;
+    this.#batch = [];
+    this.#taking = this.#run.rows(batch)?.then(() => {
+      this.#taking = undefined;
+      this.#deliver();
+      if (!this.#taking && !this.#over) this.#wire.client.resume();
+    });
+    if (this.#taking && !this.#over) this.#wire.client.pause();
+  }
+}

@@ -1,0 +1,140 @@
+import { onAbort, unlessAborted } from "../../../core/abort.js";
+import { HawserError } from "../../../core/errors.js";
+import type { Request, Run, Session } from "../driver.js";
+import { killQuery } from "./cancel.js";
+import { type Purpose, purposeOf } from "./dialect.js";
+import { loginError, REFUSED_IN_XA, serverCodeOf, statementError } from "./errors.js";
+import { execute, prepareOnly } from "./execute.js";
+import { type MysqlRef, markSession } from "./identity.js";
+import type { MysqlLogin } from "./login.js";
+import { encodeParams } from "./params.js";
+import { ReadOnlyFence } from "./read-only.js";
+import { Results } from "./results.js";
+import { Settings } from "./settings.js";
+import { Wire } from "./wire.js";
+
+const IN_TRANSACTION = 1;
+
+type MysqlRun = Run<MysqlRef, undefined>;
+
+export async function connect(
+  login: MysqlLogin,
+  { write, signal }: { write: boolean; signal: AbortSignal },
+): Promise<MysqlSession> {
+  const wire = await Wire.open(login, signal);
+  const forget = onAbort(signal, () => wire.close());
+  try {
+    const settings = await Settings.start(wire);
+    const fence = write ? undefined : await ReadOnlyFence.start(wire);
+    return new MysqlSession({ wire, login, settings, fence, ref: await markSession(wire) });
+  } catch (error) {
+    wire.close();
+    const lost = error instanceof HawserError && error.code === "CONNECTION_LOST";
+    throw loginError(login, lost ? error.cause : error);
+  } finally {
+    forget();
+  }
+}
+
+interface Parts {
+  wire: Wire;
+  login: MysqlLogin;
+  settings: Settings;
+  /** Unless writes are allowed. */
+  fence: ReadOnlyFence | undefined;
+  ref: MysqlRef;
+}
+
+class MysqlSession implements Session<MysqlRef, undefined> {
+  readonly #parts: Parts;
+  #count = 0;
+  #submitted = false;
+  /** KILL QUERY hits whatever is running, so our own statements wait for one that is on its way. */
+  #interrupting: Promise<unknown> | undefined;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  get usable(): boolean {
+    return this.#parts.wire.usable;
+  }
+
+  get inTransaction(): boolean {
+    return !this.#parts.fence && (this.#parts.wire.client.serverStatus & IN_TRANSACTION) !== 0;
+  }
+
+  async run({ sql, params, limitMs }: Request, run: MysqlRun): Promise<{ affectedRows?: number }> {
+    const { wire, settings, fence } = this.#parts;
+    const values = encodeParams(params, wire.mysql);
+    const purpose = purposeOf(sql);
+    await settings.before(purpose, limitMs);
+    const results = new Results(wire, run, settings.inUtc);
+    try {
+      const leased = () => this.#leased(run, () => execute(wire, sql, values, results, run));
+      await this.#fenced(() => settings.unlessCutShort(sql, purpose, results, leased));
+    } catch (error) {
+      // Every statement has a transaction of its own, so a script's BEGIN and COMMIT have nothing to do.
+      if (!(fence && purpose === "bracket" && serverCodeOf(error) === REFUSED_IN_XA)) throw error;
+    }
+    await results.delivered();
+    if (results.sets > 1) {
+      const message = `The statement gave ${results.sets} result sets, and only the first is shown.`;
+      run.warnings.push({ code: "RESULTS_DROPPED", message });
+    }
+    return countOf(purpose, results);
+  }
+
+  async check(sql: string, run: MysqlRun): Promise<void> {
+    await this.#parts.settings.before("read", Infinity);
+    await this.#fenced(() => this.#leased(run, () => prepareOnly(this.#parts.wire, sql)));
+  }
+
+  async interrupt(signal: AbortSignal): Promise<void> {
+    if (!this.#submitted) return;
+    const killing = killQuery(this.#parts.login, this.#parts.ref, signal);
+    this.#interrupting = unlessAborted(signal, killing).catch(() => this.close());
+    await killing;
+  }
+
+  close(): void {
+    this.#parts.wire.close();
+  }
+
+  async #fenced(work: () => Promise<void>): Promise<void> {
+    const { wire, fence } = this.#parts;
+    try {
+      await fence?.enter();
+      await work();
+    } catch (error) {
+      // An error does not say whether the transaction has survived it. Any other answer does.
+      if (!fence) await wire.rows("do 0").catch(() => wire.close());
+      throw error;
+    } finally {
+      await fence?.leave();
+    }
+  }
+
+  async #leased(run: MysqlRun, submit: () => Promise<void>): Promise<void> {
+    const { wire, ref, fence } = this.#parts;
+    await run.own({ id: `${ref.tag}-${++this.#count}`, ref, secret: undefined });
+    this.#submitted = true;
+    try {
+      await submit();
+      run.ended();
+    } catch (cause) {
+      const error = statementError(cause, !fence);
+      if (wire.usable || error.serverCode) run.ended();
+      throw error;
+    } finally {
+      this.#submitted = false;
+      await this.#interrupting;
+    }
+  }
+}
+
+/** `WITH` can lead to an UPDATE, which gives no result set, and `RETURNING` gives one in place of a count. */
+function countOf(purpose: Purpose, { affectedRows, rowCount }: Results): { affectedRows?: number } {
+  if (purpose === "change") return { affectedRows: affectedRows ?? rowCount };
+  return purpose === "read" && affectedRows !== undefined ? { affectedRows } : {};
+}

@@ -1,0 +1,77 @@
+import { Interrupted } from "../driver.js";
+import type { Purpose } from "./dialect.js";
+import { MYSQL_LIMIT_REACHED, STOPPED } from "./errors.js";
+import type { Results } from "./results.js";
+import type { Wire } from "./wire.js";
+
+const UTC = "+00:00";
+/** The largest that both servers take. */
+const MAX_LIMIT_MS = 2 ** 32 - 1;
+/** By default the server hangs up on a client that has not read for a minute. The call has a deadline of its own. */
+const SLOW_READER_SECONDS = 365 * 24 * 3600;
+const HIDES_A_STOP = /\bbenchmark\s*\(/i;
+/** MariaDB keeps them until a statement uses a table. */
+const CLEAR_WARNINGS = "select 1 from (select 1) as t";
+const START = `set names utf8mb4, autocommit = 1, time_zone = '${UTC}', net_write_timeout = ${SLOW_READER_SECONDS}`;
+
+/** The session's time limit and zone, which are looked after again only after a statement that may have changed them. */
+export class Settings {
+  inUtc = true;
+  readonly #wire: Wire;
+  readonly #isMariadb: boolean;
+  /** The limit that the server has for this user, which we never raise. */
+  readonly #ceilingMs: number;
+  #limitMs: number;
+  #stale = false;
+
+  static async start(wire: Wire): Promise<Settings> {
+    await wire.rows(START);
+    const names = "'version', 'max_statement_time', 'max_execution_time'";
+    const values = new Map((await wire.rows(`show variables where variable_name in (${names})`)) as [string, string][]);
+    const isMariadb = /mariadb/i.test(values.get("version") ?? "");
+    const limitMs = isMariadb
+      ? Number(values.get("max_statement_time")) * 1000
+      : Number(values.get("max_execution_time"));
+    return new Settings(wire, isMariadb, limitMs || Infinity);
+  }
+
+  private constructor(wire: Wire, isMariadb: boolean, ceilingMs: number) {
+    this.#wire = wire;
+    this.#isMariadb = isMariadb;
+    this.#ceilingMs = this.#limitMs = ceilingMs;
+  }
+
+  async before(purpose: Purpose, wantedMs: number): Promise<void> {
+    const limitMs = Math.min(wantedMs > MAX_LIMIT_MS ? Infinity : Math.ceil(wantedMs), this.#ceilingMs);
+    if (this.#stale || limitMs !== this.#limitMs) {
+      const value = limitMs === Infinity ? 0 : limitMs;
+      await this.#wire.rows(
+        this.#isMariadb ? `set max_statement_time = ${value / 1000}` : `set max_execution_time = ${value}`,
+      );
+      this.#limitMs = limitMs;
+    }
+    if (this.#stale)
+      this.inUtc = [UTC, "UTC"].includes(`${(await this.#wire.rows("select @@time_zone limit 1"))[0]?.[0]}`);
+    this.#stale = purpose === "other";
+  }
+
+  /**
+   * BENCHMARK, and SLEEP on MySQL, return a value when they are stopped, and their statement seems to succeed. MariaDB
+   * then lists an error among the warnings, which it does not count.
+   */
+  async unlessCutShort(sql: string, purpose: Purpose, results: Results, execute: () => Promise<void>): Promise<void> {
+    const suspect = this.#isMariadb && purpose !== "change" && HIDES_A_STOP.test(sql);
+    if (suspect) await this.#wire.rows(CLEAR_WARNINGS);
+    await execute();
+    const { elapsedMs, firstRowMs } = results;
+    const slow = this.#isMariadb && purpose !== "change" && elapsedMs >= this.#limitMs;
+    const warnings = suspect || slow ? await this.#wire.rows("show warnings") : [];
+    const [, serverCode, message] = warnings.find(([, code]) => STOPPED.has(`${code}`)) ?? [];
+    if (serverCode) throw new Interrupted("QUERY_FAILED", `${message}`, { serverCode });
+    // MySQL leaves no trace of it, so the clock has to tell.
+    if (!this.#isMariadb && purpose === "read" && firstRowMs >= this.#limitMs) {
+      const late = `The statement reached the server's limit of ${this.#limitMs} ms (max_execution_time).`;
+      throw new Interrupted("QUERY_FAILED", late, { serverCode: MYSQL_LIMIT_REACHED });
+    }
+  }
+}
