@@ -57,6 +57,7 @@ const OPTION_NAMES = Object.keys({
   leftovers: 0,
   lease: 0,
   guard: 0,
+  config: 0,
   supervisor: 0,
 } satisfies Record<keyof RunOptions, 0>);
 

@@ -7,14 +7,16 @@ export interface RemoteOptions {
   home: string;
   lease: ScriptLease | undefined;
   guard: string | undefined;
+  config: string | undefined;
   supervisor: "required" | "optional";
 }
 
-export function remoteOptions({ lease, guard, supervisor }: RunOptions, home: string): RemoteOptions {
+export function remoteOptions({ lease, guard, config, supervisor }: RunOptions, home: string): RemoteOptions {
   return {
     home,
     lease: lease === undefined ? undefined : scriptLease(lease),
     guard: guard === undefined ? undefined : filledText("guard", guard),
+    config: config === undefined ? undefined : filledText("config", config),
     supervisor: oneOf("supervisor", supervisor, ["required", "optional"]),
   };
 }

@@ -54,6 +54,8 @@ export interface RunOptions extends Observers {
   lease?: ScriptLease | undefined;
   /** A PostgreSQL connection, by URL or name. What libpq programs in the command leave running there is cancelled. */
   guard?: string | undefined;
+  /** The file in which to look up `guard`'s name. Default: `HAWSER_CONFIG`, or else `~/.config/hawser/config.yaml`. */
+  config?: string | undefined;
   /** Whether `lease` and `guard` refuse to start the command when there is no supervisor. Default: `"required"`. */
   supervisor?: "required" | "optional" | undefined;
 }

@@ -13,7 +13,7 @@ import { taggedName } from "./session.js";
 /** The `guard` option: libpq names every session after PGAPPNAME, so that the command's can be found on the server. */
 export async function guardPostgres(plan: Plan, call: RemoteCall): Promise<CommandLease | undefined> {
   if (plan.remote.guard === undefined) return undefined;
-  const endpoint = await guardedEndpoint(plan.remote.guard);
+  const endpoint = await guardedEndpoint(plan.remote.guard, plan.remote.config);
   const tag = newTag();
   const ref: PostgresRef = { tag, guard: true };
   return leaseForCommand(plan, call, workAt(endpoint, { id: tag, ref, secret: undefined }, "sessions"), {
@@ -27,8 +27,8 @@ export async function guardPostgres(plan: Plan, call: RemoteCall): Promise<Comma
   });
 }
 
-export async function guardedEndpoint(database: string): Promise<Endpoint> {
-  const endpoint = await findEndpoint(await findTarget(database));
+export async function guardedEndpoint(database: string, config?: string): Promise<Endpoint> {
+  const endpoint = await findEndpoint(await findTarget(database, config));
   if (endpoint.driver === postgresDriver) return endpoint;
   throw new HawserError("INVALID_OPTION", `Only PostgreSQL can be guarded, and that is ${endpoint.label}.`);
 }
