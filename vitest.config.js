@@ -17,7 +17,12 @@ export default defineConfig({
       project("keeper", ["test/**/*.test.ts"], { HAWSER_CONTAINMENT: "keeper" }),
       project(
         "portable",
-        ["test/{exec,shell}/*.test.ts", "test/cli/run.test.ts", "test/adapters/{contract,shells}.test.ts"],
+        [
+          "test/{exec,shell}/*.test.ts",
+          "test/cli/run.test.ts",
+          "test/leases/scripts.test.ts",
+          "test/adapters/{contract,shells}.test.ts",
+        ],
         { HAWSER_CONTAINMENT: "portable" },
       ),
       project("keeper without pidfds", ["test/exec/{containment,guardians}.test.ts"], {

@@ -1,4 +1,5 @@
 import { constants } from "node:os";
+import { describeLeases } from "../core/cancelled.js";
 import type { Leftover, Outcome, Result } from "../exec/types.js";
 
 const MAX_NAMED_LEFTOVERS = 5;
@@ -21,12 +22,17 @@ export function exitCodeOf(outcome: Outcome): number | null {
 }
 
 /** What a model must know and can tell from neither the output nor the exit code. */
-export function notesOn({ outcome, leftovers, warnings }: Result): string[] {
+export function notesOn({ outcome, leftovers, leases, warnings }: Result): string[] {
   const fates = Object.entries(FATES).flatMap(([fate, say]) => {
     const those = leftovers.filter((leftover) => leftover.fate === fate);
     return those[0] ? [say(name(those), those[0].jobId)] : [];
   });
-  return [...causeOf(outcome), ...fates, ...warnings.map(({ message }) => message)];
+  return [
+    ...causeOf(outcome),
+    ...fates,
+    ...describeLeases(leases, MAX_NAMED_LEFTOVERS),
+    ...warnings.map(({ message }) => message),
+  ];
 }
 
 /** The notes as lines that can follow `text`. */

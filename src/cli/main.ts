@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { isatty } from "node:tty";
+import { describeLease } from "../core/cancelled.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { packageFile } from "../core/package.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
@@ -15,6 +16,8 @@ const SUBCOMMANDS = new Map<string, () => Promise<Subcommand>>([
   ["run", async () => (await import("./run.js")).runCommand],
   ["sql", async () => (await import("./sql.js")).sqlCommand],
   ["mcp", async () => (await import("./mcp.js")).mcpCommand],
+  ["lease", async () => (await import("./lease.js")).leaseCommand],
+  ["reconcile", async () => (await import("./reconcile.js")).reconcileCommand],
   ["doctor", async () => (await import("./doctor.js")).doctorCommand],
 ]);
 
@@ -25,6 +28,8 @@ Usage:
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
   hawser sql --db URL [FLAGS] 'SQL'    run SQL on a server
   hawser mcp [FLAGS]                   serve a shell to an MCP client
+  hawser lease --cancel 'SCRIPT' …     run a program, and cancel its remote work
+  hawser reconcile                     finish the cancels that a crash left
   hawser doctor                        show the back end and its guarantees
   hawser --version
 
@@ -61,14 +66,21 @@ async function dispatch([name, ...args]: string[], interrupts: Interrupts): Prom
   return 0;
 }
 
+/** What `--json` prints as `error`. */
+export function errorFields(error: unknown): object {
+  if (!(error instanceof HawserError)) return { code: "INTERNAL", message: messageOf(error) };
+  const { code, message, errno, jobId, serverCode, leases } = error;
+  return { code, message, errno, jobId, serverCode, leases };
+}
+
 function reportFailure(error: unknown, json: boolean): number {
   const [primary, ...cleanup] = error instanceof AggregateError ? (error.errors as unknown[]) : [error];
   // The reader has all that it wanted, as with `| head`.
   const readerLeft = primary instanceof WriteFailed && (primary.errno === "EPIPE" || primary.errno === "ECONNRESET");
   if (json && !(primary instanceof WriteFailed)) {
-    const { code, errno } = primary instanceof HawserError ? primary : { code: "INTERNAL", errno: undefined };
-    void Promise.allSettled([printJson({ error: { code, message: messageOf(primary), errno } })]);
+    void Promise.allSettled([printJson({ error: errorFields(primary) })]);
   } else if (!readerLeft) say(messageOf(primary));
+  if (primary instanceof HawserError) for (const lease of primary.leases ?? []) say(describeLease(lease));
   for (const failure of cleanup) say(messageOf(failure));
 
   if (readerLeft) return signalExitCode("SIGPIPE");

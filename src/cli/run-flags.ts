@@ -18,6 +18,8 @@ export const RUN_FLAGS = {
   "redact-env": { value: "NAME", multiple: true, help: "hide this variable's value; can be repeated" },
   stderr: { value: "merge|separate", help: "with stdout or apart (separate; --json: merge)" },
   pty: { help: "give the command a terminal" },
+  guard: { value: "DB", help: "cancel what psql leaves running in this database" },
+  "allow-unsupervised": { help: "go on even if no supervisor can be started" },
   json: { help: "print the result as JSON instead of streaming" },
   "max-output": { value: "SIZE", help: `with --json: the text to show (${shown(defaults.DEFAULT_MAX_OUTPUT_BYTES)})` },
   "max-spill": { value: "SIZE", help: `with --json: the output to save (${shown(defaults.DEFAULT_MAX_SPILL_BYTES)})` },
@@ -38,13 +40,13 @@ run; 127 not found; 128+n ended by signal n.
 
 export type RunArguments = Parsed<typeof RUN_FLAGS>;
 
-export function commandOf({ operands, rest }: RunArguments): Command {
+export function commandOf({ operands, rest }: RunArguments, usage: string): Command {
   const [script, extra] = operands;
   if (rest?.length && script === undefined) return rest;
   if (rest === undefined && script !== undefined && extra === undefined) return script;
   const problem =
     script === undefined ? "There is no command to run" : "The command must be one quoted script, or follow --";
-  throw usageError(`${problem}. Write: hawser run 'SCRIPT', or: hawser run -- PROGRAM ARG…`);
+  throw usageError(`${problem}. Write: ${usage} 'SCRIPT', or: ${usage} -- PROGRAM ARG…`);
 }
 
 export function optionsOf({ values }: RunArguments): RunOptions {
@@ -63,6 +65,8 @@ export function optionsOf({ values }: RunArguments): RunOptions {
     maxOutputBytes: size("--max-output", values["max-output"], defaults.OUTPUT_LIMIT_BYTES),
     maxSpillBytes: size("--max-spill", values["max-spill"]),
     cwd: values.cwd,
+    guard: values.guard,
+    supervisor: values["allow-unsupervised"] ? "optional" : "required",
     env,
     redact: values["redact-env"]?.map((name) => {
       const secret = env[name] ?? process.env[name];

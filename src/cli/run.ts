@@ -1,6 +1,7 @@
+import { describeLeases } from "../core/cancelled.js";
 import { Execution } from "../exec/execution.js";
 import { plan } from "../exec/plan.js";
-import type { Outcome, Result } from "../exec/types.js";
+import type { Command, Outcome, Result, RunOptions } from "../exec/types.js";
 import { clean } from "../output/clean.js";
 import { parseFlags } from "./flags.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
@@ -19,15 +20,27 @@ export async function runCommand(args: string[], interrupts: Interrupts): Promis
   if (parsed.values.help) return write("stdout", runHelp()).then(() => 0);
   // Takes the script out of our own arguments, where a `pkill -f` in it would find us.
   process.title = "hawser run";
-
   const options = optionsOf(parsed);
+  return runToEnd(commandOf(parsed, "hawser run"), options, parsed, interrupts);
+}
+
+/** Resolves to the exit code. */
+export async function runToEnd(
+  command: Command,
+  options: RunOptions,
+  parsed: RunArguments,
+  interrupts: Interrupts,
+): Promise<number> {
   const edge = parsed.values.json ? { keepSpill: true } : streamOutput(options, interrupts);
   const pty = parsed.values.pty && ownTerminalSize();
   const execution = new Execution(
-    plan(commandOf(parsed), { ...options, ...edge, pty, ...(pty && { stderr: options.stderr }), stdin: ownStdin() }),
+    plan(command, { ...options, ...edge, pty, ...(pty && { stderr: options.stderr }), stdin: ownStdin() }),
   );
   void interrupts.first.then(() => execution.stop("aborted"));
-  void interrupts.second.then(() => execution.stop("aborted", 0));
+  void interrupts.second.then(() => {
+    execution.stop("aborted", 0);
+    execution.remote.hurry();
+  });
   const result = await (pty ? lendTerminal(execution, !parsed.values.json) : execution.result);
 
   if (parsed.values.json) await awaitReader(printJson(result), interrupts);
@@ -35,7 +48,7 @@ export async function runCommand(args: string[], interrupts: Interrupts): Promis
   return exitCode(result.outcome);
 }
 
-function* remarks({ outcome, leftovers, warnings }: Result, { values }: RunArguments): Generator<string> {
+function* remarks({ outcome, leftovers, leases, warnings }: Result, { values }: RunArguments): Generator<string> {
   if (!values.json && outcome.kind === "timeout") yield `timed out after ${values.timeout} (--timeout)`;
   if (!values.json && outcome.kind === "idle") yield `no output for ${values["idle-timeout"]} (--idle-timeout)`;
   for (const { pid, command, fate } of leftovers.slice(0, MAX_LEFTOVERS_SHOWN)) {
@@ -44,6 +57,7 @@ function* remarks({ outcome, leftovers, warnings }: Result, { values }: RunArgum
     yield `${fate === "survived" ? "could not stop" : fate} leftover ${pid}: ${shown}`;
   }
   if (leftovers.length > MAX_LEFTOVERS_SHOWN) yield `and ${leftovers.length - MAX_LEFTOVERS_SHOWN} more leftovers`;
+  yield* describeLeases(leases, MAX_LEFTOVERS_SHOWN);
   // A write that is still pending is flushed on the way out.
   for (const { code, message } of warnings) if (code !== "OBSERVER_ABANDONED") yield message;
 }

@@ -25,8 +25,21 @@ export interface CancelledLease {
 }
 
 /** One sentence, the same wherever it is shown. */
-export function describeLease({ id, work, confirmed, failure, reason }: CancelledLease): string {
+export function describeLease(
+  { id, work, confirmed, failure, reason }: CancelledLease,
+  retry = " To try again: hawser reconcile",
+): string {
   if (confirmed) return `Cancelled ${id} (${work}), and confirmed that it is over.`;
-  const advice = failure === "unchecked" ? "" : " To try again: hawser reconcile";
+  const advice = failure === "unchecked" ? "" : retry;
   return `${id} (${work}) may still be running: ${reason?.replace(/\.$/, "")}.${advice}`;
+}
+
+/** Names every unconfirmed one, and the confirmed ones while they are few. */
+export function describeLeases(leases: readonly CancelledLease[], maxConfirmed: number): string[] {
+  const confirmed = leases.filter((lease) => lease.confirmed);
+  const summary = `Cancelled ${confirmed.length} remote jobs, and confirmed that they are over.`;
+  return [
+    ...(confirmed.length > maxConfirmed ? [summary] : confirmed.map((lease) => describeLease(lease))),
+    ...leases.filter((lease) => !lease.confirmed).map((lease) => describeLease(lease)),
+  ];
 }

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { CancelledLease } from "../core/cancelled.js";
 import { TIMED_OUT, within } from "../core/deadline.js";
-import { messageOf } from "../core/errors.js";
+import { HawserError, messageOf } from "../core/errors.js";
 import { ownerId, parseOwner } from "../core/identity.js";
 import { hasLease, type LeaseRow, listLeases } from "../ledger/leases.js";
 import { Ledger } from "../ledger/ledger.js";
@@ -19,22 +19,28 @@ const MAX_AT_ONCE = 64;
 
 export interface Reconciler {
   dryRun: boolean;
+  /** The ids of records to drop, as for a server that no longer exists. */
+  forget: readonly string[];
   /** Gives recorded work its credentials again. A string says what is lacking. */
   revive(work: Work): Promise<Work | string>;
   cancellerFor: CancellerFor;
 }
 
 export type Reconciled =
-  | ({ action: "cancelled" } & CancelledLease)
+  | ({ action: "cancelled" | "unconfirmed"; earlierReason?: string } & CancelledLease)
   | { action: "would cancel"; id: string; work: string }
+  | { action: "would forget"; id: string; work: string }
+  | { action: "forgotten"; id: string; work: string }
   /** It is somebody's, or may be. */
   | { action: "left"; id: string; work: string; reason: string };
 
 /** Cancels the recorded leases that no supervisor holds any more. */
 export async function reconcileLeases(home: string, reconciler: Reconciler): Promise<Reconciled[]> {
   using ledger = await Ledger.openIfPresent(home);
+  const rows = ledger ? listLeases(ledger) : [];
+  const unknown = reconciler.forget.find((id) => !rows.some((row) => row.id === id));
+  if (unknown !== undefined) throw new HawserError("INVALID_OPTION", `No lease ${unknown} is on record.`);
   if (!ledger) return [];
-  const rows = listLeases(ledger);
   const done: Reconciled[] = [];
   while (rows.length > 0) {
     const batch = rows.splice(0, MAX_AT_ONCE).map((row) => reconcile(home, ledger, row, reconciler));
@@ -51,16 +57,30 @@ async function reconcile(home: string, ledger: Ledger, row: LeaseRow, reconciler
     if (reason) return [{ action: "left", ...named, reason }];
     // It may have ended in the ordinary way since we read it.
     if (!hasLease(ledger, row.id)) return [];
+    if (reconciler.forget.includes(row.id)) {
+      if (!reconciler.dryRun) recordEnd(ledger, row.id);
+      return [{ action: reconciler.dryRun ? "would forget" : "forgotten", ...named }];
+    }
     const work = await reconciler.revive(workOf(row));
-    // The record keeps the reason why the cancel itself failed.
-    if (typeof work === "string") return [{ action: "cancelled", ...unconfirmed(row, "credentials", work) }];
+    if (typeof work === "string") {
+      // The record keeps the reason why the cancel itself failed.
+      return [
+        {
+          action: "unconfirmed",
+          ...unconfirmed(row, "credentials", work),
+          ...(row.reason && { earlierReason: row.reason }),
+        },
+      ];
+    }
     if (reconciler.dryRun) return [{ action: "would cancel", ...named }];
     await endSubmitters(work, false);
     const { idle: _, ...verdict } = await cancelUntilConfirmed(work, reconciler.cancellerFor);
     recordEnd(ledger, row.id, verdict);
-    return [{ action: "cancelled", ...verdict }];
+    return [{ action: verdict.confirmed ? "cancelled" : "unconfirmed", ...verdict }];
   } catch (error) {
-    return [{ action: "cancelled", ...unconfirmed(row, "refused", `its record cannot be used: ${messageOf(error)}`) }];
+    return [
+      { action: "unconfirmed", ...unconfirmed(row, "refused", `its record cannot be used: ${messageOf(error)}`) },
+    ];
   }
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, onTestFinished, vi } from "vitest";
@@ -10,7 +10,7 @@ beforeEach(() => {
   process.env.HAWSER_HOME = home;
   // Registered first, so it runs after the test's own clean-up.
   onTestFinished(() => {
-    const supervisor = existsSync(`${home}/run`) && supervisorPid(home);
+    const supervisor = supervisorPid(home);
     if (supervisor) signal(supervisor, "SIGKILL");
     rmSync(home, { recursive: true, force: true, maxRetries: 3 });
   });

@@ -77,3 +77,12 @@ export const works = (...wrapper) => spawnSync(wrapper[0], [...wrapper.slice(1),
 export function blockEventLoop(ms) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 }
+
+/** Resolves to what the promise rejects with. */
+export const failureOf = (promise) =>
+  promise.then(
+    (value) => expect.unreachable(`it resolved to ${JSON.stringify(value)}`),
+    (error) => error,
+  );
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -1,0 +1,170 @@
+import { execFileSync, spawn } from "node:child_process";
+import { chownSync, writeFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { open } from "../../src/entries/sql.js";
+import { failureOf, scratchFolder } from "../support/outside.js";
+import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
+import { POSTGRES, startPostgres } from "../support/postgres.js";
+import { findProgram, freePort, serverFolder, serverUser, stopServer } from "../support/servers.js";
+
+const PGBOUNCER = findProgram("pgbouncer", "pgbouncer");
+
+describe.skipIf(!POSTGRES)("PostgreSQL", () => {
+  let server = null;
+  beforeAll(async () => {
+    server = await startPostgres(["datestyle=German", "timezone=Asia/Kolkata", "extra_float_digits=0", "bytea_output=escape"]);
+    await server.sql("create table notes (n int); alter table notes owner to app");
+  }, 60_000);
+  afterAll(() => server?.stop());
+
+  async function database(options = {}, url = server.url) {
+    const db = await open(url, options);
+    onTestFinished(() => db.close());
+    return db;
+  }
+  const one = async (db, sql, params = []) => (await db.query(sql, { params })).rows[0][0];
+
+  test("values survive JSON exactly, whatever the server's and the client's settings", async () => {
+    const cases = [
+      ["9007199254740991::int8", "bigint", 9007199254740991],
+      ["9007199254740993::int8", "bigint", "9007199254740993"],
+      ["1.10::numeric(30,12)", "numeric(30,12)", "1.100000000000"],
+      ["'NaN'::numeric", "numeric", "NaN"],
+      ["0.1::float8 + 0.2", "double precision", 0.30000000000000004],
+      ["0.1::float4", "real", 0.1],
+      ["'NaN'::float8", "double precision", "NaN"],
+      ["'-Infinity'::float8", "double precision", "-Infinity"],
+      ["'-0'::float8", "double precision", "-0"],
+      ["true", "boolean", true],
+      ["null::int", "integer", null],
+      ["'é😀'::varchar(9)", "character varying(9)", "é😀"],
+      ["'\\x005cff27'::bytea", "bytea", "AFz/Jw=="],
+      [`'{"n": 12345678901234567890, "n": 1.0}'::json`, "json", '{"n": 12345678901234567890, "n": 1.0}'],
+      ["date '2024-03-10'", "date", "2024-03-10"],
+      ["date '0044-03-15 BC'", "date", "-000043-03-15"],
+      ["timestamp '2024-03-10 02:30:00.000001'", "timestamp without time zone", "2024-03-10T02:30:00.000001"],
+      ["timestamptz '2023-12-31 23:59:59.999999+00'", "timestamp with time zone", "2023-12-31T23:59:59.999999Z"],
+      ["timestamptz '1800-01-01 00:00+00'", "timestamp with time zone", "1800-01-01T00:00:00Z"],
+      ["timestamptz '294276-01-01 00:00+00'", "timestamp with time zone", "+294276-01-01T00:00:00Z"],
+      ["timestamptz 'infinity'", "timestamp with time zone", "infinity"],
+      ["time '24:00'", "time without time zone", "24:00:00"],
+      ["array[1, null]", "integer[]", "{1,NULL}"],
+    ];
+    const sql = `select ${cases.map(([expression]) => `${expression} as same`)}`;
+    const { columns, rows } = await inOwner(`${IMPORT_SQL} print(await (await open(${js(server.url)})).query(${js(sql)}))`, {
+      env: { ...process.env, TZ: "America/New_York" },
+    });
+    expect(columns.map(({ name, type }, index) => [name, type, rows[0][index]])).toEqual(cases.map(([, type, value]) => ["same", type, value]));
+  });
+
+  test("parameters of every type arrive as they were", async () => {
+    const db = await database();
+    const odd = ['a"b', "c\\", "NULL", null, "{,}"];
+    const params = [2n ** 62n, new Uint8Array([0, 255]), new Date("2024-01-02T03:04:05.678Z"), { a: [1] }, odd];
+    const { rows } = await db.query("select $1::int8, $2::bytea, $3::timestamptz, $4::json, to_json($5::text[])", { params });
+    expect(rows).toEqual([["4611686018427387904", "AP8=", "2024-01-02T03:04:05.678Z", '{"a":[1]}', JSON.stringify(odd)]]);
+    expect((await failureOf(db.query("select $1", { params: [undefined] }))).message).toMatch(/^params\[0\] must be/);
+  });
+
+  test.each([
+    "commit; insert into notes values (1)",
+    "set transaction read write; insert into notes values (1)",
+    "set default_transaction_read_only = off; begin read write; insert into notes values (1); commit",
+    "do $$ begin commit; insert into notes values (1); end $$",
+    "do $$ begin reset transaction_read_only; insert into notes values (1); end $$",
+    "with gone as (insert into notes values (1) returning n) select * from gone",
+    "explain analyze insert into notes values (1)",
+    { text: "commit; insert into notes values (1)", line: 1 },
+  ])("read-only lets nothing through: %j", async (sql) => {
+    const db = await database();
+    const { code } = await failureOf(db.query(sql));
+    expect(["READ_ONLY", "QUERY_FAILED"]).toContain(code);
+    expect([await server.sql("select * from notes"), await one(db, "select 1")]).toEqual([[], 1]);
+  });
+
+  test("a setting lasts in a read-only session", async () => {
+    const db = await database();
+    expect(await one(db, "set search_path = pg_catalog; show search_path")).toBe("pg_catalog");
+  });
+
+  test.each([false, true])("the server gets the call's limit, and a lower one of its own stands (write: %s)", async (write) => {
+    const db = await database({ write });
+    const limit = async (timeoutMs, from = db) => (await from.query("show statement_timeout", { timeoutMs })).rows[0][0];
+    expect([await limit(undefined), await limit(7000), await limit(Infinity)]).toEqual(["5min", "7s", "0"]);
+    await db.query("begin; select 1", { timeoutMs: 9000 });
+    await db.query("rollback", { timeoutMs: 9000 });
+    expect(await limit(9000)).toBe("9s");
+    const strict = await database({ write }, `${server.url}?options=-c%20statement_timeout%3D200`);
+    expect(await failureOf(strict.query("select pg_sleep(9)"))).toMatchObject({ code: "QUERY_FAILED", serverCode: "57014" });
+  });
+
+  test("statements that want a packet to themselves, bodies with semicolons, new types and COPY", async () => {
+    const db = await database({ write: true });
+    await db.query("vacuum notes");
+    await db.query("create function two() returns int begin atomic select 1; select case when true then 2 end; end; create type mood as enum ('ok')");
+    expect(await db.query("select two(), 'ok'::mood")).toMatchObject({ rows: [[2, "ok"]], columns: [{}, { type: "mood" }] });
+    expect((await db.query("copy (values (1, 'a,b')) to stdout csv")).rows).toEqual([['1,"a,b"']]);
+    expect((await failureOf(db.query("copy notes from stdin"))).message).toContain("not supported");
+    expect(await one(db, "select 1")).toBe(1);
+  });
+
+  test("a procedure that swallows the interrupt has its session ended", async () => {
+    const db = await database();
+    const { mark, running } = server.slow();
+    const stubborn = `do $$ begin loop begin loop begin perform pg_sleep(60) ${mark}; exception when query_canceled then null; end; end loop; exception when query_canceled then null; end; end loop; end $$`;
+    expect(await failureOf(db.query(stubborn, { timeoutMs: 800 }))).toMatchObject({ code: "QUERY_TIMEOUT", leases: [{ confirmed: true }] });
+    expect([await running(), await one(db, "select 1")]).toEqual([[], 1]);
+  });
+
+  test("the environment, the password file and a socket's folder serve as they do for psql", async () => {
+    const file = `${scratchFolder()}/pgpass`;
+    writeFileSync(file, `127.0.0.1:${server.port}:*:app:${server.password}\n`, { mode: 0o600 });
+    expect((await failureOf(open(`postgres://app@127.0.0.1:${server.port}/shop`))).message).toContain("wants a password");
+    for (const [name, value] of Object.entries({ PGPASSFILE: file, PGUSER: "app", PGPORT: String(server.port) })) vi.stubEnv(name, value);
+    for (const url of ["postgresql://127.0.0.1/shop", `postgres://app@/shop?host=${server.folder}`]) {
+      expect(await one(await database({}, url), "select current_user")).toBe("app");
+    }
+  });
+
+  test.skipIf(!PGBOUNCER)("behind a pooler no limit leaks to others, and only the orphan is cancelled", async () => {
+    const [folder, port] = [serverFolder(), await freePort()];
+    const databases = `[databases]\nshop = host=127.0.0.1 port=${server.port} user=admin`;
+    const settings = `[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction`;
+    writeFileSync(`${folder}/ini`, `${databases}\n${settings}\n`);
+    const pooler = spawn(PGBOUNCER, [`${folder}/ini`], { ...serverUser(), stdio: "ignore", env: {} });
+    onTestFinished(() => stopServer(pooler, "SIGKILL", folder));
+    const url = `postgres://app@127.0.0.1:${port}/shop`;
+    await expect.poll(() => database({}, url).catch(() => undefined)).toBeDefined();
+    expect(await one(await database({ write: true }, url), "show statement_timeout")).toBe("5min");
+    expect(execFileSync("psql", [url, "-Atc", "show statement_timeout"], { encoding: "utf8" })).toBe("0\n");
+
+    // The bystander gets the server connection on which the client logged in.
+    const [orphan, bystander] = [server.slow(), server.slow()];
+    const owner = startOwner(`${IMPORT_SQL} const db = await open(${js(url)}); print(1); process.stdin.on("data", () => db.query(${js(orphan.sql)}))`);
+    await expect.poll(owner.printed).toBe("1\n");
+    void (await database({}, url)).query(bystander.sql).catch(() => undefined);
+    await bystander.started();
+    owner.stdin.write("go");
+    await orphan.started();
+    owner.kill("SIGKILL");
+    await expect.poll(orphan.running).toEqual([]);
+    expect(await bystander.running()).toHaveLength(1);
+  });
+
+  test("TLS is used when offered, required when asked for, and checked as sslmode says", async () => {
+    const ssl = "select ssl from pg_stat_ssl where pid = pg_backend_pid()";
+    expect((await failureOf(open(`${server.url}?sslmode=require`))).code).toBe("CONNECTION_FAILED");
+    const [cert, key] = ["crt", "key"].map((ending) => `${server.folder}/data/server.${ending}`);
+    const subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"];
+    execFileSync("openssl", ["req", "-x509", "-nodes", "-newkey", "rsa:2048", ...subject, "-keyout", key, "-out", cert], { stdio: "ignore" });
+    if (serverUser().uid) chownSync(key, serverUser().uid, serverUser().gid);
+    await server.sql("alter system set ssl = on");
+    await server.sql("select pg_reload_conf()");
+    await expect.poll(async () => one(await database(), ssl)).toBe(true);
+    expect(await one(await database({}, `${server.url}?sslmode=disable`), ssl)).toBe(false);
+    expect(await one(await database({}, `${server.url}?sslmode=verify-ca&sslrootcert=${cert}`), ssl)).toBe(true);
+    for (const params of ["sslmode=verify-full", `sslmode=verify-full&sslrootcert=${cert}`]) {
+      expect(await failureOf(open(`${server.url}?${params}`))).toMatchObject({ code: "CONNECTION_FAILED", message: expect.stringMatching(/certificate|cert's/) });
+    }
+  });
+});
