@@ -64,6 +64,30 @@ const SECTIONS = {
     table("200 idle jobs", ["CPU in 5 s, ms", "The owner, KiB a job", "Keepers, KiB a job"], [Object.values(idle)]);
     verdict("No measurable CPU, and under 1 MiB each", idle.cpuMs < 10 && idle.ownerKiB + idle.keeperKiB < 1024);
   },
+  async leases() {
+    const { killMs, orphansMs, selectMs, plainMs } = await inFreshOwner("leases");
+    const times = [
+      ["From SIGKILL to gone, median", killMs.median],
+      ["The same, slowest", killMs.slowest],
+      ["100 orphans gone, median", orphansMs.median],
+      ["The same, slowest", orphansMs.slowest],
+      ...Object.entries(selectMs).map(([name, ms]) => [`\`select 1\`, ${name}`, ms]),
+      ...Object.entries(plainMs).map(([name, ms]) => [`\`/bin/true\`, ${name}`, ms]),
+    ];
+    table(
+      "Leases, on PostgreSQL",
+      ["", "ms"],
+      times.map(([what, ms]) => [what, ms.toFixed(3)]),
+    );
+    verdict("A killed client's query is gone in under 250 ms", killMs.median < 250);
+    verdict("100 orphans are gone within 2 s", orphansMs.slowest < 2000);
+    verdict("A lease adds at most 1 ms", Math.max(selectMs["read-only"], selectMs.write) - selectMs.pg <= 1);
+    const [alone, beside, look] = Object.values(plainMs);
+    verdict(
+      "A command with no lease pays under 5% beside one, and under 1% for the look",
+      beside < 1.05 * alone && look < 0.01 * alone,
+    );
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);

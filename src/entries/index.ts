@@ -1,3 +1,5 @@
+// Other entry points share it, and the build would otherwise give it a file of its own.
+import "../core/cancelled.js";
 import { setRemoteHooks } from "../exec/remote.js";
 
 setRemoteHooks(() => import("./remote-hooks.js"));

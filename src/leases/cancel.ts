@@ -64,7 +64,8 @@ async function askAndLook(canceller: Canceller): Promise<Problem | { idle?: bool
       over.signal.throwIfAborted();
       return await unlessAborted(over.signal, unlessAborted(silent.signal, send(silent.signal)));
     } catch (error) {
-      if (!over.signal.aborted && !silent.signal.aborted) return classify(error);
+      const timedOut = error instanceof HawserError && error.code === "QUERY_TIMEOUT";
+      if (!over.signal.aborted && !silent.signal.aborted && !timedOut) return classify(error);
       silent.abort();
       return undefined;
     } finally {

@@ -76,13 +76,15 @@ export class Lease {
   /** The work is over, by itself or, with `cancelled`, because we stopped it. Nobody waits for the answer. */
   release(cancelled = false): void {
     if (this.#state === "released" || this.#state === "cancelling") return;
+    const recorded = this.#state === "open";
     this.#state = "released";
     this.#answer = deferred();
-    if (!this.#link) this.#answer.resolve(undefined);
-    this.#link?.send({ op: "release", id: this.#work.id, cancelled });
+    if (this.#link) this.#link.send({ op: "release", id: this.#work.id, cancelled });
+    else if (recorded) void closeRecord(this.#home, this.#work.id).then(() => this.#answer.resolve(undefined));
+    else this.#answer.resolve(undefined);
   }
 
-  /** After `release`: waits briefly for a revocation that is on its way. */
+  /** After `release`: waits briefly for a revocation that is on its way, or for the record to be closed. */
   async hearOut(): Promise<void> {
     await within(PROMPT_MS, this.#answer.promise);
   }

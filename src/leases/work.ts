@@ -28,7 +28,7 @@ export type Sighting =
 
 /**
  * One piece of work's server, for the length of one cancel. A rejection with `CONNECTION_FAILED` or `CONNECTION_LOST`
- * is a network failure, and any other a refusal. Both are tried again, except for `LOGIN_FAILED`.
+ * is a network failure, `QUERY_TIMEOUT` is silence, and any other is a refusal. All are tried again, except for `LOGIN_FAILED`.
  */
 export interface Canceller {
   /** Replaces the limits on the whole cancel and on each request. */

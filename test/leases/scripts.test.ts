@@ -1,7 +1,16 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { createShell, run, start } from "../../src/entries/index.js";
-import { blockEventLoop, failureOf, pause, isAlive, newMarker, scratchFolder, signal, stateFiles } from "../support/outside.js";
+import {
+  blockEventLoop,
+  failureOf,
+  isAlive,
+  newMarker,
+  pause,
+  scratchFolder,
+  signal,
+  stateFiles,
+} from "../support/outside.js";
 import { CLI, js, startOwner, startProcess } from "../support/owner.js";
 import { ledgerLeases, supervisorPid } from "../support/supervisor.js";
 

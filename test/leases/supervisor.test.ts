@@ -7,7 +7,17 @@ import { run, start } from "../../src/entries/index.js";
 import { supervisorPath } from "../../src/leases/address.js";
 import { Lease } from "../../src/leases/lease.js";
 import { scriptWork } from "../../src/leases/script.js";
-import { failureOf, pause, isAlive, newMarker, parentOf, processes, scratchFolder, signal, works } from "../support/outside.js";
+import {
+  failureOf,
+  isAlive,
+  newMarker,
+  parentOf,
+  pause,
+  processes,
+  scratchFolder,
+  signal,
+  works,
+} from "../support/outside.js";
 import { BACK_END, CLI, inOwner, startProcess } from "../support/owner.js";
 import { ledgerLeases, supervisorPid } from "../support/supervisor.js";
 

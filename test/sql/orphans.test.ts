@@ -19,18 +19,26 @@ beforeAll(async () => {
 afterAll(() => server?.stop());
 
 /** The URL comes in the environment, so that any password in a process's arguments is hawser's doing. */
-const client = (body, options = {}) => `${IMPORT_SQL} const db = await open(process.env.DB, ${js({ write: true, ...options })}); ${body}`;
+const client = (body, options = {}) =>
+  `${IMPORT_SQL} const db = await open(process.env.DB, ${js({ write: true, ...options })}); ${body}`;
 const withUrl = (url = server.url) => ({ env: { ...process.env, DB: url } });
 const through = (proxy) => server.url.replace(`:${server.port}/`, `:${proxy.port}/`);
 const orders = async (mark) => (await server.sql("select 1 from orders where mark = $1", [mark])).length;
 const reconcile = async (flags = [], env = {}) => {
-  const { code, stdout } = await startProcess([process.execPath, CLI, "reconcile", "--json", ...flags], { env: { ...process.env, ...env } }).ended;
+  const { code, stdout } = await startProcess([process.execPath, CLI, "reconcile", "--json", ...flags], {
+    env: { ...process.env, ...env },
+  }).ended;
   return { code, ...JSON.parse(stdout) };
 };
 
 describe.skipIf(!POSTGRES)("a client killed by SIGKILL", () => {
   test("before its lease is acknowledged has submitted nothing", async () => {
-    const owner = startOwner(client(`await db.query("select 1"); print(1); process.stdin.on("data", () => db.query("insert into orders values ('early')"))`), withUrl());
+    const owner = startOwner(
+      client(
+        `await db.query("select 1"); print(1); process.stdin.on("data", () => db.query("insert into orders values ('early')"))`,
+      ),
+      withUrl(),
+    );
     await expect.poll(owner.printed).toBe("1\n");
     signal(supervisorPid(), "SIGSTOP");
     owner.stdin.write("go");
@@ -38,13 +46,18 @@ describe.skipIf(!POSTGRES)("a client killed by SIGKILL", () => {
     owner.kill("SIGKILL");
     await owner.ended;
     signal(supervisorPid(), "SIGCONT");
-    await expect.poll(() => readFileSync(`${process.env.HAWSER_HOME}/run/supervisor.log`, "utf8")).toContain("disconnected: Cancelled");
+    await expect
+      .poll(() => readFileSync(`${process.env.HAWSER_HOME}/run/supervisor.log`, "utf8"))
+      .toContain("disconnected: Cancelled");
     expect([await orders("early"), ledgerLeases()]).toEqual([0, []]);
   });
 
   test("between the acknowledgement and the submit leaves no lease", async () => {
     const die = `({ state }) => state === "running" && process.kill(process.pid, "SIGKILL")`;
-    const owner = startOwner(client(`await db.query("insert into orders values ('between')", { onProgress: ${die} })`), withUrl());
+    const owner = startOwner(
+      client(`await db.query("insert into orders values ('between')", { onProgress: ${die} })`),
+      withUrl(),
+    );
     expect((await owner.ended).signal).toBe("SIGKILL");
     await expect.poll(ledgerLeases).toEqual([]);
     expect(await orders("between")).toBe(0);
@@ -68,7 +81,10 @@ describe.skipIf(!POSTGRES)("a client killed by SIGKILL", () => {
     const sql = `set application_name = 'mine'; insert into orders select '${mark}' from pg_sleep(60)`;
     const owner = startOwner(client(`await db.query(${js(sql)})`), withUrl());
     await Promise.all([started(), bystander.started()]);
-    const texts = () => [...stateFiles().map((path) => readFileSync(path, "latin1")), ...processes().map(({ command }) => command)];
+    const texts = () => [
+      ...stateFiles().map((path) => readFileSync(path, "latin1")),
+      ...processes().map(({ command }) => command),
+    ];
     const whileRunning = texts();
     owner.kill("SIGKILL");
     await expect.poll(running).toEqual([]);
@@ -78,7 +94,10 @@ describe.skipIf(!POSTGRES)("a client killed by SIGKILL", () => {
   });
 
   test("just after its statement has finished keeps its write, and has nothing cancelled", async () => {
-    const owner = startOwner(client(`await db.query("insert into orders values ('done')"); process.kill(process.pid, "SIGKILL")`), withUrl());
+    const owner = startOwner(
+      client(`await db.query("insert into orders values ('done')"); process.kill(process.pid, "SIGKILL")`),
+      withUrl(),
+    );
     await owner.ended;
     await expect.poll(ledgerLeases).toEqual([]);
     expect(await orders("done")).toBe(1);
@@ -89,7 +108,9 @@ describe.skipIf(!POSTGRES)("a client killed by SIGKILL", () => {
     const { sql, started, running } = server.slow();
     const owner = startOwner(`await run(${js(ownerArgv(client(`await db.query(${js(sql)})`)))})`, withUrl());
     await started();
-    const inner = processes().find(({ pid, command }) => command.includes(sql) && !command.includes("await run(") && pid !== owner.pid);
+    const inner = processes().find(
+      ({ pid, command }) => command.includes(sql) && !command.includes("await run(") && pid !== owner.pid,
+    );
     owner.kill("SIGKILL");
     signal(inner.pid, "SIGKILL");
     await expect.poll(running).toEqual([]);
@@ -124,7 +145,12 @@ describe.skipIf(!POSTGRES)("a client that lives", () => {
     const { sql, started, running } = server.slow();
     const block = "setTimeout(() => { for (;;); }, 200)";
     const options = "{ timeoutMs: 700 }";
-    startOwner(client(`await db.query("begin; set local statement_timeout = 0"); ${block}; await db.query(${js(sql)}, ${options})`), withUrl());
+    startOwner(
+      client(
+        `await db.query("begin; set local statement_timeout = 0"); ${block}; await db.query(${js(sql)}, ${options})`,
+      ),
+      withUrl(),
+    );
     await started();
     await expect.poll(running).toEqual([]);
   });
@@ -142,7 +168,11 @@ describe.skipIf(!POSTGRES)("a client that lives", () => {
     const failed = failureOf(db.query(sql));
     await started();
     signal(supervisorPid(), "SIGKILL");
-    expect(await failed).toMatchObject({ code: "SUPERVISOR_LOST", jobId: expect.any(String), leases: [{ confirmed: true }] });
+    expect(await failed).toMatchObject({
+      code: "SUPERVISOR_LOST",
+      jobId: expect.any(String),
+      leases: [{ confirmed: true }],
+    });
     expect([await running(), (await db.query("select 1")).rows]).toEqual([[], [[1]]]);
     await expect.poll(ledgerLeases).toEqual([]);
   });
@@ -153,7 +183,10 @@ describe.skipIf(!POSTGRES)("a client that lives", () => {
     expect((await failureOf(strict.query("insert into orders values ('alone')"))).code).toBe("SUPERVISOR_UNAVAILABLE");
     expect(await orders("alone")).toBe(0);
     await using loose = await open(server.url, { write: true, supervisor: "optional" });
-    expect(await loose.query("insert into orders values ('alone')")).toMatchObject({ affectedRows: 1, warnings: [{ code: "UNSUPERVISED" }] });
+    expect(await loose.query("insert into orders values ('alone')")).toMatchObject({
+      affectedRows: 1,
+      warnings: [{ code: "UNSUPERVISED" }],
+    });
   });
 });
 
@@ -170,13 +203,24 @@ describe.skipIf(!POSTGRES)("an unconfirmed cancel", () => {
     [dead.mode, silent.mode] = ["refuse", "silent"];
     await server.sql("alter user fickle password 'second-pw'");
     const leases = (await Promise.all(jobs.map((job) => job.stop()))).flatMap((result) => result.leases);
-    expect(leases.map(({ confirmed, failure }) => [confirmed, failure])).toEqual([[false, "network"], [false, "deadline"], [false, "refused"]]);
-    expect(ledgerLeases().map(({ reason }) => reason).sort()).toEqual(leases.map(({ reason }) => reason).sort());
+    expect(leases.map(({ confirmed, failure }) => [confirmed, failure])).toEqual([
+      [false, "network"],
+      [false, "deadline"],
+      [false, "refused"],
+    ]);
+    expect(
+      ledgerLeases()
+        .map(({ reason }) => reason)
+        .sort(),
+    ).toEqual(leases.map(({ reason }) => reason).sort());
     expect(dead.connections).toBeLessThan(80);
 
     dead.mode = silent.mode = "pass";
     const lacking = await reconcile(["--db", server.url]);
-    expect(lacking).toMatchObject({ code: 1, leases: Array(3).fill({ failure: "credentials", earlierReason: expect.any(String) }) });
+    expect(lacking).toMatchObject({
+      code: 1,
+      leases: Array(3).fill({ failure: "credentials", earlierReason: expect.any(String) }),
+    });
     const offered = urls.flatMap((url) => ["--db", url.replace("first-pw", "second-pw")]);
     expect(await reconcile(offered)).toMatchObject({ code: 0, leases: Array(3).fill({ confirmed: true }) });
     expect([await running(), ledgerLeases()]).toEqual([[], []]);
@@ -184,15 +228,29 @@ describe.skipIf(!POSTGRES)("an unconfirmed cancel", () => {
 
   test("after a total crash is made with the named connection's credentials, if that still leads to the same server", async () => {
     const config = `${scratchFolder()}/config.yaml`;
-    const configure = (port) => writeFileSync(config, `connections:\n  shop:\n    url: postgres://app@127.0.0.1:${port}/shop\n    password: \${SHOP_PW}\n`);
+    const configure = (port) =>
+      writeFileSync(
+        config,
+        `connections:\n  shop:\n    url: postgres://app@127.0.0.1:${port}/shop\n    password: \${SHOP_PW}\n`,
+      );
     configure(server.port);
     const { sql, started, running } = server.slow();
-    const owner = startOwner(client(`await db.query(${js(sql)})`, { config }), { env: { ...process.env, DB: "shop", SHOP_PW: server.password } });
+    const owner = startOwner(client(`await db.query(${js(sql)})`, { config }), {
+      env: { ...process.env, DB: "shop", SHOP_PW: server.password },
+    });
     await started();
-    for (const [pid, name] of [[owner.pid, "SIGSTOP"], [supervisorPid(), "SIGKILL"], [owner.pid, "SIGKILL"]]) signal(pid, name);
+    for (const [pid, name] of [
+      [owner.pid, "SIGSTOP"],
+      [supervisorPid(), "SIGKILL"],
+      [owner.pid, "SIGKILL"],
+    ])
+      signal(pid, name);
     await owner.ended;
 
-    expect(await reconcile()).toMatchObject({ code: 1, leases: [{ failure: "credentials", reason: expect.stringContaining("SHOP_PW") }] });
+    expect(await reconcile()).toMatchObject({
+      code: 1,
+      leases: [{ failure: "credentials", reason: expect.stringContaining("SHOP_PW") }],
+    });
     const elsewhere = await startProxy(server.port);
     configure(elsewhere.port);
     expect((await reconcile([], { SHOP_PW: server.password })).leases[0].reason).toContain("another server");
@@ -212,7 +270,10 @@ describe.skipIf(!POSTGRES)("an unconfirmed cancel", () => {
     const canceller = postgresDriver.canceller((await findEndpoint({ url: server.url })).login, ref, undefined);
     onTestFinished(() => canceller.close());
     await canceller.ask(new AbortController().signal);
-    expect([await canceller.look(new AbortController().signal), await running()]).toMatchObject([{ is: "over" }, [backend.pid]]);
+    expect([await canceller.look(new AbortController().signal), await running()]).toMatchObject([
+      { is: "over" },
+      [backend.pid],
+    ]);
   });
 });
 
@@ -232,7 +293,10 @@ describe.skipIf(!POSTGRES)("a guarded command", () => {
 
   test("that ends well lists nothing, keeps its own application name, and is given no secret", async () => {
     vi.stubEnv("PGAPPNAME", "report");
-    const result = await run(["bash", "-c", 'read secret; "$@"; env | grep -cF -- "$secret"', "-", ...psql("show application_name")], { guard: server.url, stdin: server.password });
+    const result = await run(
+      ["bash", "-c", 'read secret; "$@"; env | grep -cF -- "$secret"', "-", ...psql("show application_name")],
+      { guard: server.url, stdin: server.password },
+    );
     expect([result.output.text, result.leases]).toEqual([expect.stringMatching(/^hawser-\w+ report\n0\n$/), []]);
   });
 
@@ -258,7 +322,9 @@ describe.skipIf(!POSTGRES)("a guarded command", () => {
     const { sql, started, running } = server.slow();
     const job = start(["psql", `postgres://admin@127.0.0.1:${server.port}/shop`, "-c", sql], { guard: server.url });
     await started();
-    expect((await job.stop()).leases).toMatchObject([{ confirmed: false, failure: "refused", reason: expect.stringContaining("superuser") }]);
+    expect((await job.stop()).leases).toMatchObject([
+      { confirmed: false, failure: "refused", reason: expect.stringContaining("superuser") },
+    ]);
     await server.sql("select pg_terminate_backend($1)", await running());
   });
 });

@@ -12,7 +12,12 @@ const PGBOUNCER = findProgram("pgbouncer", "pgbouncer");
 describe.skipIf(!POSTGRES)("PostgreSQL", () => {
   let server = null;
   beforeAll(async () => {
-    server = await startPostgres(["datestyle=German", "timezone=Asia/Kolkata", "extra_float_digits=0", "bytea_output=escape"]);
+    server = await startPostgres([
+      "datestyle=German",
+      "timezone=Asia/Kolkata",
+      "extra_float_digits=0",
+      "bytea_output=escape",
+    ]);
     await server.sql("create table notes (n int); alter table notes owner to app");
   }, 60_000);
   afterAll(() => server?.stop());
@@ -51,18 +56,27 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
       ["array[1, null]", "integer[]", "{1,NULL}"],
     ];
     const sql = `select ${cases.map(([expression]) => `${expression} as same`)}`;
-    const { columns, rows } = await inOwner(`${IMPORT_SQL} print(await (await open(${js(server.url)})).query(${js(sql)}))`, {
-      env: { ...process.env, TZ: "America/New_York" },
-    });
-    expect(columns.map(({ name, type }, index) => [name, type, rows[0][index]])).toEqual(cases.map(([, type, value]) => ["same", type, value]));
+    const { columns, rows } = await inOwner(
+      `${IMPORT_SQL} print(await (await open(${js(server.url)})).query(${js(sql)}))`,
+      {
+        env: { ...process.env, TZ: "America/New_York" },
+      },
+    );
+    expect(columns.map(({ name, type }, index) => [name, type, rows[0][index]])).toEqual(
+      cases.map(([, type, value]) => ["same", type, value]),
+    );
   });
 
   test("parameters of every type arrive as they were", async () => {
     const db = await database();
     const odd = ['a"b', "c\\", "NULL", null, "{,}"];
     const params = [2n ** 62n, new Uint8Array([0, 255]), new Date("2024-01-02T03:04:05.678Z"), { a: [1] }, odd];
-    const { rows } = await db.query("select $1::int8, $2::bytea, $3::timestamptz, $4::json, to_json($5::text[])", { params });
-    expect(rows).toEqual([["4611686018427387904", "AP8=", "2024-01-02T03:04:05.678Z", '{"a":[1]}', JSON.stringify(odd)]]);
+    const { rows } = await db.query("select $1::int8, $2::bytea, $3::timestamptz, $4::json, to_json($5::text[])", {
+      params,
+    });
+    expect(rows).toEqual([
+      ["4611686018427387904", "AP8=", "2024-01-02T03:04:05.678Z", '{"a":[1]}', JSON.stringify(odd)],
+    ]);
     expect((await failureOf(db.query("select $1", { params: [undefined] }))).message).toMatch(/^params\[0\] must be/);
   });
 
@@ -87,22 +101,34 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     expect(await one(db, "set search_path = pg_catalog; show search_path")).toBe("pg_catalog");
   });
 
-  test.each([false, true])("the server gets the call's limit, and a lower one of its own stands (write: %s)", async (write) => {
-    const db = await database({ write });
-    const limit = async (timeoutMs, from = db) => (await from.query("show statement_timeout", { timeoutMs })).rows[0][0];
-    expect([await limit(undefined), await limit(7000), await limit(Infinity)]).toEqual(["5min", "7s", "0"]);
-    await db.query("begin; select 1", { timeoutMs: 9000 });
-    await db.query("rollback", { timeoutMs: 9000 });
-    expect(await limit(9000)).toBe("9s");
-    const strict = await database({ write }, `${server.url}?options=-c%20statement_timeout%3D200`);
-    expect(await failureOf(strict.query("select pg_sleep(9)"))).toMatchObject({ code: "QUERY_FAILED", serverCode: "57014" });
-  });
+  test.each([false, true])(
+    "the server gets the call's limit, and a lower one of its own stands (write: %s)",
+    async (write) => {
+      const db = await database({ write });
+      const limit = async (timeoutMs, from = db) =>
+        (await from.query("show statement_timeout", { timeoutMs })).rows[0][0];
+      expect([await limit(undefined), await limit(7000), await limit(Infinity)]).toEqual(["5min", "7s", "0"]);
+      await db.query("begin; select 1", { timeoutMs: 9000 });
+      await db.query("rollback", { timeoutMs: 9000 });
+      expect(await limit(9000)).toBe("9s");
+      const strict = await database({ write }, `${server.url}?options=-c%20statement_timeout%3D200`);
+      expect(await failureOf(strict.query("select pg_sleep(9)"))).toMatchObject({
+        code: "QUERY_FAILED",
+        serverCode: "57014",
+      });
+    },
+  );
 
   test("statements that want a packet to themselves, bodies with semicolons, new types and COPY", async () => {
     const db = await database({ write: true });
     await db.query("vacuum notes");
-    await db.query("create function two() returns int begin atomic select 1; select case when true then 2 end; end; create type mood as enum ('ok')");
-    expect(await db.query("select two(), 'ok'::mood")).toMatchObject({ rows: [[2, "ok"]], columns: [{}, { type: "mood" }] });
+    await db.query(
+      "create function two() returns int begin atomic select 1; select case when true then 2 end; end; create type mood as enum ('ok')",
+    );
+    expect(await db.query("select two(), 'ok'::mood")).toMatchObject({
+      rows: [[2, "ok"]],
+      columns: [{}, { type: "mood" }],
+    });
     expect((await db.query("copy (values (1, 'a,b')) to stdout csv")).rows).toEqual([['1,"a,b"']]);
     expect((await failureOf(db.query("copy notes from stdin"))).message).toContain("not supported");
     expect(await one(db, "select 1")).toBe(1);
@@ -112,15 +138,21 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     const db = await database();
     const { mark, running } = server.slow();
     const stubborn = `do $$ begin loop begin loop begin perform pg_sleep(60) ${mark}; exception when query_canceled then null; end; end loop; exception when query_canceled then null; end; end loop; end $$`;
-    expect(await failureOf(db.query(stubborn, { timeoutMs: 800 }))).toMatchObject({ code: "QUERY_TIMEOUT", leases: [{ confirmed: true }] });
+    expect(await failureOf(db.query(stubborn, { timeoutMs: 800 }))).toMatchObject({
+      code: "QUERY_TIMEOUT",
+      leases: [{ confirmed: true }],
+    });
     expect([await running(), await one(db, "select 1")]).toEqual([[], 1]);
   });
 
   test("the environment, the password file and a socket's folder serve as they do for psql", async () => {
     const file = `${scratchFolder()}/pgpass`;
     writeFileSync(file, `127.0.0.1:${server.port}:*:app:${server.password}\n`, { mode: 0o600 });
-    expect((await failureOf(open(`postgres://app@127.0.0.1:${server.port}/shop`))).message).toContain("wants a password");
-    for (const [name, value] of Object.entries({ PGPASSFILE: file, PGUSER: "app", PGPORT: String(server.port) })) vi.stubEnv(name, value);
+    expect((await failureOf(open(`postgres://app@127.0.0.1:${server.port}/shop`))).message).toContain(
+      "wants a password",
+    );
+    for (const [name, value] of Object.entries({ PGPASSFILE: file, PGUSER: "app", PGPORT: String(server.port) }))
+      vi.stubEnv(name, value);
     for (const url of ["postgresql://127.0.0.1/shop", `postgres://app@/shop?host=${server.folder}`]) {
       expect(await one(await database({}, url), "select current_user")).toBe("app");
     }
@@ -140,7 +172,9 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
 
     // The bystander gets the server connection on which the client logged in.
     const [orphan, bystander] = [server.slow(), server.slow()];
-    const owner = startOwner(`${IMPORT_SQL} const db = await open(${js(url)}); print(1); process.stdin.on("data", () => db.query(${js(orphan.sql)}))`);
+    const owner = startOwner(
+      `${IMPORT_SQL} const db = await open(${js(url)}); print(1); process.stdin.on("data", () => db.query(${js(orphan.sql)}))`,
+    );
     await expect.poll(owner.printed).toBe("1\n");
     void (await database({}, url)).query(bystander.sql).catch(() => undefined);
     await bystander.started();
@@ -156,7 +190,11 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     expect((await failureOf(open(`${server.url}?sslmode=require`))).code).toBe("CONNECTION_FAILED");
     const [cert, key] = ["crt", "key"].map((ending) => `${server.folder}/data/server.${ending}`);
     const subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"];
-    execFileSync("openssl", ["req", "-x509", "-nodes", "-newkey", "rsa:2048", ...subject, "-keyout", key, "-out", cert], { stdio: "ignore" });
+    execFileSync(
+      "openssl",
+      ["req", "-x509", "-nodes", "-newkey", "rsa:2048", ...subject, "-keyout", key, "-out", cert],
+      { stdio: "ignore" },
+    );
     if (serverUser().uid) chownSync(key, serverUser().uid, serverUser().gid);
     await server.sql("alter system set ssl = on");
     await server.sql("select pg_reload_conf()");
@@ -164,7 +202,10 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     expect(await one(await database({}, `${server.url}?sslmode=disable`), ssl)).toBe(false);
     expect(await one(await database({}, `${server.url}?sslmode=verify-ca&sslrootcert=${cert}`), ssl)).toBe(true);
     for (const params of ["sslmode=verify-full", `sslmode=verify-full&sslrootcert=${cert}`]) {
-      expect(await failureOf(open(`${server.url}?${params}`))).toMatchObject({ code: "CONNECTION_FAILED", message: expect.stringMatching(/certificate|cert's/) });
+      expect(await failureOf(open(`${server.url}?${params}`))).toMatchObject({
+        code: "CONNECTION_FAILED",
+        message: expect.stringMatching(/certificate|cert's/),
+      });
     }
   });
 });

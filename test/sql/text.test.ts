@@ -20,7 +20,10 @@ describe("splitting", () => {
     [POSTGRES, "begin"],
     [MYSQL, "select '\\';', `;`, 1--1 # ;\n, 2"],
     [MYSQL, "/*!40101 SET a = 1 */"],
-    [MYSQL, "create definer = `a`@`b` procedure p() begin if a then select 1; end if; case when a then select 1; end case; l: loop select 1; end loop l; begin select 1; end; end"],
+    [
+      MYSQL,
+      "create definer = `a`@`b` procedure p() begin if a then select 1; end if; case when a then select 1; end case; l: loop select 1; end loop l; begin select 1; end; end",
+    ],
     [MYSQL, "create trigger t before insert on x for each row set new.end = 1"],
     [MYSQL, "BEGIN NOT ATOMIC select 1; END"],
   ];
@@ -37,7 +40,10 @@ describe("splitting", () => {
   });
 
   test("follows MySQL's DELIMITER", () => {
-    expect(texts("DELIMITER $$\r\nselect 1; select '$$' x$$\ndelimiter ;\nselect 2;", MYSQL)).toEqual(["select 1; select '$$' x", "select 2"]);
+    expect(texts("DELIMITER $$\r\nselect 1; select '$$' x$$\ndelimiter ;\nselect 2;", MYSQL)).toEqual([
+      "select 1; select '$$' x",
+      "select 2",
+    ]);
   });
 
   test("hands what is never closed to the engine, rather than drop it", () => {
@@ -48,7 +54,10 @@ describe("splitting", () => {
     const content = fc.string({ unit: fc.constantFrom(...";'\"\\$-/*()#`\na") });
     fc.assert(
       fc.property(fc.array(content, { minLength: 1 }), (strings) => {
-        for (const [dialect, special] of [[POSTGRES, /'/g], [MYSQL, /['\\]/g]]) {
+        for (const [dialect, special] of [
+          [POSTGRES, /'/g],
+          [MYSQL, /['\\]/g],
+        ]) {
           const statements = strings.map((text) => `select '${text.replace(special, "$&$&")}'`);
           expect(texts(statements.join(";"), dialect)).toEqual(statements);
         }
@@ -63,20 +72,37 @@ describe("URLs", () => {
     const part = fc.string({ unit: "grapheme", minLength: 1 }).filter((text) => !text.includes("\0"));
     fc.assert(
       fc.property(part, part, part, part, (user, password, folder, path) => {
-        const url = { scheme: "postgres", user, password: "", host: `/${folder}`, port: "1", path, params: { a: password } };
+        const url = {
+          scheme: "postgres",
+          user,
+          password: "",
+          host: `/${folder}`,
+          port: "1",
+          path,
+          params: { a: password },
+        };
         expect(parseServerUrl(formatServerUrl({ ...url, password }))).toEqual(url);
       }),
       SEEDED,
     );
-    expect(parseServerUrl("Postgres://u:p@ss:w@[::1]:5/d")).toMatchObject({ scheme: "postgres", password: "p@ss:w", host: "::1" });
+    expect(parseServerUrl("Postgres://u:p@ss:w@[::1]:5/d")).toMatchObject({
+      scheme: "postgres",
+      password: "p@ss:w",
+      host: "::1",
+    });
   });
 
-  test.each(["u:hunter/2@h/d", "u:hunter#2@h", "u:hunter?2@h", "u:123/hunter@h", "u:123?hunter@h", "u:hunter%@h", "u:hunter"])(
-    "a malformed one is refused without quoting it: %s",
-    (rest) => {
-      expect(() => parseServerUrl(`postgres://${rest}`)).toThrow(/^The database URL (?!.*hunter)/);
-    },
-  );
+  test.each([
+    "u:hunter/2@h/d",
+    "u:hunter#2@h",
+    "u:hunter?2@h",
+    "u:123/hunter@h",
+    "u:123?hunter@h",
+    "u:hunter%@h",
+    "u:hunter",
+  ])("a malformed one is refused without quoting it: %s", (rest) => {
+    expect(() => parseServerUrl(`postgres://${rest}`)).toThrow(/^The database URL (?!.*hunter)/);
+  });
 });
 
 describe("values", () => {

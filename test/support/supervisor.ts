@@ -6,9 +6,8 @@ import { processes } from "./outside.js";
 /** The live supervisor of a state folder, known by the pid that it wrote into that folder's log. */
 export function supervisorPid(home = process.env.HAWSER_HOME) {
   const log = `${home}/run/supervisor.log`;
-  const started = existsSync(log) && statSync(log).isFile()
-    ? readFileSync(log, "utf8").match(/\d+(?= started$)/gm)
-    : [];
+  const started =
+    existsSync(log) && statSync(log).isFile() ? readFileSync(log, "utf8").match(/\d+(?= started$)/gm) : [];
   const pid = Number(started?.at(-1));
   return processes().find((entry) => entry.pid === pid && entry.command === "hawser-supervisor")?.pid;
 }

@@ -68,7 +68,7 @@ export class SharedConnections<Login, Connection extends Closable> {
   #use<T>(entry: Entry<Connection>, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
     const turn = entry.last.then(async () => {
       const connection = await entry.connecting.catch((error: unknown) => {
-        throw entry.abort.signal.aborted ? new HawserError("CONNECTION_FAILED", "the login got no answer") : error;
+        throw entry.abort.signal.aborted ? new HawserError("QUERY_TIMEOUT", "the login got no answer") : error;
       });
       signal.throwIfAborted();
       const began = performance.now();

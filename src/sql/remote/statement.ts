@@ -185,6 +185,7 @@ export class StatementRun implements Run {
     // A statement that was cut at a cap is no news to the owner of our tree.
     this.#release(this.#call.cause !== undefined);
     this.#cancelled.push({ id, work: label, confirmed: true });
+    if (this.#revocation) await this.#lastLease?.hearOut();
   }
 
   async #detach(): Promise<void> {

@@ -25,6 +25,8 @@ export interface Script {
 export class Exchange implements Submittable {
   /** Resolves to the command's tag, such as `INSERT 0 3`, once the server is ready for more. */
   readonly done: Promise<string>;
+  /** The last value that a statement of `after` gave. */
+  afterwards: string | null | undefined;
   readonly #settle = deferred<string>();
   readonly #script: Script;
   readonly #wire: Wire;
@@ -70,7 +72,8 @@ export class Exchange implements Submittable {
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
-    if (this.#run?.full !== false) return;
+    if (this.#completed > this.#script.before.length) this.afterwards = fields[0];
+    if (this.afterwards !== undefined || this.#run?.full !== false) return;
     const row: Value[] = fields;
     for (const [index, decode] of this.#decoders.entries()) {
       const text = fields[index];

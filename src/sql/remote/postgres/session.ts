@@ -1,4 +1,5 @@
 import { onAbort } from "../../../core/abort.js";
+import { HawserError } from "../../../core/errors.js";
 import { newTag } from "../../../leases/work.js";
 import type { Request, Run, Session } from "../driver.js";
 import type { PostgresRef } from "./cancel.js";
@@ -15,6 +16,7 @@ const IDENTITY = `select pid, extract(epoch from backend_start), extract(epoch f
   case when current_setting('extra_float_digits')::int < 1 then set_config('extra_float_digits', '3', false) end
   from pg_stat_activity where pid = pg_backend_pid()`;
 const MAX_LIMIT_MS = 2 ** 31 - 1;
+const ABOUT_TRANSACTIONS = /^(BEGIN|START|COMMIT|ROLLBACK|SET|RESET)/;
 const COUNTED = /^(?:INSERT \d+|UPDATE|DELETE|MERGE) (\d+)$/;
 
 export async function connect(
@@ -83,7 +85,7 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
     const { write, wire } = this.#facts;
     if (/^(CREATE (TYPE|EXTENSION)|ALTER TYPE)/.test(tag)) this.#typeNames = undefined;
     if (/^(SET|RESET|DISCARD)/.test(tag)) this.#limit = undefined;
-    // The rollback undid it. Nothing else is ever committed: before version 16, a DO block can make itself writable.
+    // The rollback undid it. Nothing else is ever committed.
     if (!write && (tag === "SET" || tag === "RESET") && wire.usable) {
       await this.#send({ before: ["BEGIN READ ONLY"], sql, values: [], after: ["COMMIT"] });
     }
@@ -120,7 +122,7 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
     const { wire, write, ref } = this.#facts;
     const limit = limitMs > MAX_LIMIT_MS ? 0 : Math.ceil(limitMs);
     const local = `SET LOCAL statement_timeout = ${limit}`;
-    if (!write) return { before: ["BEGIN READ ONLY", local], after: ["ROLLBACK"] };
+    if (!write) return { before: ["BEGIN READ ONLY", local], after: ["SHOW transaction_read_only", "ROLLBACK"] };
     // A failed transaction takes nothing but its end, and a pooler would pass a lasting setting on to other clients.
     if (wire.status === "E") return { before: [], after: [] };
     if (!ref.backend) return { before: [local], after: [] };
@@ -133,7 +135,13 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
   async #send(script: Script, run?: Run): Promise<string> {
     const { wire, write } = this.#facts;
     try {
-      return await new Exchange(script, wire, this.#typeNames ?? new Map(), run).done;
+      const exchange = new Exchange(script, wire, this.#typeNames ?? new Map(), run);
+      const tag = await exchange.done;
+      // Before version 16, a procedure can make its transaction writable.
+      if (exchange.afterwards !== "off" || script.parseOnly || ABOUT_TRANSACTIONS.test(tag)) return tag;
+      const message =
+        "The statement turned read-only off, so it was rolled back. To allow writes: --write, or write: true.";
+      throw new HawserError("READ_ONLY", message);
     } catch (error) {
       if (!write && wire.usable && wire.status !== "I") await wire.rows("ROLLBACK").catch(() => wire.close());
       throw statementError(error, write);

@@ -5,6 +5,7 @@ import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /**
  * A program's path, from PATH, the sbin folders or `ROOT/VERSION/bin`. Without it the tests that need it are
@@ -46,4 +47,13 @@ export async function freePort() {
   const { port } = server.address();
   await once(server.close(), "close");
   return port;
+}
+
+/** Tries until `attempt` resolves to something truthy, for at most 15 s. */
+export async function until(attempt) {
+  for (const end = performance.now() + 15_000; ; await sleep(20)) {
+    const [{ value, reason = new Error("the wait ran out") }] = await Promise.allSettled([attempt()]);
+    if (value) return value;
+    if (performance.now() > end) throw reason;
+  }
 }

@@ -1,11 +1,11 @@
-// A throw-away PostgreSQL, and its own view of what is running. Nothing here uses hawser.
+// A throw-away PostgreSQL, and its own view of what is running. Nothing here uses hawser. The benchmark needs it too,
+// and so it is JavaScript.
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import pg from "pg";
-import { expect } from "vitest";
-import { findProgram, freePort, serverFolder, serverUser, stopServer } from "./servers.js";
+import { findProgram, freePort, serverFolder, serverUser, stopServer, until } from "./servers.js";
 
 export const POSTGRES = findProgram("initdb", "postgresql", ["/usr/lib/postgresql"]);
 
@@ -40,9 +40,7 @@ export async function startPostgres(settings = []) {
   }
   async function start(database) {
     server = spawn(`${bin}postgres`, args, options);
-    for (const until = Date.now() + 30_000; !admin; await new Promise((resolve) => setTimeout(resolve, 30))) {
-      admin = await connect(database).catch((error) => (Date.now() > until ? Promise.reject(error) : undefined));
-    }
+    admin = await until(() => connect(database));
   }
   async function shutDown() {
     await admin.end();
@@ -82,7 +80,7 @@ export async function startPostgres(settings = []) {
     /** A statement that runs for a minute, known to `running` by its mark. */
     slow() {
       const mark = `mark_${randomBytes(6).toString("hex")}`;
-      const started = () => expect.poll(() => running(mark)).not.toEqual([]);
+      const started = () => until(async () => (await running(mark)).length > 0);
       return { mark, sql: `select pg_sleep(60) as ${mark}`, running: () => running(mark), started };
     },
     restart: () => shutDown().then(() => start("shop")),
