@@ -5,24 +5,28 @@ import { oneLine } from "./phrases.js";
 const INTERVAL_MS = 1000;
 const TAIL_BYTES = 1024;
 
-/** Tells a client that asked for it, once a second, that its call goes on, and what the job last printed. */
+/** Tells a client that asked for it, once a second, that its call goes on, and how it is getting on. */
 export class Progress implements Disposable {
   readonly #request: ServerContext["mcpReq"];
-  #job: Job | undefined;
+  #describe: (() => string | Promise<string>) | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(request: ServerContext["mcpReq"]) {
     this.#request = request;
   }
 
-  /** A later call changes the job, and the count goes on. */
   follow(job: Job): void {
-    this.#job = job;
+    this.tell(() => lastLine(job));
+  }
+
+  /** A later call changes the message, and the count goes on. */
+  tell(describe: () => string | Promise<string>): void {
+    this.#describe = describe;
     const progressToken = this.#request._meta?.progressToken;
     if (progressToken === undefined) return;
     let progress = 0;
     const send = async () => {
-      const message = await lastLine(this.#job ?? job);
+      const message = await (this.#describe ?? describe)();
       if (this.#timer === undefined || this.#request.signal.aborted) return;
       const params = { progressToken, progress: ++progress, message };
       await this.#request.notify({ method: "notifications/progress", params });

@@ -1,10 +1,12 @@
 import * as z from "zod";
+import type { CancelledLease } from "../core/cancelled.js";
 import type { Warning } from "../core/errors.js";
 import type { Job, JobStatus } from "../exec/job-types.js";
 import type { Result } from "../exec/types.js";
+import { leasePart } from "./leases.js";
 import { leftoverSentences, outcomePhrase, runningSentences, timeSpan } from "./phrases.js";
 import type { Session } from "./session.js";
-import { Answer } from "./tool.js";
+import { Answer, describeFailure } from "./tool.js";
 
 export const OutcomeSchema = z.object({ kind: z.string(), code: z.number().optional(), signal: z.string().optional() });
 
@@ -50,16 +52,26 @@ export async function statePart(session: Session, job: Job, status: JobStatus): 
 export async function endPart(session: Session, result: Result): Promise<Part> {
   const { outcome, durationMs, leftovers, warnings } = result;
   const heir = await session.heir(result);
+  const heirStatus = await heir?.status();
+  // A guard's lease passes to the job that adopts the leftovers.
+  const inherited = heir && !heirStatus?.running ? await leasesOf(heir) : [];
+  const { says: aboutLeases, ...leases } = leasePart([...result.leases, ...inherited]);
   // Nobody expects the directory of a server that they stopped.
   const isNews = ({ code }: Warning) => code !== "STATE_NOT_CAPTURED" || outcome.kind !== "stopped";
   const says = [
     outcome.kind === "timeout"
       ? `Timed out after ${timeSpan(durationMs)}, and was stopped. Raise timeoutMs, or set background.`
       : `${outcomePhrase(outcome)}.`,
-    ...leftoverSentences(leftovers, await heir?.status()),
+    ...leftoverSentences(leftovers, heirStatus),
+    ...aboutLeases,
     ...warnings.filter(isNews).map(({ message }) => message),
   ];
-  return { running: false, outcome, ...(heir && { adoptedJobId: heir.id }), says };
+  return { running: false, outcome, ...(heir && { adoptedJobId: heir.id }), ...leases, says };
+}
+
+/** Of a job that has ended, however it did. */
+export function leasesOf(job: Job): Promise<CancelledLease[]> {
+  return job.result.catch(describeFailure).then(({ leases }) => leases);
 }
 
 /** Only for a command that has just ended: the shell may have moved since an older one. */

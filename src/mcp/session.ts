@@ -1,5 +1,5 @@
 import type { Job } from "../exec/job-types.js";
-import type { Result } from "../exec/types.js";
+import type { Result, RunOptions } from "../exec/types.js";
 import type { Shell } from "../shell/types.js";
 
 export const DEFAULT_WAIT_MS = 30_000;
@@ -15,6 +15,8 @@ export interface Settings {
   waitMs: number;
   timeoutMs: number;
   maxOutputBytes: number;
+  /** For every command. */
+  remote: Pick<RunOptions, "guard" | "config" | "supervisor">;
 }
 
 /** What the client has been told of a job, and what it asked for. */

@@ -1,7 +1,10 @@
+import { StringDecoder } from "node:string_decoder";
 import { setImmediate } from "node:timers/promises";
 import type { CallToolResult, McpServer, ServerContext, ToolAnnotations } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import type { CancelledLease } from "../core/cancelled.js";
 import { HawserError, messageOf } from "../core/errors.js";
+import { Leases, leasePart } from "./leases.js";
 import { Progress } from "./progress.js";
 import { JobNotFound, type Session } from "./session.js";
 
@@ -9,7 +12,10 @@ import { JobNotFound, type Session } from "./session.js";
 export const Answer = z.object({
   note: z.string(),
   output: z.string().optional(),
-  error: z.object({ code: z.string(), message: z.string() }).optional(),
+  error: z
+    .object({ code: z.string(), message: z.string(), jobId: z.string().optional(), serverCode: z.string().optional() })
+    .optional(),
+  leases: Leases.optional(),
 });
 export type Answer = z.infer<typeof Answer>;
 
@@ -46,20 +52,31 @@ export function register<Input extends z.ZodObject, Output extends z.ZodType<Ans
       const structuredContent = await answer(input as z.infer<Input>, { session, signal: mcpReq.signal, progress });
       return { content: [{ type: "text", text: text(structuredContent) }], structuredContent };
     } catch (thrown) {
-      const error = describeFailure(thrown);
-      const note = `${error.code}: ${error.message}`;
-      return { isError: true, content: [{ type: "text", text: note }], structuredContent: { note, error } };
+      const structuredContent = failedAnswer(thrown, session.settings.maxOutputBytes);
+      return { isError: true, content: [{ type: "text", text: structuredContent.note }], structuredContent };
     }
   }
   server.registerTool<Output, z.ZodObject>(name, config, handle);
 }
 
+function failedAnswer(thrown: unknown, maxBytes: number): Answer {
+  const { leases, ...error } = describeFailure(thrown);
+  // A server's message can quote a whole value.
+  const bytes = Buffer.from(error.message);
+  if (bytes.length > maxBytes) error.message = `${new StringDecoder().write(bytes.subarray(0, maxBytes))}… (cut)`;
+  const { says, ...named } = leasePart(leases);
+  const job = error.jobId === undefined || leases.some(({ id }) => id === error.jobId) ? "" : ` (job ${error.jobId})`;
+  return { note: [`${error.code}: ${error.message}${job}`, ...says].join(" "), error, ...named };
+}
+
 /** The code is the first cause's. Failures of the cleanup after it follow in the message. */
-export function describeFailure(thrown: unknown): { code: string; message: string } {
+export function describeFailure(thrown: unknown): NonNullable<Answer["error"]> & { leases: CancelledLease[] } {
   const failures = thrown instanceof AggregateError ? (thrown.errors as unknown[]) : [thrown];
   const [first] = failures;
   const code = first instanceof HawserError || first instanceof JobNotFound ? first.code : "INTERNAL";
-  return { code, message: failures.map(messageOf).join("\n") };
+  const { jobId, serverCode } = first instanceof HawserError ? first : {};
+  const leases = new Set(failures.flatMap((failure) => (failure instanceof HawserError && failure.leases) || []));
+  return { code, message: failures.map(messageOf).join("\n"), jobId, serverCode, leases: [...leases] };
 }
 
 function outputAndNote({ output = "", note }: Answer): string {

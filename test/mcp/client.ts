@@ -9,7 +9,8 @@ export async function connect(flags = [], options = {}) {
   const cwd = scratchFolder();
   const client = new Client({ name: "test", version: "0" }, options);
   const args = [CLI, "mcp", "--cwd", cwd, ...flags];
-  await client.connect(new StdioClientTransport({ command: process.execPath, args, env: process.env }));
+  const transport = new StdioClientTransport({ command: process.execPath, args, env: process.env });
+  await client.connect(transport);
   onTestFinished(() => client.close());
   // From here on the client checks each answer against its tool's schema.
   const { tools } = await client.listTools();
@@ -18,7 +19,7 @@ export async function connect(flags = [], options = {}) {
     return { ...structuredContent, text: content[0].text, isError };
   }
   const shell = (command, input = {}, request = {}) => call("shell", { command, ...input }, request);
-  return { client, tools, cwd, call, shell };
+  return { client, tools, cwd, call, shell, pid: transport.pid };
 }
 
 export const HANDSHAKE = [

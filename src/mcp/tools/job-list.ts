@@ -1,7 +1,8 @@
 import * as z from "zod";
 import type { Job } from "../../exec/job-types.js";
+import { leasePart } from "../leases.js";
 import { oneLine, outcomePhrase, timeSpan } from "../phrases.js";
-import { OutcomeSchema } from "../report.js";
+import { leasesOf, OutcomeSchema } from "../report.js";
 import type { Session } from "../session.js";
 import { Answer, describeFailure, type Tool } from "../tool.js";
 
@@ -26,9 +27,13 @@ export const jobListTool: Tool<typeof Input, typeof Listing> = {
   outputSchema: Listing,
   annotations: { readOnlyHint: true, openWorldHint: false },
   async answer(_, { session }) {
-    const jobs = await Promise.all((await session.shell.jobs()).map((job) => rowOf(session, job)));
+    const kept = await session.shell.jobs();
+    const jobs = await Promise.all(kept.map((job) => rowOf(session, job)));
+    const ended = await Promise.all(kept.filter((_, at) => !jobs[at]?.running).map(leasesOf));
+    const { says, ...leases } = leasePart(ended.flat().filter(({ confirmed }) => !confirmed));
     const running = jobs.filter((job) => job.running).length;
-    return { jobs, note: jobs.length === 0 ? "No jobs." : `${running} running, ${jobs.length - running} finished.` };
+    const count = jobs.length === 0 ? "No jobs." : `${running} running, ${jobs.length - running} finished.`;
+    return { jobs, ...leases, note: [count, ...says].join(" ") };
   },
   text: ({ jobs = [], note }) => [...jobs.map(lineOf), `[${note}]`].join("\n"),
 };

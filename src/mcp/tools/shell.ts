@@ -58,8 +58,8 @@ async function runCommand(input: z.infer<typeof Input>, call: Call): Promise<Rep
   const defaultWaitMs = background && !until ? Math.min(BACKGROUND_WAIT_MS, settings.waitMs) : settings.waitMs;
   const quietMs = until || input.waitMs !== undefined ? undefined : PROMPT_QUIET_MS;
 
-  const { maxOutputBytes } = settings;
-  const job = shell.start(command, { stdin, interactive: takesInput, pty, timeoutMs, maxOutputBytes });
+  const { maxOutputBytes, remote } = settings;
+  const job = shell.start(command, { ...remote, stdin, interactive: takesInput, pty, timeoutMs, maxOutputBytes });
   Object.assign(call.session.bookmark(job), { takesInput, timeoutMs });
   try {
     const answer = await follow(call, job, { until, waitMs: input.waitMs ?? defaultWaitMs, orInput: true, quietMs });

@@ -1,0 +1,75 @@
+import { HawserError } from "../core/errors.js";
+import type { Database, QueryOptions, QueryResult } from "../sql/types.js";
+
+const MAX_SPARES = 3;
+/** What leaves nothing on a read-only connection for a later statement to find. */
+const PLAIN_READ = /^(\(|(select|with|values|table|show|explain|describe|desc)\b)/i;
+
+export interface Served {
+  name: string;
+  write: boolean;
+  /** The named connection's own. */
+  timeoutMs: number | undefined;
+  /** Makes a database that logs in at its first call. */
+  open(): Promise<Database>;
+}
+
+/**
+ * One database as a client sees it: a single session. While that is busy, a read takes a spare connection, as long
+ * as nothing could tell the two apart.
+ */
+export class Connections {
+  readonly served: Served;
+  readonly #main: Database;
+  readonly #spares = new Set<Promise<Database>>();
+  #onMain = 0;
+  /** Calls, past or under way, that may have changed the session, as `SET` and `USE` do. */
+  #changes = 0;
+
+  constructor(served: Served, main: Database) {
+    this.served = served;
+    this.#main = main;
+  }
+
+  get engine(): string {
+    return this.#main.engine;
+  }
+
+  count(sql: string): number {
+    return this.#main.statements(sql).length;
+  }
+
+  async query(sql: string, options: QueryOptions): Promise<QueryResult> {
+    const statements = this.#main.statements(sql);
+    const isPlain = !this.served.write && statements.every(({ text }) => PLAIN_READ.test(text));
+    if (isPlain && this.#onMain > 0 && this.#changes === 0 && this.#spares.size < MAX_SPARES) {
+      return this.#onSpare(sql, options);
+    }
+    this.#onMain++;
+    if (!isPlain) this.#changes++;
+    try {
+      return await this.#main.query(sql, options);
+    } catch (error) {
+      const refused = error instanceof HawserError && (error.code === "READ_ONLY" || error.code === "QUERY_FAILED");
+      if (!isPlain && refused && statements.length === 1) this.#changes--;
+      throw error;
+    } finally {
+      this.#onMain--;
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#main, ...this.#spares].map(async (database) => (await database).close()));
+  }
+
+  async #onSpare(sql: string, options: QueryOptions): Promise<QueryResult> {
+    const opening = this.served.open();
+    this.#spares.add(opening);
+    try {
+      await using spare = await opening;
+      return await spare.query(sql, options);
+    } finally {
+      this.#spares.delete(opening);
+    }
+  }
+}

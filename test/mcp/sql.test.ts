@@ -1,0 +1,182 @@
+import { writeFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { leasePart } from "../../src/mcp/leases.js";
+import { scratchFolder } from "../support/outside.js";
+import { CLI, quoted, startProcess } from "../support/owner.js";
+import { POSTGRES, startPostgres } from "../support/postgres.js";
+import { startProxy } from "../support/proxy.js";
+import { findProgram } from "../support/servers.js";
+import { connect } from "./client.js";
+
+const PSQL = findProgram("psql", "postgresql-client", ["/usr/lib/postgresql"]);
+const URL = "postgres://app:hunter2@127.0.0.1:1/shop";
+test.for([
+  [["--db", `${URL}?sslmode=require`], "--db needs NAME=URL"],
+  [["--db", "shop", URL], "Write: --db NAME=URL"],
+  [["--db", `shop=${URL}?nope=1`], "--db shop: The database URL has the parameter nope"],
+  [["--db", `a=${URL}`, "--db", `a=${URL}`], "--db a is given twice"],
+  [["--db", `a=${URL}`, "--write", "b"], "--write needs the name of a --db, and there are: a"],
+  [["--guard", "shop", "--config", "/dev/null"], '--guard: /dev/null has no connection "shop"'],
+])("%j is refused at the start", async ([flags, message]) => {
+  const { code, stderr } = await startProcess([process.execPath, CLI, "mcp", ...flags]).ended;
+  expect([code, stderr, stderr.includes("hunter2")]).toEqual([125, expect.stringContaining(message), false]);
+});
+
+test("of many leases, the unconfirmed are named first and the rest are counted", () => {
+  const lease = (n) => ({ id: `job-${n}`, work: "query", confirmed: n < 30, reason: "no answer" });
+  const { leases, says } = leasePart(Array.from({ length: 31 }, (_, n) => lease(n)));
+  expect([leases.length, leases[0].id]).toEqual([20, "job-30"]);
+  expect([says[0], says.at(-1)]).toEqual([
+    expect.stringContaining("may still be running"),
+    expect.stringContaining("11 more"),
+  ]);
+});
+
+describe.skipIf(!POSTGRES || !PSQL)("on PostgreSQL", () => {
+  let server = null;
+  beforeAll(async () => {
+    server = await startPostgres();
+  }, 60_000);
+  afterAll(() => server.stop());
+  async function serve(...flags) {
+    const session = await connect(["--db", `shop=${server.url}`, ...flags]);
+    return { ...session, sql: (sql, input = {}, request = {}) => session.call("sql", { sql, ...input }, request) };
+  }
+  const psql = (url, sql) => quoted([PSQL, url, "-c", sql]);
+
+  test("rows come as text and as data, and the URL is nowhere to be seen", async () => {
+    const { sql, tools, shell, pid } = await serve();
+    const answer = await sql("select $1::int8 as n, null as n", { params: ["9007199254740993"] });
+    expect(answer).toMatchObject({ rows: [["9007199254740993", null]], truncated: false, isError: false });
+    expect(answer.text).toMatch(/^"n" \w+, "n" text\n\["9007199254740993",null\]\n\[1 row, in /);
+    expect(tools.at(-1).annotations).toMatchObject({ readOnlyHint: true, destructiveHint: false });
+    const seen = await shell(`ps -o args= -p ${pid}; env | grep -c ${server.password}`);
+    expect([seen.output.replace(/ +\n/, "\n"), JSON.stringify(tools).includes(server.password)]).toEqual([
+      "hawser mcp\n0\n",
+      false,
+    ]);
+  });
+
+  test("the descriptions stay short, however many databases there are", async () => {
+    for (const count of [17, 60]) {
+      const { tools } = await serve(...Array.from({ length: count }, (_, n) => `--db=db${n}=${server.url}`));
+      let all = "";
+      JSON.stringify(tools, (key, value) => {
+        if (key === "description") all += value;
+        return value;
+      });
+      expect(all.length).toBeLessThan(4000);
+    }
+  });
+
+  test("only a database that the operator named takes writes", async () => {
+    const { sql, tools } = await serve("--db", `rw=${server.url}`, "--write", "rw");
+    expect(tools.at(-1).annotations).toMatchObject({ readOnlyHint: false, destructiveHint: true });
+    expect((await sql("select 1")).text).toContain(
+      "db must be one of: shop (postgres, read-only), rw (postgres, writable)",
+    );
+    expect((await sql("create table t (n int); insert into t values (1)", { db: "rw" })).affectedRows).toBe(1);
+    const refused = await sql("commit; insert into t values (2)", { db: "shop" });
+    expect(refused).toMatchObject({ isError: true, error: { code: "READ_ONLY", jobId: expect.any(String) } });
+    expect(await server.sql("select n from t")).toEqual([[1]]);
+  });
+
+  test("an answer stays within its limits, and says what it cut", async () => {
+    const { sql } = await serve("--max-output", "1KiB");
+    expect(await sql("select generate_series(1, 9)", { maxRows: 2 })).toMatchObject({
+      rows: [[1], [2]],
+      truncated: true,
+    });
+    const escaped = await sql("select repeat(chr(1), 50) from generate_series(1, 9)");
+    const wide = await sql(`select ${"1,".repeat(100)} 1`);
+    for (const { columns, rows, truncated, note } of [escaped, wide]) {
+      expect([JSON.stringify([...columns, ...rows]).length <= 1025, rows.length > 0, truncated]).toEqual([
+        true,
+        true,
+        true,
+      ]);
+      expect(note).toContain("fit");
+    }
+    expect((await sql("select repeat('x', 9999)::int")).error.message).toMatch(/^.{1024}… \(cut\)$/);
+  });
+
+  test("a timeout cancels the query, with progress on the way", async () => {
+    const [{ sql }, slow, messages] = [await serve(), server.slow(), []];
+    const { error, leases } = await sql(
+      slow.sql,
+      { timeoutMs: 1600 },
+      { onprogress: ({ message }) => messages.push(message) },
+    );
+    expect([error.code, leases, await slow.running()]).toMatchObject([
+      "QUERY_TIMEOUT",
+      [{ id: error.jobId, confirmed: true }],
+      [],
+    ]);
+    expect(messages).toContain(`running, job ${error.jobId}`);
+  });
+
+  test("a slow read holds up no other, until the session has a setting; the client can cancel it", async () => {
+    const { sql } = await serve();
+    async function beside(check) {
+      const [slow, cancel] = [server.slow(), new AbortController()];
+      const call = sql(slow.sql, {}, { signal: cancel.signal }).catch(() => "cancelled");
+      await slow.started();
+      await check();
+      cancel.abort();
+      expect(await call).toBe("cancelled");
+      await expect.poll(slow.running).toEqual([]);
+    }
+    await sql("delete from nowhere");
+    await beside(async () => expect((await sql("select 1")).rows).toEqual([[1]]));
+    await sql("set search_path = other");
+    await beside(async () =>
+      expect((await sql("show search_path", { timeoutMs: 200 })).text).toContain("while queued"),
+    );
+    expect((await sql("show search_path")).rows).toEqual([["other"]]);
+  });
+
+  test("when the client leaves, so do its queries and sessions", async () => {
+    const { sql, client } = await serve();
+    const slows = [server.slow(), server.slow()];
+    for (const slow of slows) sql(slow.sql).catch(() => undefined);
+    for (const slow of slows) await slow.started();
+    await client.close();
+    await expect.poll(() => server.sql("select pid from pg_stat_activity where usename = 'app'")).toEqual([]);
+  });
+
+  test("a named guard cancels what psql left running, in a command and in its leftovers", async () => {
+    const config = `${scratchFolder()}/config.yaml`;
+    writeFileSync(config, `connections:\n  shop: ${server.url}`);
+    const { shell, call, tools } = await connect(["--guard", "shop", "--config", config]);
+    expect(tools.map(({ name }) => name)).not.toContain("sql");
+    const slow = server.slow();
+    const [timedOut] = await Promise.all([shell(psql(server.url, slow.sql), { timeoutMs: 1000 }), slow.started()]);
+    expect([timedOut.outcome.kind, timedOut.leases, await slow.running()]).toMatchObject([
+      "timeout",
+      [{ confirmed: true }],
+      [],
+    ]);
+    expect(timedOut.text).toContain(`Cancelled ${timedOut.leases[0].id}`);
+
+    const { jobId } = await shell(`${psql(server.url, slow.sql)} &`, { waitMs: 0 });
+    await slow.started();
+    await call("job_read", { jobId, untilExit: true });
+    expect([(await call("job_stop", { jobId })).leases, await slow.running()]).toMatchObject([
+      [{ confirmed: true }],
+      [],
+    ]);
+  });
+
+  test("a cancel that could not be confirmed is named, by job_list too", async () => {
+    const [proxy, slow] = [await startProxy(server.port), server.slow()];
+    const url = server.url.replace(`:${server.port}/`, `:${proxy.port}/`);
+    const { shell, call } = await connect(["--guard", url]);
+    const { jobId } = await shell(psql(url, slow.sql), { waitMs: 0 });
+    await slow.started();
+    proxy.mode = "refuse";
+    for (const { leases, text } of [await call("job_stop", { jobId }), await call("job_list")]) {
+      expect(leases).toMatchObject([{ confirmed: false, failure: "network" }]);
+      expect(text).toMatch(new RegExp(`${leases[0].id} .* may still be running`));
+    }
+  });
+});
