@@ -10,6 +10,7 @@ import { Wire } from "./wire.js";
 class Admin {
   readonly #wire: Wire;
   readonly #server: Server;
+  readonly #seen = new Set<string>();
 
   static async open(login: MysqlLogin, signal: AbortSignal): Promise<Admin> {
     const wire = await Wire.open(login, signal).catch((error: unknown) => {
@@ -37,7 +38,7 @@ class Admin {
   }
 
   find(ref: MysqlRef): Promise<Found | undefined> {
-    return findSession(this.#wire, this.#server, ref);
+    return findSession(this.#wire, this.#server, this.#seen, ref);
   }
 
   /** A restart between the look and the kill would end this connection too, so the id cannot have been reused. */

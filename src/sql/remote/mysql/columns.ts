@@ -8,8 +8,8 @@ export type Decode = (raw: Raw) => Value;
 type Reading = [type: string, kind: ColumnKind, decode: Decode];
 
 const BINARY_CHARSET = 63;
-const [UNSIGNED, ENUM, SET] = [0x20, 0x100, 0x800];
-const [TIMESTAMP, VARCHAR, CHAR] = [7, 253, 254];
+const [UNSIGNED, BINARY, ENUM, SET] = [0x20, 0x80, 0x100, 0x800];
+const [TIMESTAMP, BIT, VARCHAR, CHAR] = [7, 16, 253, 254];
 
 const text: Decode = (raw) => raw.toString();
 const integer: Decode = (raw) => integerValue(raw as string | number);
@@ -34,7 +34,7 @@ const READINGS = new Map<number | undefined, Reading>([
   [11, ["time", "time", (raw) => withoutTrailingZeros(String(raw))]],
   [12, ["datetime", "timestamp", moment]],
   [13, ["year", "integer", integer]],
-  [16, ["bit", "integer", (raw) => integerValue(BigInt(`0x0${(raw as Buffer).toString("hex")}`))]],
+  [BIT, ["bit", "integer", (raw) => integerValue(BigInt(`0x0${(raw as Buffer).toString("hex")}`))]],
   [242, ["vector", "bytes", bytes]],
   [245, ["json", "json", text]],
   [246, ["decimal", "decimal", text]],
@@ -54,6 +54,9 @@ function readingOf(field: FieldPacket, inUtc: boolean): Reading {
   const { columnType, extendedTypeName, flags } = field;
   if (field.extendedFormat === "json") return ["json", "json", text];
   if (columnType === TIMESTAMP && inUtc) return ["timestamp", "instant", instant];
+  // MariaDB sends the result of an expression as digits, and marks it so.
+  if (columnType === BIT && Number(flags) & BINARY && !field.orgName)
+    return ["bit", "integer", (raw) => integerValue(raw.toString())];
   const known = READINGS.get(columnType);
   if (known) return [extendedTypeName ?? known[0], known[1], known[2]];
   if (field.characterSet === BINARY_CHARSET)

@@ -6,13 +6,14 @@ import type { MysqlLogin } from "./login.js";
 export const UNKNOWN_THREAD = "1094";
 export const NOT_PREPARABLE = "1295";
 export const REFUSED_IN_XA = "1399";
+export const MARIADB_LIMIT_REACHED = "1969";
 export const MYSQL_LIMIT_REACHED = "3024";
 /** On the server, for the user by a setting, and for the user by a grant. */
 export const TOO_MANY_CONNECTIONS = new Set(["1040", "1203", "1226"]);
 /** A shutdown, KILL CONNECTION on MariaDB and on MySQL, a packet that is too big, and MySQL's idle limit. */
 export const HANGS_UP = new Set(["1053", "1927", "3169", "1153", "4031"]);
 /** A shutdown, the kinds of KILL, and the limits of MariaDB and MySQL. */
-export const STOPPED = new Set(["1053", "1317", "1927", "3169", "1969", MYSQL_LIMIT_REACHED]);
+const STOPPED = new Set(["1053", "1317", "1927", "3169", MARIADB_LIMIT_REACHED, MYSQL_LIMIT_REACHED]);
 const READ_ONLY_TRANSACTION = "1792";
 const SYNTAX_ERRORS = new Set(["1064", "1149"]);
 /** A database that is forbidden or missing, a wrong or expired password, a host or account that is barred, no TLS. */

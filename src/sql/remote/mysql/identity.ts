@@ -50,12 +50,21 @@ export async function markSession(wire: Wire): Promise<MysqlRef> {
   return { tag, id: Number(id), from: `${from}`, began: Number(began), server };
 }
 
-/** Resolves to nothing only if the session is certainly over. `server` is the one that `wire` leads to. */
-export async function findSession(wire: Wire, server: Server, ref: MysqlRef): Promise<Found | undefined> {
+/**
+ * Resolves to nothing only if the session is certainly over. `server` is the one that `wire` leads to, and `seen` has
+ * the tags whose locks were seen held through `wire`.
+ */
+export async function findSession(
+  wire: Wire,
+  server: Server,
+  seen: Set<string>,
+  ref: MysqlRef,
+): Promise<Found | undefined> {
   const id = Number(ref.id);
   const holder = (await wire.rows(`select is_used_lock(${wire.client.escape(ref.tag)})`).catch(withoutLocks))?.[0]?.[0];
+  if (holder && Number(holder) === id) seen.add(ref.tag);
   const sameName = server.name === ref.server.name;
-  if (!holder && !(sameName && server.started === ref.server.started)) {
+  if (!seen.has(ref.tag) && !(sameName && server.started === ref.server.started)) {
     // A server that has restarted has ended the session. One that was up before the session began never had it.
     if (server.started > ref.began || (server.started === ref.began && sameName)) return undefined;
     wire.close();
@@ -65,7 +74,7 @@ export async function findSession(wire: Wire, server: Server, ref: MysqlRef): Pr
     `select host, coalesce(nullif(state, ''), command) from ${PROCESSES} where id = ${id} and id <> connection_id()`,
   );
   const state = row?.[1]?.toLowerCase() ?? "there";
-  if (holder) return { id, ours: Number(holder) === id, state };
+  if (seen.has(ref.tag)) return row || Number(holder) === id ? { id, ours: true, state } : undefined;
   if (row?.[0] !== ref.from) return undefined;
   // A session that began in the server's first second cannot tell that server from one that started in the same second.
   return { id, ours: ref.began > server.started, state };

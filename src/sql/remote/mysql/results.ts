@@ -11,7 +11,6 @@ export class Results {
   rowCount = 0;
   /** Only if there was no result set. */
   affectedRows: number | undefined;
-  elapsedMs = 0;
   /** From the submit to the first row, which no slow consumer can have held up. */
   firstRowMs = 0;
   readonly #wire: Wire;
@@ -44,7 +43,6 @@ export class Results {
       });
     } finally {
       this.#over = true;
-      this.elapsedMs = performance.now() - began;
       if (this.#taking && this.#wire.usable) this.#wire.client.resume();
     }
   }

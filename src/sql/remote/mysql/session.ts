@@ -92,9 +92,13 @@ class MysqlSession implements Session<MysqlRef, undefined> {
 
   async interrupt(signal: AbortSignal): Promise<void> {
     if (!this.#submitted) return;
-    const killing = killQuery(this.#parts.login, this.#parts.ref, signal);
-    this.#interrupting = unlessAborted(signal, killing).catch(() => this.close());
+    const { wire, login, ref } = this.#parts;
+    // A flood of rows that nobody wants would starve the login of the second connection.
+    wire.client.pause();
+    const killing = killQuery(login, ref, signal);
+    this.#interrupting = unlessAborted(signal, killing).catch(() => wire.close());
     await killing;
+    if (wire.usable) wire.client.resume();
   }
 
   close(): void {

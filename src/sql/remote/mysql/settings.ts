@@ -1,6 +1,6 @@
 import { Interrupted } from "../driver.js";
 import type { Purpose } from "./dialect.js";
-import { MYSQL_LIMIT_REACHED, STOPPED } from "./errors.js";
+import { MARIADB_LIMIT_REACHED, MYSQL_LIMIT_REACHED } from "./errors.js";
 import type { Results } from "./results.js";
 import type { Wire } from "./wire.js";
 
@@ -10,8 +10,6 @@ const MAX_LIMIT_MS = 2 ** 32 - 1;
 /** By default the server hangs up on a client that has not read for a minute. The call has a deadline of its own. */
 const SLOW_READER_SECONDS = 365 * 24 * 3600;
 const HIDES_A_STOP = /\bbenchmark\s*\(/i;
-/** MariaDB keeps them until a statement uses a table. */
-const CLEAR_WARNINGS = "select 1 from (select 1) as t";
 const START = `set names utf8mb4, autocommit = 1, time_zone = '${UTC}', net_write_timeout = ${SLOW_READER_SECONDS}`;
 
 /** The session's time limit and zone, which are looked after again only after a statement that may have changed them. */
@@ -57,21 +55,21 @@ export class Settings {
 
   /**
    * BENCHMARK, and SLEEP on MySQL, return a value when they are stopped, and their statement seems to succeed. MariaDB
-   * then lists an error among the warnings, which it does not count.
+   * counts the statements that reached a limit. MySQL leaves it to the clock.
    */
   async unlessCutShort(sql: string, purpose: Purpose, results: Results, execute: () => Promise<void>): Promise<void> {
-    const suspect = this.#isMariadb && purpose !== "change" && HIDES_A_STOP.test(sql);
-    if (suspect) await this.#wire.rows(CLEAR_WARNINGS);
+    const counted = this.#isMariadb && purpose !== "change" && HIDES_A_STOP.test(sql);
+    const before = counted && (await this.#timesExceeded());
     await execute();
-    const { elapsedMs, firstRowMs } = results;
-    const slow = this.#isMariadb && purpose !== "change" && elapsedMs >= this.#limitMs;
-    const warnings = suspect || slow ? await this.#wire.rows("show warnings") : [];
-    const [, serverCode, message] = warnings.find(([, code]) => STOPPED.has(`${code}`)) ?? [];
-    if (serverCode) throw new Interrupted("QUERY_FAILED", `${message}`, { serverCode });
-    // MySQL leaves no trace of it, so the clock has to tell.
-    if (!this.#isMariadb && purpose === "read" && firstRowMs >= this.#limitMs) {
-      const late = `The statement reached the server's limit of ${this.#limitMs} ms (max_execution_time).`;
-      throw new Interrupted("QUERY_FAILED", late, { serverCode: MYSQL_LIMIT_REACHED });
-    }
+    const reached = counted
+      ? (await this.#timesExceeded()) !== before
+      : !this.#isMariadb && purpose === "read" && results.firstRowMs >= this.#limitMs;
+    if (!reached) return;
+    const serverCode = this.#isMariadb ? MARIADB_LIMIT_REACHED : MYSQL_LIMIT_REACHED;
+    throw new Interrupted("QUERY_FAILED", "The statement reached the server's time limit.", { serverCode });
+  }
+
+  async #timesExceeded(): Promise<unknown> {
+    return (await this.#wire.rows("show session status like 'max_statement_time_exceeded'"))[0]?.[1];
   }
 }

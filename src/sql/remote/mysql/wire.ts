@@ -8,7 +8,8 @@ import type { MysqlLogin } from "./login.js";
 const KEEP_ALIVE_AFTER_MS = 10_000;
 const CAN_TLS = 0x800;
 /** Left as bytes, because mysql2 would drop a geometry's reference system. */
-const typeCast: TypeCast = (field, next) => (["GEOMETRY", "VECTOR"].includes(field.type) ? field.buffer() : next());
+const typeCast: TypeCast = (field, next) =>
+  field.type === "GEOMETRY" || field.type === "VECTOR" ? field.buffer() : next();
 const SETTINGS = {
   ...{ rowsAsArray: true, dateStrings: true, jsonStrings: true, supportBigNumbers: true, bigNumberStrings: true },
   ...{ typeCast, timezone: "Z", connectTimeout: 0, multipleStatements: false },
