@@ -18,7 +18,7 @@ export function leasePart(all: readonly CancelledLease[]): { leases?: CancelledL
   if (all.length === 0) return { says: [] };
   const rest = all.toSorted((a, b) => Number(a.confirmed) - Number(b.confirmed));
   const leases = rest.splice(0, MAX_LEASES_NAMED);
-  const says = leases.map(describeLease);
+  const says = leases.map((lease) => describeLease(lease));
   const unconfirmed = rest.filter(({ confirmed }) => !confirmed).length;
   const confirmed = rest.length - unconfirmed;
   if (unconfirmed > 0) says.push(`${unconfirmed} more may still be running: hawser reconcile names them.`);
