@@ -14,6 +14,7 @@ test.for([
   ["ssl-mode=maybe", "ssl-mode must be"],
   ["ssl-mode=verify_ca", "needs ssl-ca"],
   ["ssl-mode=required&sslMode=disabled", "ssl-mode twice"],
+  ["allowPublicKeyRetrieval=maybe", "get-server-public-key must be"],
   ["ssl-cert=cert.pem", "both ssl-cert and ssl-key"],
 ])("a URL with %s is refused", async ([query, problem]) => {
   const refusal = { code: "INVALID_OPTION", message: expect.stringContaining(problem) };

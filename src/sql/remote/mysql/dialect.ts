@@ -3,7 +3,7 @@ import { type Dialect, leadingWords } from "../../lex.js";
 export const DIALECT: Dialect = { quotes: "'\"`", backslashIn: `'"`, mysql: true };
 
 const PURPOSES = [
-  ["read", /^(select|with|table|values|\()( |$)/],
+  ["read", /^(select|with|table|values|show|explain|describe|desc|\()( |$)/],
   ["change", /^(insert|update|delete|replace|load)( |$)/],
   ["bracket", /^((begin|commit|rollback)( work)?|start transaction( read only)?)$/],
 ] as const;

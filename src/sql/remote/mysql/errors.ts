@@ -1,7 +1,7 @@
 import { HawserError, messageOf } from "../../../core/errors.js";
 import { SyntaxRefused } from "../../check.js";
 import { Interrupted } from "../driver.js";
-import type { MysqlLogin } from "./login.js";
+import { FETCH_KEY, type MysqlLogin } from "./login.js";
 
 export const UNKNOWN_THREAD = "1094";
 export const NOT_PREPARABLE = "1295";
@@ -35,9 +35,12 @@ export function loginError({ host, port, user }: MysqlLogin, cause: unknown): Ha
   const serverCode = serverCodeOf(cause);
   if (!serverCode) {
     const first = cause instanceof AggregateError ? (cause.errors[0] as unknown) : cause;
-    const authentication = first instanceof Error && "code" in first && /AUTH|PASSWORD/.test(String(first.code));
-    if (authentication)
-      return new HawserError("LOGIN_FAILED", `Cannot log in to ${server}: ${messageOf(first)}.`, { cause });
+    const name = first instanceof Error && "code" in first ? String(first.code) : "";
+    const noKey = `its way to check a password needs TLS. On a network that you trust, add ${FETCH_KEY}=true to the URL`;
+    if (/AUTH|PASSWORD|PUBLIC_KEY/.test(name)) {
+      const reason = name === "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED" ? noKey : messageOf(first);
+      return new HawserError("LOGIN_FAILED", `Cannot log in to ${server}: ${reason}.`, { cause });
+    }
     return new HawserError("CONNECTION_FAILED", `Cannot reach ${server}: ${messageOf(first)}.`, { cause: first });
   }
   const code = LOGIN_REFUSED.has(serverCode) ? "LOGIN_FAILED" : "CONNECTION_FAILED";

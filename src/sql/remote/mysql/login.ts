@@ -12,10 +12,13 @@ export interface MysqlLogin {
   user: string;
   password: string | undefined;
   database: string | undefined;
+  /** Whether to encrypt the password with a key that the server sends, where there is no TLS. */
+  fetchKey: boolean;
   /** With `optional`, a server that has no TLS is reached without. */
   tls: (TlsSettings & { optional: boolean }) | undefined;
 }
 
+export const FETCH_KEY = "get-server-public-key";
 /** Other clients' spellings, in lower case and without `-` or `_`, and the mysql client's. */
 const SPELLINGS = new Map([
   ["socket", "socket"],
@@ -26,6 +29,8 @@ const SPELLINGS = new Map([
   ["sslrootcert", "ssl-ca"],
   ["sslcert", "ssl-cert"],
   ["sslkey", "ssl-key"],
+  ["getserverpublickey", FETCH_KEY],
+  ["allowpublickeyretrieval", FETCH_KEY],
 ]);
 const SSL_MODES = ["preferred", "disabled", "required", "verify_ca", "verify_identity"] as const;
 const LIBPQ_MODES = new Map([
@@ -54,10 +59,17 @@ export function resolveLogin(url: ServerUrl): Resolved<MysqlLogin> {
   const tls: MysqlLogin["tls"] =
     mode === "disabled" || (optional && host.startsWith("/")) ? undefined : { verify, ca, cert, key, optional };
   const password = url.password || process.env.MYSQL_PWD || undefined;
-  const shown = Object.entries({ "ssl-mode": mode, "ssl-ca": ca, "ssl-cert": cert, "ssl-key": key });
+  const fetchKey = oneOf(FETCH_KEY, params[FETCH_KEY]?.toLowerCase(), ["false", "true"]) === "true";
+  const shown = Object.entries({
+    "ssl-mode": mode,
+    "ssl-ca": ca,
+    "ssl-cert": cert,
+    "ssl-key": key,
+    [FETCH_KEY]: params[FETCH_KEY],
+  });
   const settled = Object.fromEntries(shown.flatMap(([name, value]) => (value ? [[name, value]] : [])));
   return {
-    login: { host, port, user, password, database: url.path || undefined, tls },
+    login: { host, port, user, password, database: url.path || undefined, fetchKey, tls },
     address: { ...url, host, port: String(port), user, password: "", params: settled },
     hadSecret: url.password !== "",
   };

@@ -9,7 +9,7 @@ const UTC = "+00:00";
 const MAX_LIMIT_MS = 2 ** 32 - 1;
 /** By default the server hangs up on a client that has not read for a minute. The call has a deadline of its own. */
 const SLOW_READER_SECONDS = 365 * 24 * 3600;
-const HIDES_A_STOP = /\bbenchmark\s*\(/i;
+const HIDES_A_STOP = /\b(benchmark|sleep|get_lock)\s*\(/i;
 const START = `set names utf8mb4, autocommit = 1, time_zone = '${UTC}', net_write_timeout = ${SLOW_READER_SECONDS}`;
 
 /** The session's time limit and zone, which are looked after again only after a statement that may have changed them. */
@@ -58,12 +58,12 @@ export class Settings {
    * counts the statements that reached a limit. MySQL leaves it to the clock.
    */
   async unlessCutShort(sql: string, purpose: Purpose, results: Results, execute: () => Promise<void>): Promise<void> {
-    const counted = this.#isMariadb && purpose !== "change" && HIDES_A_STOP.test(sql);
-    const before = counted && (await this.#timesExceeded());
+    if (purpose === "change" || !HIDES_A_STOP.test(sql)) return execute();
+    const before = this.#isMariadb && (await this.#timesExceeded());
     await execute();
-    const reached = counted
+    const reached = this.#isMariadb
       ? (await this.#timesExceeded()) !== before
-      : !this.#isMariadb && purpose === "read" && results.firstRowMs >= this.#limitMs;
+      : purpose === "read" && results.firstRowMs >= this.#limitMs;
     if (!reached) return;
     const serverCode = this.#isMariadb ? MARIADB_LIMIT_REACHED : MYSQL_LIMIT_REACHED;
     throw new Interrupted("QUERY_FAILED", "The statement reached the server's time limit.", { serverCode });

@@ -46,7 +46,7 @@ export class Wire {
     }
   }
 
-  private constructor(mysql: Mysql, { host, port, user, password, database, tls }: MysqlLogin) {
+  private constructor(mysql: Mysql, { host, port, user, password, database, fetchKey, tls }: MysqlLogin) {
     const { optional, ...settings } = tls ?? { optional: false, verify: "nothing" as const };
     const ssl = tls && { ...(tlsOptions(settings) as SslOptions), verifyIdentity: tls.verify === "host" };
     const local = host.startsWith("/");
@@ -56,7 +56,16 @@ export class Wire {
     // mysql2 does not tell Node an IP address, and the certificate would be checked against "localhost".
     if (!local) Object.assign(this.#socket, { _host: host });
     const place = local ? { socketPath: host } : { host, port };
-    const config = { ...SETTINGS, ...place, user, password, database, ssl, stream: this.#socket };
+    const config = {
+      ...SETTINGS,
+      ...place,
+      user,
+      password,
+      database,
+      ssl,
+      allowPublicKeyRetrieval: fetchKey,
+      stream: this.#socket,
+    };
     const client = mysql.createConnection(config as ConnectionOptions) as Client;
     // Decided at the greeting. Hanging up to try again would count towards `max_connect_errors`.
     if (optional) Object.defineProperty(client.config, "ssl", { get: () => offersTls(client) && ssl });
