@@ -8,6 +8,8 @@ export interface Dialect {
   postgres?: boolean;
   /** `#` comments, a space after `--`, `/*!` that runs, and the `DELIMITER` line of its client. */
   mysql?: boolean;
+  /** `r'…'`, in which nothing escapes. */
+  rawStrings?: boolean;
 }
 
 export interface Token {
@@ -60,6 +62,8 @@ function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undef
   }
   if (dialect.quotes.includes(first)) return ["quoted", quoteEnd(sql, at, dialect.backslashIn.includes(first))];
   if (dialect.postgres && (two === "E'" || two === "e'")) return ["quoted", quoteEnd(sql, at + 1, true)];
+  if (dialect.rawStrings && /^r['"]/i.test(two))
+    return ["quoted", sql.indexOf(two.charAt(1), at + 2) + 1 || sql.length];
   const tag = dialect.postgres && first === "$" ? match(DOLLAR_TAG) : undefined;
   if (tag) {
     const close = sql.indexOf(tag, at + tag.length);
