@@ -5,6 +5,9 @@ import type { Check, Statement } from "./types.js";
 /** The engine could not read the statement, so no earlier one could have helped it. */
 export class SyntaxRefused extends HawserError {}
 
+/** The engine has no way to check the statement short of running it. */
+export class Uncheckable extends HawserError {}
+
 /** What follows one of these in a CREATE or ALTER is a name that the statement makes or changes. */
 const BEFORE_NAME = new Set(
   "table view schema database function procedure macro type domain sequence index exists to as".split(" "),
@@ -31,7 +34,8 @@ export async function checkStatements(
     } catch (error) {
       if (!(error instanceof HawserError) || (error.code !== "QUERY_FAILED" && error.code !== "READ_ONLY")) throw error;
       const mendable = error.code === "QUERY_FAILED" && !(error instanceof SyntaxRefused);
-      const status = mendable && (moved || names.some((name) => made.has(name))) ? "unchecked" : "failed";
+      const needsEarlier = mendable && (moved || names.some((name) => made.has(name)));
+      const status = needsEarlier || error instanceof Uncheckable ? "unchecked" : "failed";
       const { message, serverCode } = error;
       checks.push({ ...statement, status, message, ...(serverCode && { serverCode }) });
     }

@@ -94,7 +94,7 @@ export interface JobState {
   error?: { serverCode?: string; message: string };
 }
 
-/** `unchecked` is for a statement that needs what an earlier one would have made. */
+/** `unchecked` is for a statement that needs what an earlier one would have made, or that the engine cannot check. */
 export type Check = Statement &
   ({ status: "ok" } | { status: "failed" | "unchecked"; message: string; serverCode?: string });
 
