@@ -1,0 +1,36 @@
+// Reads replies of unknown shape.
+
+export type Json = Record<string, unknown>;
+
+export function isObject(value: unknown): value is Json {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Follows `path`, written in camel case. The service also spells its keys in snake case. */
+export function at(value: unknown, ...path: string[]): unknown {
+  return path.reduce<unknown>((inner, key) => {
+    if (!isObject(inner)) return undefined;
+    return inner[key] ?? inner[key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)];
+  }, value);
+}
+
+/** Empty when there is none. */
+export function textAt(value: unknown, ...path: string[]): string {
+  const found = at(value, ...path);
+  return typeof found === "string" || typeof found === "number" ? String(found) : "";
+}
+
+export function listAt(value: unknown, ...path: string[]): unknown[] {
+  const found = at(value, ...path);
+  return Array.isArray(found) ? found : [];
+}
+
+/** An empty body counts as `{}`. */
+export function parseObject(text: string): Json | undefined {
+  try {
+    const parsed: unknown = JSON.parse(text.trim() || "{}");
+    return isObject(parsed) ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,85 @@
+import { isIP } from "node:net";
+import { oneOf } from "../../../core/validate.js";
+import type { Resolved } from "../driver.js";
+import { tlsFile } from "../tls.js";
+import { badUrl, checkParams, portNumber, type ServerUrl } from "../url.js";
+
+export interface ClickZettaLogin {
+  /** What goes before each route, such as `https://region.api.clickzetta.com:443`. */
+  service: string;
+  /** A file of authorities to trust in place of the system's. */
+  ca: string | undefined;
+  instance: string;
+  workspace: string;
+  schema: string;
+  vcluster: string;
+  credentials: { username: string; password: string } | { accessToken: string };
+}
+
+/** The vendor's connectors differ in their spellings. */
+const VCLUSTER_NAMES = ["vcluster", "virtualcluster", "virtualCluster", "VirtualCluster", "Virtualcluster", "vc", "VC"];
+const TOKEN_NAMES = ["token", "pat", "magic_token"];
+const OTHER_NAMES = ["schema", "instance", "workspace", "protocol", "sslrootcert"];
+const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
+
+export function resolveLogin(url: ServerUrl): Resolved<ClickZettaLogin> {
+  checkParams(url, [...OTHER_NAMES, ...VCLUSTER_NAMES, ...TOKEN_NAMES]);
+  const { instance, host } = placeOf(url);
+  // Nothing sent to loopback leaves the machine, and no public authority certifies it.
+  const usual = LOOPBACK.test(host) && !url.params.sslrootcert ? "http" : "https";
+  const protocol = oneOf("protocol", url.params.protocol?.toLowerCase() ?? usual, ["https", "http"]);
+  const port = String(portNumber(url.port || (protocol === "https" ? "443" : "80")));
+  const [, prefix = "", inPath] = /^(api\/)?([^/]*)\/?$/i.exec(url.path) ?? [];
+  const workspace = inPath === undefined ? undefined : inPath || url.params.workspace;
+  if (!workspace) throw badUrl("needs one workspace as its path: clickzetta://USER:PASSWORD@INSTANCE.HOST/WORKSPACE.");
+  const service = `${protocol}://${isIP(host) === 6 ? `[${host}]` : host}:${port}${prefix && "/api"}`;
+  const credentials = credentialsOf(url);
+  const ca = tlsFile(url.params.sslrootcert);
+  const settings = {
+    instance,
+    schema: url.params.schema || "public",
+    vcluster: param(url, VCLUSTER_NAMES) ?? "default",
+  };
+  const address: ServerUrl = {
+    scheme: url.scheme,
+    user: "username" in credentials ? credentials.username : "",
+    password: "",
+    host: isBare(host) ? host : `${instance}.${host}`,
+    port,
+    path: `${prefix}${workspace}`,
+    params: { ...settings, protocol, ...(ca && { sslrootcert: ca }) },
+  };
+  return { login: { service, ca, workspace, ...settings, credentials }, address, hadSecret: true };
+}
+
+function placeOf(url: ServerUrl): { instance: string; host: string } {
+  const whole = url.host.toLowerCase();
+  if (!isIP(whole) && !/^[\w-]+(\.[\w-]+)*$/.test(whole))
+    throw badUrl("needs a host: INSTANCE.REGION.api.clickzetta.com.");
+  const first = isBare(whole) ? undefined : url.host.split(".")[0];
+  const instance = url.params.instance || first;
+  if (!instance || !/^[\w-]+$/.test(instance))
+    throw badUrl("needs an instance name, as the first label of its host or as instance=NAME.");
+  const inHost = first?.toLowerCase() === instance.toLowerCase();
+  return { instance, host: inHost ? whole.slice(instance.length + 1) : whole };
+}
+
+/** Such a host has no label to spare for the instance. */
+function isBare(host: string): boolean {
+  return isIP(host) !== 0 || !host.includes(".");
+}
+
+function credentialsOf(url: ServerUrl): ClickZettaLogin["credentials"] {
+  const { user, password } = url;
+  const token = param(url, TOKEN_NAMES);
+  if (token && password) throw badUrl("has both a password and a token. Give one.");
+  if (user && password) return { username: user, password };
+  if (token || password) return { accessToken: token ?? password };
+  throw badUrl("needs USER:PASSWORD@ before its host, or a personal access token as token=TOKEN.");
+}
+
+function param({ params }: ServerUrl, names: string[]): string | undefined {
+  const given = names.filter((name) => params[name]);
+  if (given.length > 1) throw badUrl(`has both ${given[0]} and ${given[1]}, which mean the same. Give one.`);
+  return given[0] && params[given[0]];
+}

@@ -1,0 +1,61 @@
+// Which statements may be sent. The server has no read-only mode and no dry run, so their words decide.
+import { HawserError } from "../../../core/errors.js";
+import { SyntaxRefused, Uncheckable } from "../../check.js";
+import { leadingWords } from "../../lex.js";
+import { DIALECT, type Lexed } from "./syntax.js";
+
+const QUERIES = ["select", "with", "values", "table", "from"];
+const LISTINGS = ["show", "desc", "describe", "list"];
+const ROW_CHANGES = ["insert", "update", "delete", "merge"];
+const OTHERS = `alter analyze begin cache call cancel comment commit copy create drop execute explain grant load
+  optimize refresh remove rename replace restore revoke rollback start truncate undrop vacuum`.split(/\s+/);
+/** A query can lead into a write, as in `WITH … INSERT`. The server may see a number and a word in `1insert`. */
+const WRITING_WORD = /^(?:\d\w*)?(insert|update|delete|merge|into|overwrite|create|drop|alter|truncate)$/;
+
+export function refuseTransfer(sql: string): void {
+  const [first] = leadingWords(sql, DIALECT, 1);
+  if (first !== "put" && first !== "get") return;
+  const message = `${first.toUpperCase()} moves files between this machine and a volume, which hawser does not do. Use one of ClickZetta's own clients.`;
+  throw new SyntaxRefused("QUERY_FAILED", message);
+}
+
+export function refuseWrite({ words }: Lexed): void {
+  const culprit = writingWord(withoutExplain(words));
+  if (culprit === undefined) return;
+  const what = /^\w{1,30}$/.test(culprit) ? `a statement with ${culprit.toUpperCase()}` : "this statement";
+  const message = `The connection is read-only, and ${what} is not known to only read. To allow writes: --write, or write: true.`;
+  throw new HawserError("READ_ONLY", message);
+}
+
+/** EXPLAIN goes only before a word that cannot be an option of its own: `EXPLAIN ANALYZE` would run the statement. */
+export function explained({ sql, words }: Lexed): string {
+  const first = opening(withoutExplain(words));
+  if (words.includes("?"))
+    throw new Uncheckable("QUERY_FAILED", "ClickZetta cannot check a statement without its parameters.");
+  if (QUERIES.includes(first) || ROW_CHANGES.includes(first)) return words[0] === "explain" ? sql : `EXPLAIN ${sql}`;
+  if (words[0] === "explain" || LISTINGS.includes(first) || OTHERS.includes(first))
+    throw new Uncheckable("QUERY_FAILED", `ClickZetta cannot check ${first.toUpperCase()} without running it.`);
+  throw new SyntaxRefused(
+    "QUERY_FAILED",
+    `hawser knows no ClickZetta statement that begins with ${first.slice(0, 30)}.`,
+  );
+}
+
+function writingWord(words: string[]): string | undefined {
+  if (LISTINGS.includes(words[0] ?? "")) return undefined;
+  if (!QUERIES.includes(opening(words))) return opening(words);
+  return words.find((word, at) => {
+    const isMember = words[at - 1] === "." && /^[a-z_`]/.test(words[at - 2] ?? "");
+    const isFunction = word === "insert" && words[at + 1] === "(";
+    return WRITING_WORD.test(word) && !isMember && !isFunction;
+  });
+}
+
+function withoutExplain(words: string[]): string[] {
+  if (words[0] !== "explain") return words;
+  return words.slice(words[1] === "extended" || words[1] === "formatted" ? 2 : 1);
+}
+
+function opening(words: string[]): string {
+  return words.find((word) => word !== "(") ?? "";
+}

@@ -1,0 +1,93 @@
+// What a reply to a submit, a poll or a cancel says about its job.
+import { HawserError } from "../../../core/errors.js";
+import type { JobState } from "../../types.js";
+import { Interrupted } from "../driver.js";
+import { at, type Json, textAt } from "./json.js";
+import type { Scrubber } from "./scrub.js";
+
+export const JOB_UNKNOWN = "CZLH-60005";
+export const ID_IN_USE = "CZLH-60007";
+export const NOT_SUBMITTED = "CZLH-60023";
+const STATUS_UNKNOWN = "CZLH-60022";
+const KILLED_BY_TIMEOUT = "CZLH-60010";
+const NEEDS_RERUN = "CZLH-57015";
+const QUEUE_FULL = "CZLH-60015";
+/** With one of these the server does not know how the job stands, whatever state it names. */
+const UNSURE_CODES = [JOB_UNKNOWN, ID_IN_USE, NOT_SUBMITTED, STATUS_UNKNOWN];
+/** The service gives these passing faults no code. */
+const UNSURE_WORDS = /502 Bad Gateway|NoPermission: User .* is not found/;
+const OUTCOMES = new Map<string, JobState["outcome"]>([
+  ["SUCCEED", "succeeded"],
+  ["SUCCEEDED", "succeeded"],
+  ["FAILED", "failed"],
+  ["CANCELLED", "cancelled"],
+]);
+
+export interface Report {
+  /** In capitals. Each of these three is empty when the reply has none. */
+  state: string;
+  code: string;
+  message: string;
+  /** The error concerns our request, and so `state` cannot be trusted. */
+  rejected: boolean;
+  resultSet: unknown;
+}
+
+export function readReport(reply: Json, scrubber: Scrubber): Report {
+  const read = (...path: string[]) => scrubber.scrub(textAt(reply, ...path));
+  const codeIn = (place: string) => {
+    const code = textAt(reply, place, "errorCode");
+    // A short password may be part of a code by chance.
+    const digits = /^(?:CZLH-)?(\d{5})$/i.exec(code)?.[1];
+    return digits ? `CZLH-${digits}` : scrubber.scrub(code);
+  };
+  const [requestCode, requestMessage] = [codeIn("respStatus"), read("respStatus", "errorMsg")];
+  const state = textAt(reply, "status", "state");
+  const rejected = Boolean(requestCode || requestMessage);
+  return {
+    state: (/^[a-z_]{1,24}$/i.test(state) ? state : scrubber.scrub(state)).toUpperCase(),
+    code: requestCode || codeIn("status"),
+    message: requestMessage || read("status", "errorMessage") || read("status", "message"),
+    rejected,
+    resultSet: at(reply, "resultSet"),
+  };
+}
+
+/** The one judge of whether a job is over. */
+export function outcomeOf(report: Report): JobState["outcome"] {
+  return report.rejected || isUnsure(report) ? undefined : OUTCOMES.get(report.state);
+}
+
+/** Asking again may tell more. */
+export function isUnsure({ state, code, message, rejected }: Report): boolean {
+  if (code) return UNSURE_CODES.includes(code);
+  return rejected ? UNSURE_WORDS.test(message) : state === "";
+}
+
+export function isUnderWay({ state }: Report): boolean {
+  return state !== "" && !OUTCOMES.has(state);
+}
+
+/** An error that is no reason to ask again, in a report that does not show the job as over. */
+export function isFault(report: Report): boolean {
+  if (isUnsure(report) || outcomeOf(report)) return false;
+  return report.rejected || report.state === "" || report.code === KILLED_BY_TIMEOUT;
+}
+
+export function wantsNewId({ code }: Report): boolean {
+  return code === NEEDS_RERUN || code === QUEUE_FULL;
+}
+
+export function errorOf(report: Report): HawserError {
+  const { code, message } = report;
+  const details = { serverCode: code || undefined };
+  const said = message.includes(code) ? message : [code, message].filter(Boolean).join(": ");
+  if (code === KILLED_BY_TIMEOUT)
+    return new Interrupted("QUERY_TIMEOUT", `ClickZetta stopped the job at its time limit. ${said}`, details);
+  if (outcomeOf(report) === "cancelled")
+    return new Interrupted("QUERY_FAILED", `The job was cancelled. ${said}`.trim(), details);
+  const silence = report.state
+    ? "The job failed, and ClickZetta gave no reason."
+    : "ClickZetta gave no state for the job.";
+  return new HawserError("QUERY_FAILED", said || silence, details);
+}
