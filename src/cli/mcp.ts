@@ -26,8 +26,8 @@ const FLAGS = {
   "max-output": { value: "SIZE", help: `the output in one answer (${defaults.DEFAULT_MAX_OUTPUT_BYTES / KIB}KiB)` },
   db: { value: "NAME[=URL]", multiple: true, help: "serve a database; can be repeated" },
   write: { value: "NAME", multiple: true, help: "allow writes to this --db; can be repeated" },
-  guard: { value: "URL|NAME", help: "cancel what commands leave running on this PostgreSQL" },
-  config: { value: "FILE", help: "where names are found (~/.config/hawser/config.yaml)" },
+  guard: { value: "URL|NAME", help: "cancel what commands leave on this PostgreSQL" },
+  config: { value: "FILE", help: "the config file (~/.config/hawser/config.yaml)" },
   "allow-unsupervised": { help: "go on even if no supervisor can be started" },
   help: HELP_FLAG,
 } as const;

@@ -15,13 +15,9 @@ function file(content) {
   return path;
 }
 
-test("the help fits 80 columns", async () => {
-  const { code, stdout } = await startProcess(argv("--help")).ended;
-  expect([code, stdout.includes("--dry-run"), stdout.split("\n").filter((line) => line.length > 80)]).toEqual([
-    0,
-    true,
-    [],
-  ]);
+test.for(["sql", "mcp"])("the help of hawser %s fits 80 columns", async (name) => {
+  const { code, stdout } = await startProcess([process.execPath, CLI, name, "--help"]).ended;
+  expect([code, stdout.includes("--db"), stdout.split("\n").filter((line) => line.length > 80)]).toEqual([0, true, []]);
 });
 
 const NOWHERE = ["--db", "postgres://app:hunter2@127.0.0.1:1/shop"];
@@ -101,6 +97,11 @@ describe.skipIf(!POSTGRES)("on PostgreSQL", () => {
   test("a file that is not UTF-8 is refused", async () => {
     const { code, json: document } = await json("--file", file(Buffer.from("select 'é'", "latin1")));
     expect([code, document.error.message]).toEqual([125, expect.stringContaining("not UTF-8")]);
+  });
+
+  test("a server's message cannot steer the terminal", async () => {
+    const { code, stderr } = await start("select (chr(27) || '[2J')::int").ended;
+    expect([code, stderr]).toEqual([1, expect.stringContaining('"\\x1b[2J" [QUERY_FAILED, 22P02')]);
   });
 
   test("a failure after rows leaves one document", async () => {

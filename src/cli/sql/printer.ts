@@ -1,7 +1,7 @@
 import { describeLease } from "../../core/cancelled.js";
 import type { Warning } from "../../core/errors.js";
-import { clean } from "../../output/clean.js";
 import { counted, type Format } from "../../sql/format/format.js";
+import { harmless } from "../../sql/format/harmless.js";
 import { JsonFormat } from "../../sql/format/json.js";
 import type { Column, Progress, QueryResult, Value } from "../../sql/types.js";
 import { say, write } from "../terminal.js";
@@ -19,6 +19,7 @@ export class Printer {
   readonly #askedForJson: boolean;
   readonly #progress = new ProgressLine();
   readonly #warned = new Set<string>();
+  readonly #held: string[] = [];
   #format: Format | undefined;
   #document: object | undefined;
   #several = false;
@@ -58,20 +59,20 @@ export class Printer {
     await this.#print(this.#format?.end(result));
     const flag = result.cutBy === "maxBytes" ? "--max-bytes" : "--max-rows";
     if (result.truncated)
-      this.say(`${this.#place()}cut after ${counted(result.rowCount, "row")}. For more, raise ${flag}.`);
-    for (const remark of this.#format?.remarks?.splice(0) ?? []) this.say(this.#place() + remark);
+      this.#remark(`${this.#place()}cut after ${counted(result.rowCount, "row")}. For more, raise ${flag}.`);
+    for (const remark of this.#format?.remarks?.splice(0) ?? []) this.#remark(this.#place() + remark);
     this.warn(result.warnings);
   }
 
   /** An answer that has no rows. The document waits for `close`, which may add an error to it. */
   async answer(document: object, lines: string[]): Promise<void> {
     this.#document = document;
-    if (this.formatName !== "json") await this.#print(lines.map((line) => `${clean(line)}\n`).join(""));
+    if (this.formatName !== "json") await this.#print(lines.map((line) => `${harmless(line)}\n`).join(""));
   }
 
   warn(warnings: Warning[]): void {
     for (const { message } of warnings) {
-      if (!this.#warned.has(message)) this.say(message);
+      if (!this.#warned.has(message)) this.#remark(message);
       this.#warned.add(message);
     }
   }
@@ -81,7 +82,7 @@ export class Printer {
     if (this.#closed) return;
     this.#progress.clear();
     if (this.#progress.blocked && process.stderr.isTTY) void this.#print("\n");
-    say(clean(message));
+    say(message.split("\n").map(harmless).join("\n"));
   }
 
   /** Ends the output. Resolves when the reader has it. */
@@ -90,7 +91,7 @@ export class Printer {
     const isJson = this.formatName === "json";
     const document = isJson ? `${JSON.stringify({ ...this.#document, error })}\n` : "";
     const printed = this.#print(this.#format?.close(error) ?? document);
-    for (const remark of this.#format?.remarks?.splice(0) ?? []) this.say(remark);
+    for (const remark of [...this.#held, ...(this.#format?.remarks ?? [])]) this.say(remark);
     // JSON that nobody asked for may be on its way to a file, unseen.
     if (error && !(isJson && this.#askedForJson)) this.say(this.#place() + sentenceOf(error));
     for (const lease of error?.leases ?? []) if (!lease.confirmed || !isJson) this.say(describeLease(lease));
@@ -101,6 +102,12 @@ export class Printer {
   abandon(): void {
     this.#closed = true;
     this.#progress[Symbol.dispose]();
+  }
+
+  /** On a screen, it waits for the end of the JSON document that it would split. */
+  #remark(message: string): void {
+    if (this.#progress.blocked && process.stderr.isTTY) this.#held.push(message);
+    else this.say(message);
   }
 
   #place(): string {

@@ -1,9 +1,7 @@
 // Values as a terminal may be shown them.
 import stringWidth from "string-width";
+import { harmless } from "./harmless.js";
 
-/** Controls, line separators, and the marks that reorder the text around them. */
-const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
-const NAMED: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 /** More UTF-16 units than the longest emoji has for each of its cells. */
 const UNITS_PER_CELL = 8;
 const graphemes = new Intl.Segmenter();
@@ -11,13 +9,6 @@ const graphemes = new Intl.Segmenter();
 export interface Cell {
   text: string;
   width: number;
-}
-
-export function harmless(text: string): string {
-  return text.replace(UNSAFE, (character) => {
-    const hex = character.charCodeAt(0).toString(16);
-    return NAMED[character] ?? (hex.length > 2 ? `\\u${hex.padStart(4, "0")}` : `\\x${hex.padStart(2, "0")}`);
-  });
 }
 
 /** What could never fit in `room` is not measured, and counts as wider than it. */

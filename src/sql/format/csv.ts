@@ -15,6 +15,7 @@ export class CsvFormat implements Format {
   #hasHeader = false;
 
   rows(rows: Value[][], columns: Column[]): string {
+    if (columns.length === 0) return "";
     const numeric = columns.map(isNumeric);
     const records = rows.map((row) => row.map((value, at) => field(value, numeric[at])));
     return this.#header(columns) + stringify(records, OPTIONS);

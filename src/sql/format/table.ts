@@ -47,8 +47,10 @@ export class TableFormat implements Format {
 
   #draw(columns: Column[]): string {
     const { width: room, colour } = this.#screen;
+    const rows = this.#rows.splice(0);
+    if (columns.length === 0) return "";
     const header = columns.map(({ name }) => cellOf(name, room));
-    const body = this.#rows.splice(0).map((row) => row.map((value) => valueCell(value, room)));
+    const body = rows.map((row) => row.map((value) => valueCell(value, room)));
     const wanted = header.map(({ width }, at) =>
       body.reduce((most, row) => Math.max(most, row[at]?.width ?? 0), width),
     );
