@@ -65,7 +65,7 @@ async function untilInterrupted(
   if (!interrupts.signal) return work;
 
   const ownsJob = "source" in request.task;
-  printer.say(ownsJob ? "cancelling. A second signal exits at once." : "cancelling the wait, and not the job.");
+  printer.say(ownsJob ? "cancelling. A second signal exits at once." : "cancelling the wait. The job may go on.");
   const message = `Interrupted by ${interrupts.signal}.`;
   abort.abort(new HawserError("ABORTED", message));
   const ended = await Promise.race([within(CANCEL_WAIT_MS, work), interrupts.second.then(() => TIMED_OUT)]);

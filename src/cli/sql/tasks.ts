@@ -68,7 +68,7 @@ export const TASKS: Record<SqlRequest["task"]["is"], Task> = {
     await printer.answer(lease, lease.confirmed ? [describeLease(lease)] : []);
     if (lease.confirmed) return undefined;
     // A detached job is in no ledger, so `hawser reconcile` would not help.
-    const message = `${jobId} may still be running: ${lease.reason?.replace(/\.$/, "")}. Try --cancel again.`;
+    const message = describeLease(lease, " Try --cancel again.");
     return { code: "CLEANUP_FAILED", message, jobId };
   },
 };
