@@ -19,6 +19,7 @@ export const RUN_FLAGS = {
   stderr: { value: "merge|separate", help: "with stdout or apart (separate; --json: merge)" },
   pty: { help: "give the command a terminal" },
   guard: { value: "DB", help: "cancel what psql leaves running in this database" },
+  config: { value: "FILE", help: "where to look up the name of that database" },
   "allow-unsupervised": { help: "go on even if no supervisor can be started" },
   json: { help: "print the result as JSON instead of streaming" },
   "max-output": { value: "SIZE", help: `with --json: the text to show (${shown(defaults.DEFAULT_MAX_OUTPUT_BYTES)})` },
@@ -66,6 +67,7 @@ export function optionsOf({ values }: RunArguments): RunOptions {
     maxSpillBytes: size("--max-spill", values["max-spill"]),
     cwd: values.cwd,
     guard: values.guard,
+    config: values.config,
     supervisor: values["allow-unsupervised"] ? "optional" : "required",
     env,
     redact: values["redact-env"]?.map((name) => {
