@@ -1,10 +1,15 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { ACCESS_TOKEN, DROP, HANG, PASSWORD, rejection, respond, startClickZetta } from "../support/clickzetta.js";
-import { connected, failure, open } from "../support/clickzetta-client.js";
+import { connected, open } from "../support/clickzetta-client.js";
+import { failureOf, pause, scratchFolder } from "../support/outside.js";
 import { IMPORT_SQL, inOwner, js } from "../support/owner.js";
+import { findProgram } from "../support/servers.js";
 import { ledgerLeases } from "../support/supervisor.js";
 
+const OPENSSL = findProgram("openssl", "openssl");
 const idsOf = (requests) => requests.map(({ body }) => body.jobDesc.jobId.id);
 
 test("a query is submitted as the service expects, polled, and leaves nothing to keep Node alive", async () => {
@@ -58,6 +63,28 @@ test("credentials do not follow a redirect", async () => {
   expect(other.requests).toEqual([]);
 });
 
+test.skipIf(!OPENSSL)("over TLS, credentials go only to a server whose certificate is trusted", async () => {
+  const folder = scratchFolder();
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=lake";
+  execFileSync(OPENSSL, [...request.split(" "), "-addext", "subjectAltName=IP:127.0.0.1"], {
+    cwd: folder,
+    stdio: "ignore",
+  });
+  const server = await startClickZetta({
+    tls: { key: readFileSync(`${folder}/key`), cert: readFileSync(`${folder}/cert`) },
+  });
+  await expect(open(`${server.url}&protocol=https`)).rejects.toMatchObject({ code: "CONNECTION_FAILED" });
+  expect(server.requests).toEqual([]);
+  const db = await open(`${server.url}&sslrootcert=${folder}/cert`);
+  const controller = new AbortController();
+  server.intercept("poll", (_, serve) => controller.abort() ?? serve(), 1);
+  await expect(db.query("select sleep(60)", { signal: controller.signal })).rejects.toMatchObject({
+    code: "ABORTED",
+    leases: [{ confirmed: true }],
+  });
+  await db.close();
+});
+
 test("no error repeats a credential that the server echoes", async () => {
   const { server, db } = await connected();
   const [token] = server.tokens;
@@ -66,9 +93,9 @@ test("no error repeats a credential that the server echoes", async () => {
   server.intercept("submit", () => rejection(token, echo), 1);
   server.intercept("submit", () => respond({ status: { state: "FAILED", message: echo } }), 1);
   const errors = [];
-  for (let count = 0; count < 3; count++) errors.push(await failure(db.query("select 1")));
+  for (let count = 0; count < 3; count++) errors.push(await failureOf(db.query("select 1")));
   server.intercept("login", ({ body }) => respond({ code: 1, message: `bad request ${js(body)}` }));
-  errors.push(await failure(open(server.url)));
+  errors.push(await failureOf(open(server.url)));
   for (const error of errors) {
     expect(error.message).toContain("[hidden]");
     expect(inspect(error, { depth: 9 })).not.toMatch(/pa55|session-|s1gn/);
@@ -99,7 +126,7 @@ test("a refusal after a 5xx proves nothing, so the job is cancelled", async () =
   const { server, db } = await connected();
   server.intercept("submit", (_, serve) => serve().then(() => respond("", 504)), 1);
   server.intercept("submit", () => respond("", 403), 1);
-  const error = await failure(db.query("select sleep(60)"));
+  const error = await failureOf(db.query("select sleep(60)"));
   expect(error).toMatchObject({ code: "QUERY_FAILED", serverCode: "HTTP 403", leases: [{ confirmed: true }] });
   expect(server.states()).toEqual(["CANCELLED"]);
 });
@@ -131,7 +158,7 @@ test("what failed or was refused keeps its code, whatever its words, and is not 
   ];
   for (const [answer, code, serverCode] of cases) {
     server.intercept("submit", () => answer, 1);
-    const error = await failure(db.query("select 1"));
+    const error = await failureOf(db.query("select 1"));
     expect(error).toMatchObject({ code, serverCode, jobId: idsOf(server.seen("submit")).at(-1) });
   }
   await expect(db.query("select sleep(0.08) from no_such_table")).rejects.toMatchObject({ serverCode: "CZLH-42000" });
@@ -181,9 +208,9 @@ test("nothing is submitted after an abort in the wait for a retry", async () => 
   const { server, db } = await connected();
   const controller = new AbortController();
   server.intercept("submit", (_, serve) => serve().then(() => setTimeout(() => controller.abort(), 50) && DROP), 1);
-  const error = await failure(db.query("select sleep(60)", { signal: controller.signal }));
+  const error = await failureOf(db.query("select sleep(60)", { signal: controller.signal }));
   expect(error).toMatchObject({ code: "ABORTED", leases: [{ id: error.jobId, confirmed: true }] });
-  await new Promise((resolve) => setTimeout(resolve, 550));
+  await pause(550);
   expect([server.seen("submit").length, server.states()]).toEqual([1, ["CANCELLED"]]);
 });
 
@@ -217,6 +244,6 @@ test("a detached job is followed, fetched and cancelled by its id, and has a lim
 
 test("an unknown job is an error, long before the deadline", async () => {
   const { db } = await connected();
-  for (const error of await Promise.all([failure(db.jobStatus("nope")), failure(db.jobResult("nope"))]))
+  for (const error of await Promise.all([failureOf(db.jobStatus("nope")), failureOf(db.jobResult("nope"))]))
     expect(error).toMatchObject({ code: "QUERY_FAILED", serverCode: "CZLH-60005", jobId: "nope" });
 });

@@ -1,4 +1,4 @@
-import { expect, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 import { startClickZetta } from "./clickzetta.js";
 import { SQL_LIBRARY } from "./owner.js";
 
@@ -12,9 +12,3 @@ export async function connected(options = {}, serverOptions = {}) {
   onTestFinished(() => db.close());
   return { server, db };
 }
-
-export const failure = (promise) =>
-  promise.then(
-    () => expect.unreachable("it succeeded"),
-    (error) => error,
-  );

@@ -9,14 +9,14 @@ export function arrowResult(...batches) {
   return { metadata: { format: "ARROW", fields: fieldsOf(batches[0]) }, parts: [arrowBytes(batches)] };
 }
 
-export function arrowBytes(batches, layout = "stream") {
+export function arrowBytes(batches) {
   // Apache's tables merge fields by name. A client takes the names from the metadata.
   const schema = new Schema(batches[0].map(([, , vector], index) => new Field(`c${index}`, vector.type, true)));
   const records = batches.map((columns) => {
     const children = columns.map(([, , vector]) => vector.data[0]);
     return new RecordBatch(schema, makeData({ type: new Struct(schema.fields), length: children[0].length, children }));
   });
-  return tableToIPC(new Table(schema, records), layout);
+  return tableToIPC(new Table(schema, records), "stream");
 }
 
 export function textResult(columns, parts, timeZone = undefined) {

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { arrowResult, ONE } from "./clickzetta-results.js";
@@ -47,10 +48,15 @@ export class ClickZettaServer {
   cancellingMs = 0;
   #interceptors = [];
   #timers = new Set();
-  #http = createServer((request, response) => void this.#serve(request, response).catch(() => response.destroy()));
+  #http;
 
-  constructor({ instanceId = 7, expireTime = 0 } = {}) {
+  constructor({ instanceId = 7, expireTime = 0, tls = undefined } = {}) {
     Object.assign(this, { instanceId, expireTime });
+    this.#http = tls ? createSecureServer(tls) : createServer();
+    this.#http.on(
+      "request",
+      (request, response) => void this.#serve(request, response).catch(() => response.destroy()),
+    );
   }
 
   async listen() {

@@ -27,6 +27,7 @@ interface ArrowType {
 }
 
 /** Arrow's type ids, which its format fixes. */
+const NULL = 1;
 const [INT, FLOAT, DECIMAL, DATE, TIME, TIMESTAMP, INTERVAL, DURATION] = [2, 3, 7, 8, 9, 10, 11, 18];
 const [LIST, STRUCT, FIXED_LIST, MAP, LARGE_LIST] = [12, 13, 16, 17, 21];
 const CONTAINERS = [LIST, STRUCT, FIXED_LIST, MAP, LARGE_LIST];
@@ -38,6 +39,7 @@ type Read<T> = (index: number) => T;
 
 /** A container becomes JSON text, whose members follow the same rules as columns. */
 export function cellReader(cells: Cells, server: ServerType | undefined): Read<Value> {
+  if (cells.type.typeId === NULL) return () => null;
   const read = CONTAINERS.includes(cells.type.typeId) ? containerReader(cells, server) : scalarReader(cells, server);
   return cells.nullCount === 0 ? read : (index) => (cells.isValid(index) ? read(index) : null);
 }

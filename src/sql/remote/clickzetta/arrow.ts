@@ -6,7 +6,6 @@ import type { ServerType } from "./columns.js";
 const MAX_MESSAGE_BYTES = 512 * 1024 * 1024;
 const ROWS_AT_ONCE = 1024;
 const CONTINUATION = -1;
-const FILE_MAGIC = "ARROW1\0\0";
 const [SCHEMA, DICTIONARY, RECORD_BATCH] = [1, 2, 3];
 /** Places in the flatbuffer table of a message. */
 const [TYPE_SLOT, BODY_LENGTH_SLOT] = [6, 10];
@@ -49,7 +48,6 @@ async function loadFlechette(): Promise<typeof import("@uwdata/flechette")> {
 async function* messages(source: AsyncIterable<Buffer>): AsyncGenerator<{ type: number; message: Buffer }> {
   let chunks: Buffer[] = [];
   let [held, needed] = [0, 4];
-  let isFile = false;
   for await (const chunk of source) {
     chunks.push(chunk);
     held += chunk.length;
@@ -61,9 +59,6 @@ async function* messages(source: AsyncIterable<Buffer>): AsyncGenerator<{ type: 
         throw new Error("it is not an Arrow stream, or has a batch of more than 512 MiB");
       needed = length;
       if (rest.length < length) break;
-      // A file's footer follows the end of its stream.
-      if (type === "end" && isFile) return;
-      isFile ||= type === "magic";
       if (typeof type === "number") yield { type, message: aligned(rest.subarray(0, length)) };
       rest = rest.subarray(length);
     }
@@ -73,9 +68,8 @@ async function* messages(source: AsyncIterable<Buffer>): AsyncGenerator<{ type: 
 }
 
 /** The length of the first message or, if there is no `type`, how many bytes it takes to tell more. */
-function measure(bytes: Buffer): { length: number; type?: number | "magic" | "end" } {
+function measure(bytes: Buffer): { length: number; type?: number | "end" } {
   if (bytes.length < 4) return { length: 4 };
-  if (bytes.toString("latin1", 0, 4) === FILE_MAGIC.slice(0, 4)) return { length: FILE_MAGIC.length, type: "magic" };
   const start = bytes.readInt32LE(0) === CONTINUATION ? 8 : 4;
   if (bytes.length < start) return { length: start };
   const end = start + bytes.readUInt32LE(start - 4);

@@ -88,7 +88,8 @@ async function submit(api: Api, job: JobRef, order: Order, run: JobRun): Promise
     // An id that was in use before we sent it is somebody else's job, which is not ours to read or to cancel.
     if (report.code === ID_IN_USE) return tries === 1 ? { refused: true, report } : { refused: false };
     if (!isFault(report) || isUnderWay(report)) return { refused: false, report };
-    return mayExist ? { refused: false } : { refused: true, report };
+    if (mayExist) throw errorOf(report);
+    return { refused: true, report };
   }
 }
 
