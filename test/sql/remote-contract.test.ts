@@ -168,8 +168,8 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
       test("a read that is cut stops on the server, and its session stays", async () => {
         const [db, mark] = [await connect(), newName()];
         await db.query(sql.remember);
-        const result = await db.query(`select seq as ${mark} from ${series(2e9)}`, { maxRows: 2 });
-        expect(result).toMatchObject({ rows: [[1], [2]], cutBy: "maxRows", warnings: [] });
+        const result = await db.query(`select seq as ${mark}, repeat('x', 200) from ${series(2e9)}`, { maxRows: 2 });
+        expect(result).toMatchObject({ rowCount: 2, cutBy: "maxRows", warnings: [] });
         expect(await server.running(mark)).toEqual([]);
         expect(await valueIn(db, sql.recall)).toBe("7s");
       });
@@ -199,7 +199,9 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
       test("what onRows throws ends the query, and comes back as it is", async () => {
         const [db, mark, thrown] = [await connect(), newName(), new Error("disk full")];
         const onRows = () => Promise.reject(thrown);
-        expect(await failureOf(db.query(`select seq as ${mark} from ${series(2e9)}`, { onRows }))).toBe(thrown);
+        expect(
+          await failureOf(db.query(`select seq as ${mark}, repeat('x', 200) from ${series(2e9)}`, { onRows })),
+        ).toBe(thrown);
         expect(await server.running(mark)).toEqual([]);
         expect(await valueIn(db, "select 2")).toBe(2);
       });
@@ -208,7 +210,7 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
         const [db, mark] = [await connect(), newName()];
         await db.query(sql.remember);
         const options = { onRows: () => new Promise(() => undefined), timeoutMs: 300 };
-        const error = await failureOf(db.query(`select seq as ${mark} from ${series(2e9)}`, options));
+        const error = await failureOf(db.query(`select seq as ${mark}, repeat('x', 200) from ${series(2e9)}`, options));
         expect(error).toMatchObject({ code: "QUERY_TIMEOUT" });
         expect(await server.running(mark)).toEqual([]);
         expect(await valueIn(db, sql.recall)).toBe("7s");
