@@ -185,6 +185,8 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
         const [db, mark, seen] = [await connect(), newName(), []];
         let [calls, meanwhile] = [0, {}];
         const onRows = async (rows) => {
+          // What was read during the wait would come as one large batch.
+          expect(rows.length).toBeLessThan(100);
           for (const [seq] of rows) seen.push(seq);
           if (++calls > 1) return;
           await sleep(600);
