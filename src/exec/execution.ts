@@ -116,6 +116,8 @@ export class Execution {
     this.#treeEnded = true;
     const { cause } = end;
     this.#fate = { started: this.#launched !== undefined, succeeded: cause.kind === "exit" && cause.code === 0 };
+    // At once, so that a slow observer delays no cancel. Held leftovers must first be placed.
+    if (!end.held) void this.remote.end({ ...this.#fate, kept: false });
     const observed = await this.output.end();
     if (this.#failure) throw this.#failure.reason;
     const { spillError, ...captures } = await this.output.capture();

@@ -57,6 +57,7 @@ export class RemoteWork {
   readonly #plan: Plan;
   #held: CommandLease[] = [];
   #ended = false;
+  #account: Promise<RemoteAccount> | undefined;
   #taking: AbortController | undefined;
   readonly #hurried = deferred();
 
@@ -101,13 +102,14 @@ export class RemoteWork {
     this.#held = this.#held.filter(({ followsLeftovers }) => !followsLeftovers);
   }
 
-  /** After the tree has ended. A command that had no lease pays one look at the disk here, and gets nothing. */
+  /** After the tree has ended; the first call counts. A command that had no lease pays one look at the disk here, and gets nothing. */
   end(how: Omit<CommandEnd, "hurried">): Promise<RemoteAccount> | undefined {
+    if (this.#ended) return this.#account;
     this.#ended = true;
     const inside = existsSync(treeLeasesPath(this.#plan.remote.home, this.#plan.tree.marker));
-    return inside || this.#held.length > 0
-      ? this.#settle({ ...how, hurried: this.#hurried.promise }, inside)
-      : undefined;
+    if (inside || this.#held.length > 0)
+      this.#account = this.#settle({ ...how, hurried: this.#hurried.promise }, inside);
+    return this.#account;
   }
 
   async #settle(how: CommandEnd, inside: boolean): Promise<RemoteAccount> {

@@ -96,8 +96,9 @@ async function askAndLook(canceller: Canceller): Promise<Problem | { idle?: bool
 }
 
 function classify(error: unknown): Problem {
-  const code = error instanceof HawserError ? error.code : undefined;
-  if (code === "CONNECTION_FAILED" || code === "CONNECTION_LOST") {
+  const { code, serverCode } = error instanceof HawserError ? error : { code: undefined, serverCode: undefined };
+  // A server that is full or shutting down has answered.
+  if (code === "CONNECTION_LOST" || (code === "CONNECTION_FAILED" && serverCode === undefined)) {
     return { failure: "network", reason: `the network failed: ${messageOf(error)}` };
   }
   return { failure: "refused", reason: `the cancel was refused: ${messageOf(error)}`, final: code === "LOGIN_FAILED" };

@@ -15,7 +15,8 @@ export async function leaseWithScripts(plan: Plan, call: RemoteCall): Promise<Co
   const work = scriptWork(id, { cancel, confirm, cwd: plan.tree.cwd, limitMs: cancelTimeoutMs }, environmentOf(plan));
   return leaseForCommand(plan, call, work, {
     env: { [LEASE_VARIABLE]: id },
-    deadlineMs: plan.tree.timeoutMs + plan.tree.graceMs,
+    // The keeper holds the deadline. The supervisor could not tell a command that missed it from one that succeeded.
+    deadlineMs: Infinity,
     frozenMs,
     cancelLimitMs: cancelTimeoutMs,
     cancellerFor: (own) => new ScriptCanceller(own as ScriptWork),
@@ -38,18 +39,25 @@ export interface CommandTerms extends Pick<LeaseTerms, "deadlineMs" | "frozenMs"
 /** Holds a lease for as long as a command runs. */
 export async function leaseForCommand(
   { tree, remote }: Plan,
-  { signal, onRevoked }: RemoteCall,
+  call: RemoteCall,
   work: Work,
   { env, followsLeftovers, letsGo, ...terms }: CommandTerms,
 ): Promise<CommandLease> {
   const leased = { ...work, tree: { marker: tree.marker, graceMs: tree.graceMs } };
-  const lease = await Lease.take(leased, { ...terms, required: remote.supervisor === "required", signal, onRevoked });
+  const lease = await Lease.take(leased, {
+    ...terms,
+    required: remote.supervisor === "required",
+    signal: call.signal,
+    // At the deadline the command's own timeout is the cause.
+    onRevoked: (cause) => cause.code === "QUERY_TIMEOUT" || call.onRevoked(cause),
+  });
   const news = (): Warning[] => lease.warnings.splice(0);
 
   async function end(how: CommandEnd): Promise<RemoteAccount> {
     if (!how.started || letsGo(how)) {
       lease.release();
-      return { leases: [], warnings: news() };
+      await lease.hearOut();
+      if (!lease.takenOver) return { leases: [], warnings: news() };
     }
     const notWaited = () => unconfirmed(work, "deadline", "the wait ended before the supervisor had finished");
     const { idle, ...verdict } = await Promise.race([lease.cancel(), how.hurried.then(notWaited)]);

@@ -37,6 +37,8 @@ export interface LeaseTerms {
 /** The client's side of one lease. It must end in `release`, `detach` or `cancel`. */
 export class Lease {
   readonly warnings: Warning[] = [];
+  /** The supervisor has begun a cancel, which a release cannot undo. */
+  takenOver = false;
   readonly #work: Work;
   readonly #terms: LeaseTerms;
   readonly #home = stateFolder();
@@ -44,6 +46,10 @@ export class Lease {
   #answer = deferred<Reply | undefined>();
   readonly #cancelling = deferred<CancelCause | undefined>();
   readonly #verdict = deferred<Verdict | undefined>();
+  /** Resolves when no revocation can come any more, or one has. */
+  readonly #heard = deferred();
+  /** Of the ledger, which is enough once. */
+  #warned = false;
   #link: Link | undefined;
   #state: "new" | "open" | "released" | "cancelling" = "new";
 
@@ -82,11 +88,12 @@ export class Lease {
     if (this.#link) this.#link.send({ op: "release", id: this.#work.id, cancelled });
     else if (recorded) void closeRecord(this.#home, this.#work.id).then(() => this.#answer.resolve(undefined));
     else this.#answer.resolve(undefined);
+    void this.#answer.promise.then(() => this.#heard.resolve());
   }
 
   /** After `release`: waits briefly for a revocation that is on its way, or for the record to be closed. */
   async hearOut(): Promise<void> {
-    await within(PROMPT_MS, this.#answer.promise);
+    await within(PROMPT_MS, this.#heard.promise);
   }
 
   /** Lets the work go on without us. After a rejection it may yet be cancelled, and the caller should see to that. */
@@ -101,11 +108,11 @@ export class Lease {
 
   /** The supervisor does it, so that it goes on if we die. Bounded, and never rejects. */
   async cancel(): Promise<Verdict> {
-    const held = this.#state === "open" && this.#link;
+    const held = this.takenOver || (this.#state === "open" && this.#link);
     const recorded = this.#state !== "new";
     this.#state = "cancelling";
     if (held) {
-      held.send({ op: "cancel", id: this.#work.id });
+      this.#link?.send({ op: "cancel", id: this.#work.id });
       const begun = await within(PROMPT_MS, this.#cancelling.promise);
       const limitMs = (this.#terms.cancelLimitMs ?? CANCEL_LIMIT_MS) + ANSWER_LIMIT_MS;
       const verdict = begun && begun !== TIMED_OUT && (await within(limitMs, this.#verdict.promise));
@@ -150,6 +157,8 @@ export class Lease {
   #hear(reply: Reply | undefined): void {
     if (!reply) this.#lose();
     else if (reply.op === "cancelling") {
+      this.takenOver = true;
+      this.#heard.resolve();
       this.#cancelling.resolve(reply.cause);
       if (reply.cause !== "asked") this.#terms.onRevoked(this.#revocation(reply.cause));
     } else if (reply.op === "registered") {
@@ -157,10 +166,11 @@ export class Lease {
       if (this.#state !== "new") return;
       this.#state = "open";
       this.warnings.push(...reply.warnings);
+      this.#warned = reply.warnings.some(({ code }) => code === "LEDGER_FAILED");
       this.#answer.resolve(reply);
     } else {
       if (reply.op === "cancelled") this.#verdict.resolve(reply.verdict);
-      if (reply.op === "released") this.warnings.push(...reply.warnings);
+      if (reply.op === "released" && !this.#warned) this.warnings.push(...reply.warnings);
       this.#answer.resolve(reply);
       this.#link?.forget(this.#work.id);
     }
@@ -178,7 +188,7 @@ export class Lease {
 
   #revocation(cause: CancelCause): HawserError {
     if (cause !== "frozen")
-      return new HawserError("LEASE_EXPIRED", "The deadline passed, so the supervisor cancelled the work.");
+      return new HawserError("QUERY_TIMEOUT", "The deadline passed, so the supervisor cancelled the work.");
     const message = `This process was stopped for ${this.#terms.frozenMs / 1000} s, so the supervisor cancelled its work. To allow longer: --frozen-after, or frozenMs.`;
     return new HawserError("CLIENT_FROZEN", message);
   }

@@ -135,6 +135,12 @@ describe("the lease option", () => {
     expect([(await job.result).ok, cancels()]).toEqual([true, []]);
   });
 
+  test("a command that succeeded in time keeps its work, though its owner is blocked past the deadline", async () => {
+    const { cwd, lease, cancels } = remoteFile();
+    const options = { cwd, lease, timeoutMs: 1000, graceMs: 0, onOutput: () => blockEventLoop(3000) };
+    expect([(await run("echo; sleep 0.1", options)).ok, cancels()]).toEqual([true, []]);
+  });
+
   test("a lost supervisor stops the command, which then cancels by itself", async () => {
     const { cwd, lease, exists } = remoteFile();
     const { sleep, pids, running } = newMarker();
@@ -193,6 +199,21 @@ describe("hawser lease", () => {
     signal(client.pid, "SIGCONT");
     const { error } = JSON.parse((await client.ended).stdout);
     expect(error).toMatchObject({ code: "CLIENT_FROZEN", leases: [{ confirmed: true }] });
+  });
+
+  test("a frozen client whose program has succeeded meanwhile still hears of the cancel", async () => {
+    const { cwd, cli, exists } = remoteFile();
+    const client = startProcess(
+      cli("--json", "--frozen-after", "1s", "touch job; until [ -e go ]; do sleep 0.02; done"),
+      { cwd },
+    );
+    await expect.poll(exists).toBe(true);
+    signal(client.pid, "SIGSTOP");
+    writeFileSync(`${cwd}/go`, "");
+    await expect.poll(exists).toBe(false);
+    signal(client.pid, "SIGCONT");
+    const document = JSON.parse((await client.ended).stdout);
+    expect((document.error ?? document).leases).toMatchObject([{ confirmed: true }]);
   });
 
   test("a stall of client and supervisor together, as in a machine's sleep, cancels nothing", async () => {

@@ -255,7 +255,7 @@ describe("its limits", () => {
   test("a lease is cancelled when its deadline has passed", async () => {
     const onRevoked = vi.fn();
     const expiring = await take("expiring", { deadlineMs: 1, onRevoked });
-    await expect.poll(() => onRevoked.mock.calls).toMatchObject([[{ code: "LEASE_EXPIRED" }]]);
+    await expect.poll(() => onRevoked.mock.calls).toMatchObject([[{ code: "QUERY_TIMEOUT" }]]);
     expect(await expiring.cancel()).toMatchObject({ confirmed: true });
   });
 });

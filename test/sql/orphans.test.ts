@@ -7,7 +7,7 @@ import { findEndpoint } from "../../src/sql/remote/endpoint.js";
 import { postgresDriver } from "../../src/sql/remote/postgres/driver.js";
 import { blockEventLoop, failureOf, pause, processes, scratchFolder, signal, stateFiles } from "../support/outside.js";
 import { CLI, IMPORT_SQL, js, ownerArgv, startOwner, startProcess } from "../support/owner.js";
-import { POSTGRES, startPostgres } from "../support/postgres.js";
+import { POSTGRES, startPostgres, stubborn } from "../support/postgres.js";
 import { startProxy } from "../support/proxy.js";
 import { ledgerLeases, supervisorPid } from "../support/supervisor.js";
 
@@ -141,16 +141,12 @@ describe.skipIf(!POSTGRES)("a client that lives", () => {
     expect(printed).toMatchObject([{ code: "CLIENT_FROZEN", jobId: expect.any(String) }, [[1]]]);
   });
 
-  test("and is blocked past its deadline has its query cancelled, though the server's limit is off", async () => {
-    const { sql, started, running } = server.slow();
+  test("and is blocked past its deadline has its query cancelled, though it defies the server's limit", async () => {
+    const { mark, started, running } = server.slow();
+    const sql = stubborn(mark);
     const block = "setTimeout(() => { for (;;); }, 200)";
     const options = "{ timeoutMs: 700 }";
-    startOwner(
-      client(
-        `await db.query("begin; set local statement_timeout = 0"); ${block}; await db.query(${js(sql)}, ${options})`,
-      ),
-      withUrl(),
-    );
+    startOwner(client(`await db.query("select 1"); ${block}; await db.query(${js(sql)}, ${options})`), withUrl());
     await started();
     await expect.poll(running).toEqual([]);
   });
@@ -195,9 +191,9 @@ describe.skipIf(!POSTGRES)("an unconfirmed cancel", () => {
     await server.sql("create user fickle password 'first-pw'");
     const [dead, silent] = await Promise.all([startProxy(server.port), startProxy(server.port)]);
     const urls = [through(dead), through(silent), `postgres://fickle:first-pw@127.0.0.1:${server.port}/shop`];
-    // It swallows interrupts, which need no login.
+    // An interrupt needs no login.
     const { mark, running } = server.slow();
-    const sql = `do $$ begin loop begin loop begin perform pg_sleep(60) ${mark}; exception when query_canceled then null; end; end loop; exception when query_canceled then null; end; end loop; end $$`;
+    const sql = stubborn(mark);
     const jobs = urls.map((DB) => start(ownerArgv(client(`await db.query(${js(sql)})`)), { env: { DB } }));
     await expect.poll(running).toHaveLength(3);
     [dead.mode, silent.mode] = ["refuse", "silent"];
@@ -298,6 +294,18 @@ describe.skipIf(!POSTGRES)("a guarded command", () => {
       { guard: server.url, stdin: server.password },
     );
     expect([result.output.text, result.leases]).toEqual([expect.stringMatching(/^hawser-\w+ report\n0\n$/), []]);
+  });
+
+  test("inside another guard, for another server, still has its query cancelled", async () => {
+    const { sql, started, running } = server.slow();
+    const elsewhere = Object.assign(await startProxy(server.port), { mode: "refuse" });
+    const job = start([process.execPath, CLI, "run", "--guard", through(elsewhere), "--", ...psql(sql)], {
+      guard: server.url,
+      graceMs: 0,
+    });
+    await started();
+    const { leases } = await job.stop();
+    expect([leases.map(({ confirmed }) => confirmed), await running()]).toEqual([[true, false], []]);
   });
 
   test("has its query cancelled when hawser run is killed by SIGKILL", async () => {

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { open } from "../../src/entries/sql.js";
 import { failureOf, scratchFolder } from "../support/outside.js";
 import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
-import { POSTGRES, startPostgres } from "../support/postgres.js";
+import { POSTGRES, startPostgres, stubborn } from "../support/postgres.js";
 import { findProgram, freePort, serverFolder, serverUser, stopServer } from "../support/servers.js";
 
 const PGBOUNCER = findProgram("pgbouncer", "pgbouncer");
@@ -17,6 +17,7 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
       "timezone=Asia/Kolkata",
       "extra_float_digits=0",
       "bytea_output=escape",
+      "max_prepared_transactions=1",
     ]);
     await server.sql("create table notes (n int); alter table notes owner to app");
   }, 60_000);
@@ -87,13 +88,31 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     "do $$ begin commit; insert into notes values (1); end $$",
     "do $$ begin reset transaction_read_only; insert into notes values (1); end $$",
     "with gone as (insert into notes values (1) returning n) select * from gone",
+    "prepare transaction 'x'",
     "explain analyze insert into notes values (1)",
     { text: "commit; insert into notes values (1)", line: 1 },
   ])("read-only lets nothing through: %j", async (sql) => {
     const db = await database();
     const { code } = await failureOf(db.query(sql));
     expect(["READ_ONLY", "QUERY_FAILED"]).toContain(code);
-    expect([await server.sql("select * from notes"), await one(db, "select 1")]).toEqual([[], 1]);
+    expect([
+      await server.sql("select n from notes union all select 0 from pg_prepared_xacts"),
+      await one(db, "select 1"),
+    ]).toEqual([[], 1]);
+  });
+
+  test.each([false, true])("a limit or an encoding that the user sets does no harm (write: %s)", async (write) => {
+    const db = await database({ write });
+    expect(await one(db, "set statement_timeout = '3s'; show statement_timeout")).toBe("3s");
+    expect(await one(db, "reset all; show statement_timeout")).toBe("5min");
+    expect(await one(db, "set client_encoding = 'LATIN1'; select chr(233) || length('é')")).toBe("é1");
+  });
+
+  test("a check that waits for a lock times out with its job and its cancel", async () => {
+    const [db, locker] = [await database(), await database({ write: true })];
+    await locker.query("begin; lock table notes");
+    const error = await failureOf(db.check("select nonsense; select * from notes", { timeoutMs: 1000 }));
+    expect(error).toMatchObject({ code: "QUERY_TIMEOUT", leases: [{ id: error.jobId, confirmed: true }] });
   });
 
   test("a setting lasts in a read-only session", async () => {
@@ -137,8 +156,7 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
   test("a procedure that swallows the interrupt has its session ended", async () => {
     const db = await database();
     const { mark, running } = server.slow();
-    const stubborn = `do $$ begin loop begin loop begin perform pg_sleep(60) ${mark}; exception when query_canceled then null; end; end loop; exception when query_canceled then null; end; end loop; end $$`;
-    expect(await failureOf(db.query(stubborn, { timeoutMs: 800 }))).toMatchObject({
+    expect(await failureOf(db.query(stubborn(mark), { timeoutMs: 800 }))).toMatchObject({
       code: "QUERY_TIMEOUT",
       leases: [{ confirmed: true }],
     });
@@ -173,7 +191,7 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     // The bystander gets the server connection on which the client logged in.
     const [orphan, bystander] = [server.slow(), server.slow()];
     const owner = startOwner(
-      `${IMPORT_SQL} const db = await open(${js(url)}); print(1); process.stdin.on("data", () => db.query(${js(orphan.sql)}))`,
+      `${IMPORT_SQL} const db = await open(${js(url)}); await db.query("set application_name = mine"); print(1); process.stdin.on("data", () => db.query(${js(orphan.sql)}))`,
     );
     await expect.poll(owner.printed).toBe("1\n");
     void (await database({}, url)).query(bystander.sql).catch(() => undefined);

@@ -87,3 +87,7 @@ export async function startPostgres(settings = []) {
     stop: () => admin.end().then(() => stopServer(server, "SIGQUIT", folder)),
   };
 }
+
+/** Runs for ever, and swallows interrupts. */
+export const stubborn = (mark) =>
+  `do $$ begin loop begin loop begin perform pg_sleep(60) ${mark}; exception when query_canceled then null; end; end loop; exception when query_canceled then null; end; end loop; end $$`;

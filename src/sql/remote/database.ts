@@ -78,10 +78,7 @@ export class RemoteDatabase implements Database {
     const statements = this.statements(sql);
     return this.#call(options, (call, session) =>
       checkStatements(statements, this.#endpoint.driver.dialect, async (text) => {
-        // A call of its own, because a statement that fails must not stop the next.
-        using one = new Call({ signal: call.signal }, Infinity);
-        const run = this.#run(session, one, new RowCollector(NO_ROWS));
-        await run.drive(session.check(text, run)).finally(() => call.throwIfStopped());
+        await this.#run(session, call, new RowCollector(NO_ROWS)).check(text);
       }),
     );
   }

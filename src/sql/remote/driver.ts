@@ -79,6 +79,8 @@ export interface Job<Ref = unknown, Secret = unknown> {
 export interface Run<Ref = unknown, Secret = unknown> {
   /** Aborts when the driver should give up every wait. A session with `interrupt` is closed instead. */
   readonly signal: AbortSignal;
+  /** The call's timeout, which may be `Infinity`. */
+  readonly limitMs: number;
   /** Takes the lease. Submit in the same turn as it resolves, and never if it rejects. */
   own(job: Job<Ref, Secret>): Promise<void>;
   /** The server has shown the owned job as over, or has definitely refused it. Otherwise it will be cancelled. */

@@ -14,6 +14,8 @@ import { cancellerFor } from "./kinds.js";
 
 /** Before a statement that will not stop has its session ended. The lease's deadline allows for it. */
 const INTERRUPT_LIMIT_MS = 750;
+/** For a read that was cut: nobody is late, and the rows that are on their way must pass first. */
+const CUT_LIMIT_MS = 3000;
 const INTERRUPT_AGAIN_MS = 50;
 /** For rows past a cap to run out, which is cheaper than a cancel; and for a result that was on its way. */
 const BRIEF_WAIT_MS = 50;
@@ -57,6 +59,10 @@ export class StatementRun implements Run {
 
   get signal(): AbortSignal {
     return this.#givenUp.signal;
+  }
+
+  get limitMs(): number {
+    return this.#call.timeoutMs;
   }
 
   get full(): boolean {
@@ -121,6 +127,16 @@ export class StatementRun implements Run {
     }
   }
 
+  /** A statement that the server finds fault with does not stop the call, which has more to check. */
+  async check(sql: string): Promise<void> {
+    const checking = this.#session.check(sql, this).catch((error: unknown) => {
+      const isFault = error instanceof HawserError && (error.code === "QUERY_FAILED" || error.code === "READ_ONLY");
+      return isFault && !(error instanceof Interrupted) ? error : Promise.reject(error);
+    });
+    const fault = await this.drive(checking);
+    if (fault) throw fault;
+  }
+
   /** Resolves to what the driver's work gave, or to nothing if it was stopped at a cap. Leaves no lease open. */
   async drive<T>(work: Promise<T>, detach = false): Promise<T | undefined> {
     const settling = work.then(
@@ -169,7 +185,7 @@ export class StatementRun implements Run {
     const interruption = { over: false };
     this.#interruption = interruption;
     const limit = new AbortController();
-    const stopClock = setDeadline(INTERRUPT_LIMIT_MS, () => limit.abort());
+    const stopClock = setDeadline(this.#call.cause ? INTERRUPT_LIMIT_MS : CUT_LIMIT_MS, () => limit.abort());
     try {
       for (let pause = INTERRUPT_AGAIN_MS; !interruption.over && this.#session.usable; pause *= 2) {
         await unlessAborted(limit.signal, this.#session.interrupt?.(limit.signal) ?? Promise.resolve());
@@ -212,7 +228,7 @@ export class StatementRun implements Run {
   }
 
   #revoke(cause: HawserError): void {
-    this.#revocation ??= cause.code === "LEASE_EXPIRED" ? this.#call.timeoutError() : cause;
+    this.#revocation ??= cause.code === "QUERY_TIMEOUT" ? this.#call.timeoutError() : cause;
     this.#halt.resolve(undefined);
     // The supervisor is ending the session, though its statement was just in time.
     if (this.#done && this.#session.interrupt) this.#session.close();

@@ -65,7 +65,7 @@ class ClickZettaSession implements Session<JobRef, string | undefined> {
     if (isSetting(statement)) return void afterSetting(this.#settings, statement, []);
     await runJob(
       this.#api,
-      { sql: explained(statement), settings: this.#settings, limitMs: Infinity, until: "over" },
+      { sql: explained(statement), settings: this.#settings, limitMs: run.limitMs, until: "over" },
       run,
     );
   }

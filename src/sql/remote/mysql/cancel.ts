@@ -1,8 +1,7 @@
 import { onAbort } from "../../../core/abort.js";
-import { HawserError } from "../../../core/errors.js";
 import type { Canceller, Sighting } from "../../../leases/work.js";
 import { SharedConnections } from "../shared-connection.js";
-import { serverCodeOf, TOO_MANY_CONNECTIONS, UNKNOWN_THREAD } from "./errors.js";
+import { serverCodeOf, UNKNOWN_THREAD } from "./errors.js";
 import { type Found, findSession, identifyServer, type MysqlRef, type Server } from "./identity.js";
 import type { MysqlLogin } from "./login.js";
 import { Wire } from "./wire.js";
@@ -13,10 +12,7 @@ class Admin {
   readonly #seen = new Set<string>();
 
   static async open(login: MysqlLogin, signal: AbortSignal): Promise<Admin> {
-    const wire = await Wire.open(login, signal).catch((error: unknown) => {
-      const full = error instanceof HawserError && TOO_MANY_CONNECTIONS.has(error.serverCode ?? "");
-      throw full ? new HawserError("QUERY_FAILED", error.message) : error;
-    });
+    const wire = await Wire.open(login, signal);
     const forget = onAbort(signal, () => wire.close());
     try {
       return new Admin(wire, await identifyServer(wire));

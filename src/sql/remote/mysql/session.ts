@@ -86,7 +86,7 @@ class MysqlSession implements Session<MysqlRef, undefined> {
   }
 
   async check(sql: string, run: MysqlRun): Promise<void> {
-    await this.#parts.settings.before("read", Infinity);
+    await this.#parts.settings.before("read", run.limitMs);
     await this.#fenced(() => this.#leased(run, () => prepareOnly(this.#parts.wire, sql)));
   }
 

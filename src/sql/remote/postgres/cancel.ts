@@ -2,12 +2,11 @@ import { onAbort } from "../../../core/abort.js";
 import { HawserError } from "../../../core/errors.js";
 import type { Canceller, Sighting } from "../../../leases/work.js";
 import { SharedConnections } from "../shared-connection.js";
-import { TOO_MANY_CONNECTIONS } from "./errors.js";
 import type { PostgresLogin } from "./login.js";
 import { type BackendKey, sendCancelRequest, Wire } from "./wire.js";
 
 export interface PostgresRef {
-  /** The start of the `application_name` of every session that is meant. */
+  /** In the `application_name` of every session that is meant. */
   tag: string;
   /** Finds the session also after it has renamed itself. Unknown behind a pooler, and for a guard. */
   backend?: { pid: number; started: string; serverStarted: string };
@@ -15,7 +14,7 @@ export interface PostgresRef {
   guard?: true;
 }
 
-const MEANT = `(strpos(application_name, $1) = 1 or (pid = $2 and extract(epoch from backend_start)::text = $3))`;
+const MEANT = `(strpos(application_name, $1) > 0 or (pid = $2 and extract(epoch from backend_start)::text = $3))`;
 const LOOK = `select pid, state from pg_stat_activity where ${MEANT}`;
 /** The match and the signal are one statement, so a pid that was reused in between is not hit. */
 const TERMINATE = `select pg_terminate_backend(pid) from pg_stat_activity where ${MEANT} and pid = $4`;
@@ -82,9 +81,8 @@ export class PostgresCanceller implements Canceller {
       });
     } catch (error) {
       // Orphans can fill every slot. An interrupted one finds its client gone, and frees its own.
-      const full = error instanceof HawserError && error.serverCode === TOO_MANY_CONNECTIONS;
       if (this.#key) await sendCancelRequest(this.#login, this.#key, signal).catch(() => undefined);
-      throw full ? new HawserError("QUERY_FAILED", error.message) : error;
+      throw error;
     }
   }
 

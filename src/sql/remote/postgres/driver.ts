@@ -1,12 +1,12 @@
 import type { Driver } from "../driver.js";
 import { PostgresCanceller, type PostgresRef } from "./cancel.js";
 import { type PostgresLogin, resolveLogin } from "./login.js";
-import { connect } from "./session.js";
+import { connect, DIALECT } from "./session.js";
 import { type BackendKey, loadPg } from "./wire.js";
 
 export const postgresDriver: Driver<PostgresLogin, PostgresRef, BackendKey> = {
   schemes: ["postgres", "postgresql"],
-  dialect: { quotes: `'"`, backslashIn: "", postgres: true },
+  dialect: DIALECT,
   hasSessionState: true,
   load: loadPg,
   resolve: resolveLogin,

@@ -8,7 +8,6 @@ const QUERY_CANCELED = "57014";
 const ADMIN_SHUTDOWN = "57P01";
 const READ_ONLY_TRANSACTION = "25006";
 const SYNTAX_ERROR = "42601";
-export const TOO_MANY_CONNECTIONS = "53300";
 /** The classes of a wrong password, a user who is not let in, a missing database and a lacking right. */
 const LOGIN_REFUSED = /^(28|3D|42)/;
 

@@ -1,6 +1,7 @@
 import { onAbort } from "../../../core/abort.js";
 import { HawserError } from "../../../core/errors.js";
 import { newTag } from "../../../leases/work.js";
+import { type Dialect, leadingWords } from "../../lex.js";
 import type { Request, Run, Session } from "../driver.js";
 import type { PostgresRef } from "./cancel.js";
 import { encodeParam, TYPE_NAMES, typeNamesOf } from "./columns.js";
@@ -9,14 +10,18 @@ import { Exchange, type Script } from "./exchange.js";
 import type { PostgresLogin } from "./login.js";
 import { type BackendKey, sendCancelRequest, Wire } from "./wire.js";
 
+const LIMIT = "select setting from pg_settings where name = 'statement_timeout'";
 /** Times are seconds as text, which keeps their microseconds and depends on no setting. */
 const IDENTITY = `select pid, extract(epoch from backend_start), extract(epoch from pg_postmaster_start_time()),
-  (select setting from pg_settings where name = 'statement_timeout'),
+  (${LIMIT}),
   case when current_setting('datestyle') not like 'ISO%' then set_config('datestyle', 'ISO', false) end,
   case when current_setting('extra_float_digits')::int < 1 then set_config('extra_float_digits', '3', false) end
   from pg_stat_activity where pid = pg_backend_pid()`;
 const MAX_LIMIT_MS = 2 ** 31 - 1;
+export const DIALECT: Dialect = { quotes: `'"`, backslashIn: "", postgres: true };
+
 const ABOUT_TRANSACTIONS = /^(BEGIN|START|COMMIT|ROLLBACK|SET|RESET)/;
+const CHANGES_LIMIT = /^((set( session| local)?|reset) statement_timeout|(reset|discard) all)\b/;
 const COUNTED = /^(?:INSERT \d+|UPDATE|DELETE|MERGE) (\d+)$/;
 
 export async function connect(
@@ -65,6 +70,8 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
   #typeNames: Map<number, string> | undefined;
   /** The session's `statement_timeout`, while we can be sure of it. */
   #limit: number | undefined;
+  /** From SET LOCAL, until the transaction ends. */
+  #localLimitMs: number | undefined;
   #count = 0;
 
   constructor(facts: Facts, typeNames: Map<number, string>) {
@@ -81,20 +88,28 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
   }
 
   async run({ sql, params, limitMs }: Request, run: Run<PostgresRef, BackendKey>): Promise<{ affectedRows?: number }> {
-    const tag = await this.#leased({ sql, values: params.map(encodeParam) }, limitMs, run);
     const { write, wire } = this.#facts;
+    const opening = leadingWords(sql, DIALECT, 3).join(" ");
+    if (!write && opening.startsWith("prepare transaction '")) {
+      throw new HawserError(
+        "READ_ONLY",
+        "A prepared transaction outlives its session. To allow it: --write, or write: true.",
+      );
+    }
+    const tag = await this.#leased({ sql, values: params.map(encodeParam) }, limitMs, run);
     if (/^(CREATE (TYPE|EXTENSION)|ALTER TYPE)/.test(tag)) this.#typeNames = undefined;
     if (/^(SET|RESET|DISCARD)/.test(tag)) this.#limit = undefined;
     // The rollback undid it. Nothing else is ever committed.
     if (!write && (tag === "SET" || tag === "RESET") && wire.usable) {
       await this.#send({ before: ["BEGIN READ ONLY"], sql, values: [], after: ["COMMIT"] });
     }
+    if (CHANGES_LIMIT.test(opening) && (write || !opening.startsWith("set local"))) await this.#readLimit(opening);
     const count = COUNTED.exec(tag)?.[1];
     return count === undefined ? {} : { affectedRows: Number(count) };
   }
 
   async check(sql: string, run: Run<PostgresRef, BackendKey>): Promise<void> {
-    await this.#leased({ sql, values: [], parseOnly: true }, Infinity, run);
+    await this.#leased({ sql, values: [], parseOnly: true }, run.limitMs, run);
   }
 
   interrupt(signal: AbortSignal): Promise<void> {
@@ -105,6 +120,13 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
     this.#facts.wire.close();
   }
 
+  /** A limit that the user sets counts as the server's own. */
+  async #readLimit(opening: string): Promise<void> {
+    const limit = Number((await this.#facts.wire.rows(LIMIT))[0]?.[0]) || Infinity;
+    if (opening.startsWith("set local")) this.#localLimitMs = limit;
+    else this.#facts.serverLimitMs = limit;
+  }
+
   async #leased(
     statement: Omit<Script, "before" | "after">,
     limitMs: number,
@@ -112,7 +134,10 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
   ): Promise<string> {
     const { wire, ref } = this.#facts;
     if (!this.#typeNames && wire.status !== "E") this.#typeNames = typeNamesOf(await wire.rows(TYPE_NAMES));
-    const frame = await this.#frame(Math.min(limitMs, this.#facts.serverLimitMs));
+    // A dump may name the encoding that it had, but what we send and expect is UTF-8.
+    if (wire.encoding !== "UTF8" && wire.status !== "E") await wire.rows("SET client_encoding = 'UTF8'");
+    if (wire.status === "I") this.#localLimitMs = undefined;
+    const frame = await this.#frame(Math.min(limitMs, this.#localLimitMs ?? this.#facts.serverLimitMs));
     await run.own({ id: `${ref.tag}-${++this.#count}`, ref, secret: wire.key });
     return this.#send({ ...statement, ...frame }, run);
   }
@@ -121,11 +146,13 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
   async #frame(limitMs: number): Promise<Pick<Script, "before" | "after">> {
     const { wire, write, ref } = this.#facts;
     const limit = limitMs > MAX_LIMIT_MS ? 0 : Math.ceil(limitMs);
-    const local = `SET LOCAL statement_timeout = ${limit}`;
-    if (!write) return { before: ["BEGIN READ ONLY", local], after: ["SHOW transaction_read_only", "ROLLBACK"] };
+    const local = [`SET LOCAL statement_timeout = ${limit}`];
+    // Behind a pooler the name is all that finds the statement, and the user may have changed it.
+    if (!ref.backend) local.push(`SET LOCAL application_name = '${ref.tag}'`);
+    if (!write) return { before: ["BEGIN READ ONLY", ...local], after: ["SHOW transaction_read_only", "ROLLBACK"] };
     // A failed transaction takes nothing but its end, and a pooler would pass a lasting setting on to other clients.
     if (wire.status === "E") return { before: [], after: [] };
-    if (!ref.backend) return { before: [local], after: [] };
+    if (!ref.backend) return { before: local, after: [] };
     // In a round trip of its own, because VACUUM and its like refuse to share one.
     if (limit !== this.#limit) await wire.rows(`SET statement_timeout = ${limit}`);
     if (limit !== this.#limit) this.#limit = wire.status === "I" ? limit : undefined;
@@ -140,7 +167,7 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
       // Before version 16, a procedure can make its transaction writable.
       if (exchange.afterwards !== "off" || script.parseOnly || ABOUT_TRANSACTIONS.test(tag)) return tag;
       const message =
-        "The statement turned read-only off, so it was rolled back. To allow writes: --write, or write: true.";
+        "The statement turned read-only off, so it was rolled back, as far as that goes: a sequence stays as it is. To allow writes: --write, or write: true.";
       throw new HawserError("READ_ONLY", message);
     } catch (error) {
       if (!write && wire.usable && wire.status !== "I") await wire.rows("ROLLBACK").catch(() => wire.close());

@@ -3,6 +3,7 @@ import { connect, type Socket } from "node:net";
 import type { Client } from "pg";
 import { onAbort } from "../../../core/abort.js";
 import { HawserError } from "../../../core/errors.js";
+import { containParser } from "../parser.js";
 import { tlsOptions } from "../tls.js";
 import { isServerError, loginError, statementError } from "./errors.js";
 import type { PostgresLogin } from "./login.js";
@@ -25,6 +26,7 @@ export class Wire {
   usable = true;
   /** Idle, in a transaction, or in one that has failed. */
   status: "I" | "T" | "E" = "I";
+  encoding = "UTF8";
 
   static async open(login: PostgresLogin, applicationName: string, signal: AbortSignal): Promise<Wire> {
     const { default: pg } = await loadPg();
@@ -50,6 +52,7 @@ export class Wire {
     try {
       await wire.client.connect();
       wire.socket.unref();
+      containParser(wire.socket);
       return wire;
     } catch (error) {
       wire.close();
@@ -66,6 +69,9 @@ export class Wire {
     this.client = client;
     const lose = () => (this.usable = false);
     client.on("error", lose).on("end", lose);
+    client.connection.on("parameterStatus", (status: { parameterName: string; parameterValue: string }) => {
+      if (status.parameterName === "client_encoding") this.encoding = status.parameterValue;
+    });
     client.connection.on("readyForQuery", ({ status }: { status: Wire["status"] }) => (this.status = status));
   }
 
