@@ -38,7 +38,7 @@ class Admin {
   }
 
   /** A restart between the look and the kill would end this connection too, so the id cannot have been reused. */
-  async kill(what: "query" | "connection", ref: MysqlRef): Promise<void> {
+  async stop(what: "query" | "connection", ref: MysqlRef): Promise<void> {
     const found = await this.find(ref);
     if (!found?.ours) return;
     await this.#wire.rows(`kill ${what} ${found.id}`).catch((error: unknown) => {
@@ -57,7 +57,7 @@ const joinAdmin = (login: MysqlLogin) => admins.join({ ...login, database: undef
 
 export async function killQuery(login: MysqlLogin, ref: MysqlRef, signal: AbortSignal): Promise<void> {
   const shared = joinAdmin(login);
-  await shared.use(signal, (admin) => admin.kill("query", ref)).finally(shared.leave);
+  await shared.use(signal, (admin) => admin.stop("query", ref)).finally(shared.leave);
 }
 
 /** Ends the session rather than its statement, so that a statement that is still on its way has nowhere to arrive. */
@@ -71,7 +71,7 @@ export class MysqlCanceller implements Canceller {
   }
 
   ask(signal: AbortSignal): Promise<void> {
-    return this.#shared.use(signal, (admin) => admin.kill("connection", this.#ref));
+    return this.#shared.use(signal, (admin) => admin.stop("connection", this.#ref));
   }
 
   async look(signal: AbortSignal): Promise<Sighting> {

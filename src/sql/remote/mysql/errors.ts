@@ -8,7 +8,6 @@ export const NOT_PREPARABLE = "1295";
 export const REFUSED_IN_XA = "1399";
 export const MARIADB_LIMIT_REACHED = "1969";
 export const MYSQL_LIMIT_REACHED = "3024";
-/** On the server, for the user by a setting, and for the user by a grant. */
 /** A shutdown, KILL CONNECTION on MariaDB and on MySQL, a packet that is too big, and MySQL's idle limit. */
 export const HANGS_UP = new Set(["1053", "1927", "3169", "1153", "4031"]);
 /** A shutdown, the kinds of KILL, and the limits of MariaDB and MySQL. */
