@@ -20,15 +20,18 @@ export interface CancelledLease {
   work: string;
   /** The server showed it as over. A write that had finished by then stands. */
   confirmed: boolean;
+  /** The cancel came too late, and the server said so. Not every server does. */
+  succeeded?: true;
   failure?: CancelFailure;
   reason?: string;
 }
 
 /** One sentence, the same wherever it is shown. */
 export function describeLease(
-  { id, work, confirmed, failure, reason }: CancelledLease,
+  { id, work, confirmed, succeeded, failure, reason }: CancelledLease,
   retry = " To try again: hawser reconcile",
 ): string {
+  if (succeeded) return `${id} (${work}) had succeeded before it could be cancelled.`;
   if (confirmed) return `Cancelled ${id} (${work}), and confirmed that it is over.`;
   const advice = failure === "unchecked" ? "" : retry;
   return `${id} (${work}) may still be running: ${reason?.replace(/\.$/, "")}.${advice}`;

@@ -29,7 +29,13 @@ export async function cancelUntilConfirmed(work: Work, cancellerFor: CancellerFo
     canceller = cancellerFor(work);
     const end = await askAndLook(canceller);
     if ("failure" in end) return unconfirmed(work, end.failure, end.reason);
-    return { id: work.id, work: work.label, confirmed: true, ...(end.idle && { idle: true }) };
+    return {
+      id: work.id,
+      work: work.label,
+      confirmed: true,
+      ...(end.idle && { idle: true }),
+      ...(end.succeeded && { succeeded: true }),
+    };
   } catch (error) {
     return unconfirmed(work, "refused", `it cannot be cancelled from here: ${messageOf(error)}`);
   } finally {
@@ -45,7 +51,7 @@ export function unconfirmed(
   return { id, work: label, confirmed: false, failure, reason: reason.slice(0, MAX_REASON_CHARACTERS).toWellFormed() };
 }
 
-async function askAndLook(canceller: Canceller): Promise<Problem | { idle?: boolean }> {
+async function askAndLook(canceller: Canceller): Promise<Problem | { idle?: boolean; succeeded?: boolean }> {
   const { limitMs = CANCEL_LIMIT_MS } = canceller;
   const requestLimitMs = canceller.limitMs === undefined ? REQUEST_LIMIT_MS : Infinity;
   const over = new AbortController();

@@ -21,7 +21,7 @@ export interface Work<Ref = unknown, Secret = unknown> {
 /** What the server shows. */
 export type Sighting =
   /** With `idle`, there was never anything to cancel. */
-  | { is: "over"; idle?: boolean }
+  | { is: "over"; idle?: boolean; succeeded?: boolean }
   /** Also for work that the server does not know, whose submit may be on its way. */
   | { is: "running"; state: string }
   | { is: "unknowable" };

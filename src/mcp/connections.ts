@@ -41,7 +41,8 @@ export class Connections {
 
   async query(sql: string, options: QueryOptions): Promise<QueryResult> {
     const statements = this.#main.statements(sql);
-    const isPlain = !this.served.write && statements.every(({ text }) => PLAIN_READ.test(text));
+    const isPlain =
+      !this.served.write && statements.every(({ text }) => PLAIN_READ.test(text) && !this.#hasVariable(text));
     if (isPlain && this.#onMain > 0 && this.#changes === 0 && this.#spares.size < MAX_SPARES) {
       return this.#onSpare(sql, options);
     }
@@ -60,6 +61,10 @@ export class Connections {
 
   async close(): Promise<void> {
     await Promise.all([this.#main, ...this.#spares].map(async (database) => (await database).close()));
+  }
+
+  #hasVariable(sql: string): boolean {
+    return this.engine === "mysql" && sql.includes("@");
   }
 
   async #onSpare(sql: string, options: QueryOptions): Promise<QueryResult> {

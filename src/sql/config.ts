@@ -1,13 +1,14 @@
-import { createReadStream } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { errnoOf, HawserError } from "../core/errors.js";
 import { type Entry, nearest, parseConfig } from "./config-document.js";
 import { passwordOf, timeoutOf, urlOf } from "./config-values.js";
 import type { Target } from "./target.js";
-import { readText } from "./text.js";
+import { bytesOf, readText } from "./text.js";
 
 const MAX_CONFIG_BYTES = 256 * 1024;
+/** For a pipe, as from a secret store's command. The call's own timeout may be in the file. */
+const CONFIG_WAIT_MS = 30_000;
 const MAX_NAMES_SHOWN = 20;
 
 export function isConnectionName(text: string): boolean {
@@ -45,7 +46,7 @@ function configPath(given: string | undefined): string {
 
 async function readConfig(path: string, name: string): Promise<string> {
   try {
-    return await readText(createReadStream(path), `the config file ${path}`, MAX_CONFIG_BYTES);
+    return await readText(bytesOf(path, CONFIG_WAIT_MS), `the config file ${path}`, MAX_CONFIG_BYTES);
   } catch (error) {
     if (errnoOf(error) !== "ENOENT") throw error;
     const message = `There is no config file ${path} in which to look up "${name}". Give a URL, or a file with --config or HAWSER_CONFIG.`;

@@ -8,6 +8,8 @@ export interface Dialect {
   postgres?: boolean;
   /** `#` comments, a space after `--`, `/*!` that runs, and the `DELIMITER` line of its client. */
   mysql?: boolean;
+  /** Only a line feed ends a comment. */
+  commentsPassCr?: boolean;
   /** `r'…'`, in which nothing escapes. */
   rawStrings?: boolean;
 }
@@ -24,6 +26,7 @@ const SPACE = /[\s\ufeff]+/y;
 const WORD = /[\w\u0080-\uffff][\w$\u0080-\uffff]*/y;
 const DOLLAR_TAG = /\$(?:[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$/y;
 const REST_OF_LINE = /[^\r\n]*/y;
+const UP_TO_LINE_FEED = /[^\n]*/y;
 const COMMENT_EDGE = /\/\*|\*\//g;
 
 /** Leaves out spaces and comments. What is never closed reaches to the end, and the engine will say so. */
@@ -52,7 +55,7 @@ function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undef
   const first = sql.charAt(at);
   const two = sql.slice(at, at + 2);
   const isLineComment = dialect.mysql ? first === "#" || (two === "--" && sql.charAt(at + 2) <= " ") : two === "--";
-  const skipped = isLineComment ? match(REST_OF_LINE) : match(SPACE);
+  const skipped = isLineComment ? match(dialect.commentsPassCr ? UP_TO_LINE_FEED : REST_OF_LINE) : match(SPACE);
   if (skipped) return [undefined, at + skipped.length];
   if (two === "/*") {
     const end = commentEnd(sql, at, dialect.postgres === true);

@@ -1,11 +1,7 @@
+import { Blocks } from "./blocks.js";
 import { type Dialect, nextToken, type Token } from "./lex.js";
 import type { Statement } from "./types.js";
 
-/** What can have a body of statements. The kind follows `CREATE` within a few words, such as `OR REPLACE`. */
-const HAS_BODY = new Set(["function", "procedure", "trigger", "event"]);
-const HAS_NO_BODY = new Set(["table", "view", "index", "schema", "database", "type", "sequence", "(", "as"]);
-/** `END IF` and its like close something that we did not count. */
-const UNCOUNTED = new Set(["if", "loop", "while", "repeat", "for"]);
 const DELIMITER_LINE = /delimiter[ \t]+(\S+)[^\r\n]*/iy;
 
 /**
@@ -31,26 +27,18 @@ export function splitStatements(sql: string, dialect: Dialect): Statement[] {
 
 /** Returns where the statement's last token ends, and where to go on. */
 function endAtSemicolon(sql: string, first: Token, dialect: Dialect): [number, number] {
-  const opening = first.text.toLowerCase();
-  let body: boolean | undefined = opening === "create" || opening === "alter" ? undefined : false;
-  let [parentheses, blocks, end, previous] = [0, 0, first.start, ""];
+  const wordOf = (token: Token | undefined) => (!token || token.kind === "quoted" ? "" : token.text.toLowerCase());
+  const blocks = new Blocks(dialect.mysql === true);
+  let [parentheses, end] = [0, first.start];
   for (let token: Token | undefined = first; token; token = nextToken(sql, token.end, dialect)) {
-    const word = token.kind === "quoted" ? "" : token.text.toLowerCase();
-    if (word === ";" && parentheses <= 0 && blocks <= 0) return [end, token.end];
-    if (HAS_BODY.has(word) || HAS_NO_BODY.has(word)) body ??= HAS_BODY.has(word);
-    // MariaDB's block outside a procedure.
-    if (opening === "begin" && previous === "begin" && word === "not" && dialect.mysql)
-      [body, blocks] = [true, blocks || 1];
-    if (word === "(" || word === ")") parentheses += word === "(" ? 1 : -1;
-    else if (body && parentheses <= 0 && previous !== "." && previous !== "@") blocks += blockStep(previous, word);
-    [end, previous] = [token.end, word];
+    const word = wordOf(token);
+    if (word === ";" && parentheses <= 0 && !blocks.open) return [end, token.end];
+    end = token.end;
+    if (word === ")") parentheses--;
+    if (parentheses <= 0) blocks.add(word, () => wordOf(nextToken(sql, end, dialect)));
+    if (word === "(") parentheses++;
   }
   return [end, sql.length];
-}
-
-function blockStep(previous: string, word: string): number {
-  if (previous === "end" && word !== "end") return UNCOUNTED.has(word) ? 1 : 0;
-  return word === "begin" || word === "case" ? 1 : word === "end" ? -1 : 0;
 }
 
 /** A delimiter such as `$$` can be the end of a word. */

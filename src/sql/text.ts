@@ -1,3 +1,5 @@
+import { constants, createReadStream, openSync, statSync } from "node:fs";
+import { Socket } from "node:net";
 import bytes from "bytes";
 import { HawserError, messageOf } from "../core/errors.js";
 
@@ -23,4 +25,11 @@ export async function readText(source: AsyncIterable<Uint8Array>, what: string, 
   } catch {
     throw new HawserError("INVALID_OPTION", `Cannot read ${what}: it is not UTF-8 text. Save it as UTF-8.`);
   }
+}
+
+/** A read of a silent pipe in Node's thread pool would hold up even `process.exit`. */
+export async function* bytesOf(path: string, silenceMs = 0): AsyncGenerator<Uint8Array> {
+  if (!statSync(path).isFIFO()) return yield* createReadStream(path);
+  const pipe = new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
+  yield* pipe.setTimeout(silenceMs, () => pipe.destroy(new Error(`it was silent for ${silenceMs / 1000} s`)));
 }

@@ -144,6 +144,21 @@ test("a full queue and a rerun get a new id, and a submit that did not arrive ke
   expect(server.seen("cancel")).toEqual([]);
 });
 
+test("a poll's error counts the same in either place", async () => {
+  const { server, db } = await connected();
+  const pollSays = (reply) => {
+    server.intercept("submit", (_, serve) => serve().then(() => respond({ status: { state: "RUNNING" } })), 1);
+    server.intercept("poll", () => respond(reply), 1);
+    return db.query("select 1");
+  };
+  expect((await pollSays({ status: { state: "FAILED", errorMessage: "502 Bad Gateway" } })).rowCount).toBe(1);
+  const rerun = await pollSays({ respStatus: { errorCode: "CZLH-57015" } });
+  expect(idsOf(server.seen("submit")).indexOf(rerun.jobId)).toBe(2);
+  const twice = { status: { state: "FAILED", errorCode: "CZLH-42000" }, respStatus: { errorCode: "CZLH-42000" } };
+  expect([(await failureOf(pollSays(twice))).serverCode, server.seen("cancel")]).toEqual(["CZLH-42000", []]);
+  expect(await db.cancelJob(rerun.jobId)).toMatchObject({ confirmed: true, succeeded: true });
+});
+
 test("what failed or was refused keeps its code, whatever its words, and is not cancelled", async () => {
   const { server, db } = await connected();
   const failed = (errorCode, state = "FAILED") =>

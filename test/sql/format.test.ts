@@ -41,7 +41,7 @@ test("CSV defuses formulas, keeps numbers, and tells NULL from the empty string"
     ["a;=b\r", 0],
   ];
   expect(print(new CsvFormat(), columnsOf({ "+text": "text", n: "decimal" }), rows)).toBe(
-    `'+text,n\n'=1+1,-1\n'-5,-1.50\n' @x,'-Infinity\n"",\ntrue,-1e-7\n"a;=b\r",0\n`,
+    `'+text,n\n'=1+1,-1\n'-5,-1.50\n' @x,'-Infinity\n"",\ntrue,-1e-7\n"a;'=b\r",0\n`,
   );
 });
 
@@ -49,7 +49,7 @@ test("CSV gives any text back, but for the apostrophe", () => {
   fc.assert(
     fc.property(fc.string({ unit: fc.constantFrom(...'a,"\r\n\t=é ') }), (text) => {
       const [, [back]] = parse(print(new CsvFormat(), columnsOf({ a: "text", b: "text" }), [[text, "b"]]));
-      expect(back.replace(/^'/, "")).toBe(text);
+      expect(back.replaceAll("'", "")).toBe(text.replaceAll("'", ""));
     }),
   );
 });

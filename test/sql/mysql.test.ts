@@ -191,10 +191,24 @@ describe.skipIf(!MARIADB)("MariaDB", () => {
       expect(await rowOf(db, "select @x, database()")).toEqual([5, "information_schema"]);
     });
 
-    test("is what check goes by", async () => {
+    test("leaves a write unchecked, rather than failed", async () => {
       const checks = await (await connect()).check("select 1; insert into kept values (1)");
-      expect(checks.map(({ status }) => status)).toEqual(["ok", "failed"]);
+      expect(checks.map(({ status }) => status)).toEqual(["ok", "unchecked"]);
     });
+  });
+
+  test("a script's character set, comments and compound statements do no harm", async () => {
+    const db = await connect({ write: true });
+    for (const charset of ["utf8", "latin1"]) {
+      expect(await rowOf(db, `set names ${charset}; select hex('😀'), hex('é'), '日本'`)).toEqual([
+        "F09F9880",
+        "C3A9",
+        "日本",
+      ]);
+    }
+    expect(await rowOf(db, "select 1 -- old\r; select 2\n")).toEqual([1]);
+    expect(await rowOf(db, "if 1 then set @a = 3; end if; select @a")).toEqual([3]);
+    await expect(db.query("select 1 as __proto__")).rejects.toMatchObject({ code: "QUERY_FAILED" });
   });
 
   test("the server gets no file of ours, and no second statement in one text", async () => {
@@ -218,10 +232,13 @@ describe.skipIf(!MARIADB)("MariaDB", () => {
   });
 
   describe("the server's limit", () => {
-    test("is the call's, whatever a statement has set", async () => {
+    test("is the call's, unless a statement has set a lower one", async () => {
       const db = await connect();
-      const limit = (timeoutMs) => rowOf(db, "set max_statement_time = 9; select @@max_statement_time", { timeoutMs });
+      const limit = (timeoutMs, before = "") => rowOf(db, `${before} select @@max_statement_time`, { timeoutMs });
       expect([await limit(undefined), await limit(12_500), await limit(Infinity)]).toEqual([[300], [12.5], [0]]);
+      expect([await limit(undefined, "set max_statement_time = 9;"), await limit(5000), await limit(Infinity)]).toEqual(
+        [[9], [5], [9]],
+      );
     });
 
     test("is never above the user's, and a statement that reaches it has not succeeded", async () => {

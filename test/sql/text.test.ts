@@ -25,6 +25,17 @@ describe("splitting", () => {
       "create definer = `a`@`b` procedure p() begin if a then select 1; end if; case when a then select 1; end case; l: loop select 1; end loop l; begin select 1; end; end",
     ],
     [MYSQL, "create trigger t before insert on x for each row set new.end = 1"],
+    [MYSQL, "create trigger t before insert on x for each row if new.a < 0 then set new.a = if(1, 2, 3); end if"],
+    [
+      MYSQL,
+      "create procedure p() begin select start, end, case when a then if(b, 1, 2) end from e; update e set end = 1; end",
+    ],
+    [MYSQL, "create procedure p() select begin, id from e order by begin"],
+    [
+      MYSQL,
+      "create procedure p() begin declare exit handler for sqlexception begin end; repeat do 1; until a end repeat; drop table if exists t; end",
+    ],
+    [MYSQL, "while a do if b then select 1; else select 2; end if; end while"],
     [MYSQL, "BEGIN NOT ATOMIC select 1; END"],
   ];
   test.each(whole)("keeps a statement whole: %# %j %s", (dialect, sql) => {

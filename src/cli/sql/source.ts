@@ -1,6 +1,4 @@
-import { constants, createReadStream, openSync, statSync } from "node:fs";
-import { Socket } from "node:net";
-import { readText } from "../../sql/text.js";
+import { bytesOf, readText } from "../../sql/text.js";
 import { usageError } from "../flags.js";
 import type { Source } from "./flags.js";
 
@@ -12,10 +10,4 @@ export async function readSql(source: Source): Promise<string> {
   const sql = await readText(source.file === "-" ? process.stdin : bytesOf(source.file), what, MAX_SQL_BYTES);
   if (sql.includes("\0")) throw usageError(`Cannot read ${what}: it has a NUL character. Save it as UTF-8 text.`);
   return sql;
-}
-
-/** A read of a silent pipe in Node's thread pool would hold up even `process.exit`. */
-async function* bytesOf(path: string): AsyncGenerator<Uint8Array> {
-  if (!statSync(path).isFIFO()) yield* createReadStream(path);
-  else yield* new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
 }

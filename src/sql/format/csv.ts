@@ -4,6 +4,8 @@ import { counted, type Format, isNumeric } from "./format.js";
 
 /** Spreadsheets pass over leading space, and some take the full-width signs too. */
 const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
+/** Where the separator is `;` or a tab, our quotes open in the middle of a field and protect nothing. */
+const INNER_FORMULA = /(?<=[;\t\r\n])(?= {0,9}(?:[=@]|[+-]\S))/g;
 const NUMBER = /^-?\d*\.?\d+(?:e[+-]?\d+)?$/i;
 /** The empty string is quoted to tell it from NULL. The rest are separators to some spreadsheets. */
 const OPTIONS = { quoted_match: /^$|[\r\n\t;]/ };
@@ -17,7 +19,9 @@ export class CsvFormat implements Format {
   rows(rows: Value[][], columns: Column[]): string {
     if (columns.length === 0) return "";
     const numeric = columns.map(isNumeric);
-    const records = rows.map((row) => row.map((value, at) => field(value, numeric[at])));
+    // Readers pass over a blank line.
+    const alone = columns.length === 1 ? "" : null;
+    const records = rows.map((row) => row.map((value, at) => field(value, numeric[at]) ?? alone));
     return this.#header(columns) + stringify(records, OPTIONS);
   }
 
@@ -42,6 +46,6 @@ export class CsvFormat implements Format {
 /** Not the library's `escape_formulas`, which would turn negative numbers into text. */
 function field(value: Value, numeric = false): string | null {
   if (value === null) return null;
-  const text = String(value);
+  const text = String(value).replace(INNER_FORMULA, "'");
   return FORMULA.test(text) && !(numeric && NUMBER.test(text)) ? `'${text}` : text;
 }

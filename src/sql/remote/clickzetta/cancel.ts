@@ -51,8 +51,9 @@ export class ClickZettaCanceller implements Canceller {
 
   async look(signal: AbortSignal): Promise<Sighting> {
     const report = await poll(this.#shared.api, this.#job, this.#options(signal));
-    if (outcomeOf(report)) return { is: "over" };
-    if (isFault(report)) throw errorOf(report);
+    const outcome = outcomeOf(report);
+    if (outcome && !report.rejected) return { is: "over", ...(outcome === "succeeded" && { succeeded: true }) };
+    if (outcome || isFault(report)) throw errorOf(report);
     const state = isUnsure(report) ? `unknown to the server${report.code && ` (${report.code})`}` : report.state;
     return { is: "running", state };
   }

@@ -46,7 +46,7 @@ function writingWord(words: string[]): string | undefined {
   if (!QUERIES.includes(opening(words))) return opening(words);
   return words.find((word, at) => {
     const isMember = words[at - 1] === "." && /^[a-z_`]/.test(words[at - 2] ?? "");
-    const isFunction = word === "insert" && words[at + 1] === "(";
+    const isFunction = (word === "insert" || word === "truncate") && words[at + 1] === "(";
     return WRITING_WORD.test(word) && !isMember && !isFunction;
   });
 }

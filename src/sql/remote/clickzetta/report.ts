@@ -43,7 +43,9 @@ export function readReport(reply: Json, scrubber: Scrubber): Report {
   };
   const [requestCode, requestMessage] = [codeIn("respStatus"), read("respStatus", "errorMsg")];
   const state = textAt(reply, "status", "state");
-  const rejected = Boolean(requestCode || requestMessage);
+  // A failed job's own error may stand in both places.
+  const isJobsOwn = state.toUpperCase() === "FAILED" && requestCode !== "" && requestCode === codeIn("status");
+  const rejected = Boolean(requestCode || requestMessage) && !isJobsOwn;
   return {
     state: (/^[a-z_]{1,24}$/i.test(state) ? state : scrubber.scrub(state)).toUpperCase(),
     code: requestCode || codeIn("status"),
@@ -55,13 +57,17 @@ export function readReport(reply: Json, scrubber: Scrubber): Report {
 
 /** The one judge of whether a job is over. */
 export function outcomeOf(report: Report): JobState["outcome"] {
+  // The service has given such a job up, wherever in the reply it says so.
+  if (wantsNewId(report) && !isUnderWay(report)) return "failed";
   return report.rejected || isUnsure(report) ? undefined : OUTCOMES.get(report.state);
 }
 
 /** Asking again may tell more. */
 export function isUnsure({ state, code, message, rejected }: Report): boolean {
   if (code) return UNSURE_CODES.includes(code);
-  return rejected ? UNSURE_WORDS.test(message) : state === "";
+  if (rejected) return UNSURE_WORDS.test(message);
+  // At the start, because a failed job's message may quote its SQL.
+  return state === "" || (state === "FAILED" && message.search(UNSURE_WORDS) === 0);
 }
 
 export function isUnderWay({ state }: Report): boolean {

@@ -87,6 +87,7 @@ async function submit(api: Api, job: JobRef, order: Order, run: JobRun): Promise
     }
     // An id that was in use before we sent it is somebody else's job, which is not ours to read or to cancel.
     if (report.code === ID_IN_USE) return tries === 1 ? { refused: true, report } : { refused: false };
+    if (mayExist && report.rejected && wantsNewId(report)) throw errorOf(report);
     if (!isFault(report) || isUnderWay(report)) return { refused: false, report };
     if (mayExist) throw errorOf(report);
     return { refused: true, report };

@@ -48,6 +48,10 @@ export function loginError({ host, port, user }: MysqlLogin, cause: unknown): Ha
 export function statementError(cause: unknown, write: boolean): HawserError {
   if (cause instanceof HawserError) return cause;
   const serverCode = serverCodeOf(cause);
+  // mysql2 gives up the connection over a column named like `__proto__`, and marks that in no other way.
+  if (!serverCode && messageOf(cause).startsWith("The field name (")) {
+    return new HawserError("QUERY_FAILED", `${messageOf(cause)} Give the column another name with AS.`, { cause });
+  }
   if (!serverCode) {
     const doubt = write ? " A write may or may not have taken effect." : "";
     const message = `The connection to MySQL was lost: ${messageOf(cause).replace(/\.$/, "")}.${doubt}`;

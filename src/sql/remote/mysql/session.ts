@@ -1,5 +1,6 @@
 import { onAbort, unlessAborted } from "../../../core/abort.js";
 import { HawserError } from "../../../core/errors.js";
+import { Uncheckable } from "../../check.js";
 import type { Request, Run, Session } from "../driver.js";
 import { killQuery } from "./cancel.js";
 import { type Purpose, purposeOf } from "./dialect.js";
@@ -69,7 +70,7 @@ class MysqlSession implements Session<MysqlRef, undefined> {
     const values = encodeParams(params, wire.mysql);
     const purpose = purposeOf(sql);
     await settings.before(purpose, limitMs);
-    const results = new Results(wire, run, settings.inUtc);
+    const results = new Results(wire, run, settings.inUtc && !(purpose === "other" && /time_zone/i.test(sql)));
     try {
       const leased = () => this.#leased(run, () => execute(wire, sql, values, results, run));
       await this.#fenced(() => settings.unlessCutShort(sql, purpose, results, leased));
@@ -87,7 +88,13 @@ class MysqlSession implements Session<MysqlRef, undefined> {
 
   async check(sql: string, run: MysqlRun): Promise<void> {
     await this.#parts.settings.before("read", run.limitMs);
-    await this.#fenced(() => this.#leased(run, () => prepareOnly(this.#parts.wire, sql)));
+    await this.#fenced(() => this.#leased(run, () => prepareOnly(this.#parts.wire, sql))).catch((error: unknown) => {
+      if (!(error instanceof HawserError) || error.code !== "READ_ONLY") throw error;
+      throw new Uncheckable(
+        "QUERY_FAILED",
+        "Its syntax is right. The server checks no more of a write without --write.",
+      );
+    });
   }
 
   async interrupt(signal: AbortSignal): Promise<void> {

@@ -12,13 +12,13 @@ const SLOW_READER_SECONDS = 365 * 24 * 3600;
 const HIDES_A_STOP = /\b(benchmark|sleep|get_lock)\s*\(/i;
 const START = `set names utf8mb4, autocommit = 1, time_zone = '${UTC}', net_write_timeout = ${SLOW_READER_SECONDS}`;
 
-/** The session's time limit and zone, which are looked after again only after a statement that may have changed them. */
+/** The session's time limit, zone and character set, which are looked after again only after a statement that may have changed them. */
 export class Settings {
   inUtc = true;
   readonly #wire: Wire;
   readonly #isMariadb: boolean;
-  /** The limit that the server has for this user, which we never raise. */
-  readonly #ceilingMs: number;
+  /** The limit that the server has for this user, or that a statement has set, which we never raise. */
+  #ceilingMs: number;
   #limitMs: number;
   #stale = false;
 
@@ -40,17 +40,27 @@ export class Settings {
   }
 
   async before(purpose: Purpose, wantedMs: number): Promise<void> {
+    if (this.#stale) await this.#readBack();
     const limitMs = Math.min(wantedMs > MAX_LIMIT_MS ? Infinity : Math.ceil(wantedMs), this.#ceilingMs);
-    if (this.#stale || limitMs !== this.#limitMs) {
+    if (limitMs !== this.#limitMs) {
       const value = limitMs === Infinity ? 0 : limitMs;
       await this.#wire.rows(
         this.#isMariadb ? `set max_statement_time = ${value / 1000}` : `set max_execution_time = ${value}`,
       );
       this.#limitMs = limitMs;
     }
-    if (this.#stale)
-      this.inUtc = [UTC, "UTC"].includes(`${(await this.#wire.rows("select @@time_zone limit 1"))[0]?.[0]}`);
     this.#stale = purpose === "other";
+  }
+
+  async #readBack(): Promise<void> {
+    const limit = this.#isMariadb ? "round(@@max_statement_time * 1000)" : "@@max_execution_time";
+    const sql = `select @@time_zone, ${limit}, @@character_set_client, @@character_set_connection, @@character_set_results limit 1`;
+    const [[zone, limitText, ...charsets] = []] = await this.#wire.rows(sql);
+    this.inUtc = zone === UTC || zone === "UTC";
+    const limitMs = Number(limitText) || Infinity;
+    if (limitMs !== this.#limitMs) this.#ceilingMs = this.#limitMs = limitMs;
+    // A dump names the character set that it had, and in any other our text would lose characters silently.
+    if (charsets.some((name) => name !== "utf8mb4")) await this.#wire.rows("set names utf8mb4");
   }
 
   /**
