@@ -28,6 +28,12 @@ export type ErrorCode =
   | "QUERY_TIMEOUT"
   | "READ_ONLY"
   | "STATE_LOST"
+  | "QUEUE_TIMEOUT"
+  | "ENGINE_EXITED"
+  | "ENGINE_MISSING"
+  | "DATABASE_NOT_FOUND"
+  | "DATABASE_LOCKED"
+  | "TOO_LARGE"
   | "DATABASE_CLOSED";
 
 export interface ErrorDetails {
@@ -55,6 +61,14 @@ export class HawserError extends Error {
   declare readonly serverCode?: string;
   /** Remote work that hawser cancelled on the way out. */
   declare leases?: CancelledLease[];
+  /** What a connection had and has no longer, such as `temporary tables`. Empty if a helper ended and nothing was lost. */
+  declare stateLost?: string[];
+  /** For a write to a local database that was stopped or crashed: whether it took effect. */
+  declare written?: "yes" | "no" | "unknown";
+  /** For `ENGINE_EXITED`. */
+  declare exit?: { engine: string; code?: number; signal?: string; stderr: string };
+  /** For `DATABASE_LOCKED`, as far as the system tells. */
+  declare holders?: { pid: number; name: string }[];
 
   constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
     super(message, "cause" in details ? { cause: details.cause } : undefined);
@@ -83,6 +97,8 @@ export interface Warning {
     | "LEDGER_FAILED"
     | "LOG_FAILED"
     | "RESULTS_DROPPED"
+    | "DATABASE_CREATED"
+    | "ESTIMATE_FAILED"
     | "UNSUPERVISED";
   message: string;
 }

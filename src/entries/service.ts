@@ -2,10 +2,11 @@
 import { Socket } from "node:net";
 import { TIMED_OUT, within } from "../core/deadline.js";
 import { messageOf } from "../core/errors.js";
+import { encodeFrame, readFrames } from "../core/frames.js";
 import type { StartAnswer, StartRequest } from "../leases/start.js";
 import { superviseHome } from "../leases/supervisor/listen.js";
 import type { Supervisor } from "../leases/supervisor/supervisor.js";
-import { encodeFrame, readFrames } from "../leases/wire.js";
+import { MAX_FRAME_BYTES } from "../leases/wire.js";
 import { descendsFrom, isSandboxed } from "../process/caller.js";
 import { cancellerFor, prepare } from "../sql/remote/kinds.js";
 
@@ -23,7 +24,10 @@ const answer = await start().catch((error: unknown): StartAnswer => ({ is: "fail
 starter.end(encodeFrame(answer), () => supervisor || process.exit(0));
 
 async function start(): Promise<StartAnswer> {
-  const request = await within(REQUEST_LIMIT_MS, new Promise<StartRequest>((resolve) => readFrames(starter, resolve)));
+  const request = await within(
+    REQUEST_LIMIT_MS,
+    new Promise<StartRequest>((resolve) => readFrames(starter, MAX_FRAME_BYTES, resolve)),
+  );
   if (request === TIMED_OUT || request.service !== "supervisor") throw new Error("it got no request that it knows");
   if (caller !== undefined && launcher !== undefined) {
     if (!descendsFrom(caller, launcher)) return { is: "outside" };

@@ -2,12 +2,13 @@ import { unlessAborted } from "../core/abort.js";
 import { TIMED_OUT, within } from "../core/deadline.js";
 import { deferred } from "../core/deferred.js";
 import { HawserError, messageOf, type Warning } from "../core/errors.js";
+import { encodeFrame } from "../core/frames.js";
 import { enclosingTrees, ownerId } from "../core/identity.js";
 import { stateFolder } from "../core/state.js";
 import { CANCEL_LIMIT_MS, cancelUntilConfirmed, unconfirmed, type Verdict } from "./cancel.js";
 import { type Link, linkTo } from "./link.js";
 import { closeRecord } from "./record.js";
-import { type CancelCause, encodeFrame, MAX_FRAME_BYTES, type Registration, type Reply } from "./wire.js";
+import { type CancelCause, MAX_FRAME_BYTES, type Registration, type Reply } from "./wire.js";
 import type { CancellerFor, Work } from "./work.js";
 
 export const DEFAULT_FROZEN_MS = 10_000;

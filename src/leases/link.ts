@@ -1,7 +1,8 @@
 import type { Socket } from "node:net";
+import { encodeFrame, readFrames } from "../core/frames.js";
 import { connectToSupervisor } from "./address.js";
 import { startSupervisor } from "./start.js";
-import { encodeFrame, type Reply, type Request, readFrames } from "./wire.js";
+import { MAX_FRAME_BYTES, type Reply, type Request } from "./wire.js";
 
 /** A new supervisor may be killed, or an old one fall idle, just as we come. */
 const MAX_STARTS = 2;
@@ -40,7 +41,7 @@ export class Link implements Disposable {
 
   constructor(socket: Socket) {
     this.#socket = socket.unref();
-    readFrames<Reply>(socket, (reply) => this.#listeners.get(reply.id)?.(reply));
+    readFrames<Reply>(socket, MAX_FRAME_BYTES, (reply) => this.#listeners.get(reply.id)?.(reply));
     socket.on("close", () => {
       this.#closed = true;
       for (const listener of this.#listeners.values()) listener();

@@ -2,10 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { sleep, TIMED_OUT, within } from "../core/deadline.js";
+import { encodeFrame, readFrames } from "../core/frames.js";
 import { enclosingTrees } from "../core/identity.js";
 import { knock, serviceEnvironment, serviceProgram } from "../process/door.js";
 import { ownerLiveness } from "../process/liveness.js";
-import { encodeFrame, readFrames } from "./wire.js";
+import { MAX_FRAME_BYTES } from "./wire.js";
 
 const START_LIMIT_MS = 10_000;
 /** A watchdog may be younger than the command, and a killed launcher is being replaced. */
@@ -59,7 +60,7 @@ async function startHere(): Promise<Socket> {
 async function ask(socket: Socket, home: string): Promise<boolean> {
   try {
     const answered = new Promise<StartAnswer>((resolve) => {
-      readFrames(socket, resolve);
+      readFrames(socket, MAX_FRAME_BYTES, resolve);
       socket.on("close", () => resolve({ is: "failed", reason: `${serviceProgram()} ended before it answered` }));
     });
     socket.write(encodeFrame({ service: "supervisor", home } satisfies StartRequest));

@@ -1,12 +1,10 @@
 // What clients and the supervisor say to each other: one line of JSON a frame. The socket's name has the version.
-import type { Socket } from "node:net";
 import type { CancelledLease } from "../core/cancelled.js";
 import type { Warning } from "../core/errors.js";
 import type { Verdict } from "./cancel.js";
 import type { Work } from "./work.js";
 
 export const MAX_FRAME_BYTES = 64 * 1024;
-const NEWLINE = 10;
 
 export interface Registration {
   op: "register";
@@ -41,31 +39,3 @@ export type Reply =
   | { op: "held"; id: string; held: boolean }
   | { op: "outcome"; id: string; lease: CancelledLease }
   | { op: "settled"; id: string };
-
-export function encodeFrame(message: unknown): Buffer {
-  return Buffer.from(`${JSON.stringify(message)}\n`);
-}
-
-/** A frame past the limit, one that is not JSON, or one that `onFrame` throws at ends the connection. */
-export function readFrames<Frame>(socket: Socket, onFrame: (frame: Frame) => void): void {
-  let pending: Buffer[] = [];
-  let pendingBytes = 0;
-  socket.on("error", () => socket.destroy());
-  socket.on("data", (chunk: Buffer) => {
-    try {
-      for (let start = 0; start < chunk.length; ) {
-        const end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
-        pending.push(chunk.subarray(start, end));
-        pendingBytes += end - start;
-        if (pendingBytes > MAX_FRAME_BYTES) throw new RangeError("frame too long");
-        if (chunk[end - 1] !== NEWLINE) return;
-        const line = Buffer.concat(pending).toString();
-        [pending, pendingBytes, start] = [[], 0, end];
-        onFrame(JSON.parse(line) as Frame);
-      }
-    } catch {
-      // Not the error itself: the parser quotes the text, which may hold a credential.
-      socket.destroy();
-    }
-  });
-}

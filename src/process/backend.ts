@@ -60,6 +60,8 @@ export interface Tree {
   resize?(columns: number, rows: number): void;
   /** Once the command has started. Rejects if it could not tell. */
   inspect(): Promise<Members>;
+  /** From now on it does not keep Node alive, as for a helper. It is stopped when the owner ends. */
+  unref(): void;
   /** Backpressure. A bounded amount of output may still arrive. */
   setPaused(paused: boolean): void;
   /** From now on only the last `tailBytes` of a stream matter, and the back end may leave out the rest. */

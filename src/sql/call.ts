@@ -6,6 +6,7 @@ import type { WaitOptions } from "./types.js";
 
 export const WAIT_OPTIONS = ["timeoutMs", "signal", "onProgress"];
 export const ROW_OPTIONS = [...WAIT_OPTIONS, "maxRows", "maxBytes", "onRows"];
+export const QUERY_OPTIONS = [...ROW_OPTIONS, "params", "readOnly", "cwd", "queueTimeoutMs"];
 const KEEP_ALIVE_MS = 2 ** 30;
 
 /** One call of a database's method: its deadline, and the first reason to stop it. It keeps Node alive until disposed. */
@@ -18,6 +19,7 @@ export class Call implements Disposable {
   readonly #stopped = new AbortController();
   readonly #onProgress: WaitOptions["onProgress"];
   readonly #releases: Cancel[] = [];
+  #clockAtMs: number | undefined;
   #state = "starting";
 
   constructor(options: WaitOptions, defaultTimeoutMs: number) {
@@ -28,10 +30,18 @@ export class Call implements Disposable {
     if (signal?.aborted) abort();
     else if (signal) this.#releases.push(onAbort(signal, abort));
     const keepAlive = setInterval(() => undefined, KEEP_ALIVE_MS);
-    this.#releases.push(
-      () => clearInterval(keepAlive),
-      setDeadline(this.timeoutMs, () => this.stop(this.timeoutError())),
-    );
+    this.#releases.push(() => clearInterval(keepAlive));
+  }
+
+  /** The deadline counts from here. */
+  startClock(): void {
+    this.#clockAtMs = this.elapsedMs;
+    this.#releases.push(setDeadline(this.timeoutMs, () => this.stop(this.timeoutError())));
+  }
+
+  /** Of the call's time, how much passed before the clock started. */
+  get queuedMs(): number {
+    return this.#clockAtMs ?? this.elapsedMs;
   }
 
   /** Aborts at the first reason to stop. */
@@ -44,7 +54,7 @@ export class Call implements Disposable {
   }
 
   get leftMs(): number {
-    return this.timeoutMs - this.elapsedMs;
+    return this.#clockAtMs === undefined ? this.timeoutMs : this.timeoutMs + this.#clockAtMs - this.elapsedMs;
   }
 
   stop(reason: unknown): void {

@@ -10,7 +10,7 @@ const SCALAR_BYTES = 8;
 export class RowCollector {
   columns: Column[] = [];
   readonly #rows: Value[][] = [];
-  readonly #maxRows: number;
+  readonly maxRows: number;
   readonly #maxBytes: number;
   readonly #onRows: RowOptions["onRows"];
   #count = 0;
@@ -19,7 +19,7 @@ export class RowCollector {
 
   constructor({ maxRows, maxBytes, onRows }: RowOptions) {
     this.#onRows = callback("onRows", onRows);
-    this.#maxRows = byteCount("maxRows", maxRows, onRows ? Infinity : DEFAULT_MAX_ROWS);
+    this.maxRows = byteCount("maxRows", maxRows, onRows ? Infinity : DEFAULT_MAX_ROWS);
     this.#maxBytes = byteCount("maxBytes", maxBytes, onRows ? Infinity : DEFAULT_MAX_BYTES);
   }
 
@@ -52,7 +52,7 @@ export class RowCollector {
     const before = this.#count;
     for (const row of this.full ? [] : rows) {
       if (this.#maxBytes < Infinity) this.#bytes += rowBytes(row);
-      if (this.#count === this.#maxRows) this.#cutBy = "maxRows";
+      if (this.#count === this.maxRows) this.#cutBy = "maxRows";
       else if (this.#bytes > this.#maxBytes) this.#cutBy = "maxBytes";
       if (this.full) break;
       this.#count++;

@@ -67,6 +67,12 @@ export interface RowOptions extends WaitOptions {
 export interface QueryOptions extends RowOptions {
   /** For `$1` on PostgreSQL, and `?` elsewhere. */
   params?: unknown[] | undefined;
+  /** Refuses all but reads, also where the database takes writes. On a server, that needs a second connection. */
+  readOnly?: boolean | undefined;
+  /** Local engines: where relative paths in the SQL start. Default: the current directory. */
+  cwd?: string | undefined;
+  /** Local engines: the longest wait for a turn, which `timeoutMs` does not count. Default: 300,000. */
+  queueTimeoutMs?: number | undefined;
 }
 
 export interface QueryResult {
@@ -81,6 +87,9 @@ export interface QueryResult {
   affectedRows?: number;
   jobId?: string;
   durationMs: number;
+  /** Local engines: the two parts of `durationMs`. Starting a helper counts as queueing. */
+  queuedMs?: number;
+  executionMs?: number;
   warnings: Warning[];
 }
 
@@ -101,7 +110,7 @@ export type Check = Statement &
 export interface OpenOptions {
   /** Default: read-only. */
   write?: boolean | undefined;
-  /** For the login, and the default for each call. Default: the named connection's, or else 300,000. */
+  /** For the login, and the default for each call. Default: the named connection's, or else 300,000; locally 120,000. */
   timeoutMs?: number | undefined;
   /** Ends the login. */
   signal?: AbortSignal | undefined;
@@ -111,11 +120,15 @@ export interface OpenOptions {
   supervisor?: "required" | "optional" | undefined;
   /** How long this process may be stopped, as by Ctrl-Z, before its query is cancelled. Default: 10,000. */
   frozenMs?: number | undefined;
+  /** DuckDB, for each helper. Default: a quarter of the memory that this process may use. */
+  memoryLimitBytes?: number | undefined;
 }
 
 export interface Database extends AsyncDisposable {
   /** Such as `postgres`. */
   readonly engine: string;
+  /** Its URL, with no credential. */
+  readonly label: string;
   /** Runs each statement in turn, and resolves to the result of the last. */
   query(sql: string | Statement, options?: QueryOptions): Promise<QueryResult>;
   /** Splits a text as `query` does. */

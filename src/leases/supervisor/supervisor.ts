@@ -1,8 +1,9 @@
 import type { Socket } from "node:net";
 import { type Cancel, setDeadline } from "../../core/deadline.js";
+import { encodeFrame, readFrames } from "../../core/frames.js";
 import { parseOwner } from "../../core/identity.js";
 import { ownerLiveness } from "../../process/liveness.js";
-import { encodeFrame, type Registration, type Reply, type Request, readFrames } from "../wire.js";
+import { MAX_FRAME_BYTES, type Registration, type Reply, type Request } from "../wire.js";
 import { HeldLease, type Services } from "./held.js";
 
 export const MAX_OPEN_LEASES = 1024;
@@ -46,7 +47,7 @@ export class Supervisor {
     const client: Client = { leases: new Map(), trees: new Set(), reply };
     this.#clientCount++;
     this.#restartIdleClock();
-    readFrames<Request>(socket, (request) => this.#answer(client, request));
+    readFrames<Request>(socket, MAX_FRAME_BYTES, (request) => this.#answer(client, request));
     socket.on("close", () => void this.#loseClient(client));
   }
 

@@ -95,6 +95,10 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     this.#input.end();
   }
 
+  unref(): void {
+    void this.#started.promise.then(() => this.#connection?.keepNodeAlive(false));
+  }
+
   setPaused(paused: boolean): void {
     this.#paused = paused;
     this.#returnCredit();

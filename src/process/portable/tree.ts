@@ -76,6 +76,13 @@ export class PortableTree implements Tree {
     void this.#started.promise.then((started) => started?.child.stdin?.end());
   }
 
+  unref(): void {
+    void this.#started.promise.then((started) => {
+      started?.child.unref();
+      for (const socket of started?.outputs ?? []) socket.unref();
+    });
+  }
+
   setPaused(paused: boolean): void {
     this.#paused = paused;
     this.#outputs?.setPaused(paused);

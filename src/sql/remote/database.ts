@@ -1,9 +1,9 @@
 import { unlessAborted } from "../../core/abort.js";
 import type { CancelledLease } from "../../core/cancelled.js";
 import { HawserError, type Warning } from "../../core/errors.js";
-import { checkNames, systemText } from "../../core/validate.js";
+import { checkNames, oneOf, systemText } from "../../core/validate.js";
 import { cancelUntilConfirmed } from "../../leases/cancel.js";
-import { Call, ROW_OPTIONS, WAIT_OPTIONS } from "../call.js";
+import { Call, QUERY_OPTIONS, ROW_OPTIONS, WAIT_OPTIONS } from "../call.js";
 import { checkStatements } from "../check.js";
 import { checkedParams } from "../params.js";
 import { RowCollector } from "../rows.js";
@@ -36,6 +36,7 @@ export class RemoteDatabase implements Database {
   readonly #terms: Terms & { timeoutMs: number };
   readonly #sessions: Sessions;
   readonly #calls = new Map<Call, Promise<unknown>>();
+  #reader: RemoteDatabase | undefined;
   #closed = false;
 
   constructor(endpoint: Endpoint, terms: Terms & { timeoutMs: number }) {
@@ -55,7 +56,11 @@ export class RemoteDatabase implements Database {
   }
 
   async query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
-    checkNames("option", options, [...ROW_OPTIONS, "params"]);
+    checkNames("option", options, QUERY_OPTIONS);
+    if (oneOf("readOnly", options.readOnly, [false, true]) && this.#terms.write && !this.#closed) {
+      this.#reader ??= new RemoteDatabase(this.#endpoint, { ...this.#terms, write: false });
+      return this.#reader.query(sql, options);
+    }
     const params = checkedParams(options.params);
     const { earlier, last } = statementsToRun(this, sql, params.length > 0 ? "params" : undefined);
     const collector = new RowCollector(options);
@@ -123,7 +128,7 @@ export class RemoteDatabase implements Database {
     this.#closed = true;
     for (const call of this.#calls.keys())
       call.stop(new HawserError("DATABASE_CLOSED", "The database was closed during the call."));
-    await Promise.allSettled(this.#calls.values());
+    await Promise.allSettled([...this.#calls.values(), this.#reader?.close()]);
     this.#sessions.close();
   }
 
@@ -134,6 +139,7 @@ export class RemoteDatabase implements Database {
   async #call<T>(options: WaitOptions, work: (call: Call, session: Session) => Promise<T>, jobId?: string): Promise<T> {
     if (this.#closed) throw new HawserError("DATABASE_CLOSED", "The database is closed. Open it again.");
     using call = new Call(options, this.#terms.timeoutMs);
+    call.startClock();
     call.jobId = jobId;
     const done = this.#sessions.lend(call, (session) => work(call, session));
     this.#calls.set(call, done);

@@ -26,7 +26,7 @@ export async function findEndpoint({ url: text, password, named }: Target): Prom
   const driver = driverFor(url.scheme);
   if (!driver) {
     throw badUrl(
-      `begins with ${url.scheme}://. hawser knows: ${DRIVERS.map(({ schemes }) => `${schemes[0]}://`).join(", ")}.`,
+      `begins with ${url.scheme}://. hawser knows: ${DRIVERS.map(({ schemes }) => `${schemes[0]}://`).join(", ")}, duckdb:, sqlite:.`,
     );
   }
   const resolved = await driver.resolve({ ...url, scheme: driver.schemes[0], password: password ?? url.password });

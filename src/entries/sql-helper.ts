@@ -1,0 +1,16 @@
+// Runs DuckDB or SQLite for an owner. It starts in its own folder, where the owner's socket is.
+import { once } from "node:events";
+import { promises as fs } from "node:fs";
+import { connect } from "node:net";
+import { createDuckdb } from "../sql/local/duckdb/engine.js";
+import { serve } from "../sql/local/helper/serve.js";
+import { createSqlite } from "../sql/local/sqlite/engine.js";
+
+process.title = "hawser-sql";
+// When memory runs out, Linux should choose us rather than the agent.
+void Promise.allSettled([fs.writeFile("/proc/self/oom_score_adj", "500")]);
+
+const socket = connect("socket");
+await once(socket, "connect");
+await serve(socket, { duckdb: createDuckdb, sqlite: createSqlite });
+process.exit(0);

@@ -1,0 +1,147 @@
+import { HawserError } from "../../core/errors.js";
+import { checkNames, oneOf, systemText, timeout } from "../../core/validate.js";
+import { directory } from "../../exec/inherit.js";
+import { Call, QUERY_OPTIONS, WAIT_OPTIONS } from "../call.js";
+import { checkStatements } from "../check.js";
+import { checkedParams } from "../params.js";
+import { RowCollector } from "../rows.js";
+import { splitStatements } from "../split.js";
+import { statementsToRun } from "../statements.js";
+import type { Check, Database, QueryOptions, QueryResult, Statement, WaitOptions } from "../types.js";
+import { DIALECTS } from "./dialects.js";
+import { checkFile, labelOf, type Place } from "./place.js";
+import { type Access, type EngineName, paramToWire, type Task } from "./protocol.js";
+import { type Connection, Site } from "./site.js";
+import { Turn } from "./turn.js";
+
+const DEFAULT_QUEUE_TIMEOUT_MS = 300_000;
+
+export interface LocalTerms {
+  access: Access;
+  timeoutMs: number;
+  memoryLimitBytes?: number | undefined;
+}
+
+let sessionCount = 0;
+
+/** A DuckDB or SQLite database, whose engine runs in helper processes. Nothing starts before the first call. */
+export class LocalDatabase implements Database {
+  readonly engine: EngineName;
+  readonly label: string;
+  readonly #timeoutMs: number;
+  readonly #connection: Connection;
+  readonly #site: Site;
+  readonly #calls = new Map<Call, Promise<unknown>>();
+  #closing: Promise<void> | undefined;
+
+  constructor(place: Place, { access, timeoutMs, memoryLimitBytes }: LocalTerms) {
+    if (place.path !== undefined) checkFile(place.path, access !== "read");
+    this.engine = place.engine;
+    this.label = labelOf(place);
+    this.#timeoutMs = timeoutMs;
+    this.#connection = { session: ++sessionCount, access, memoryLimitBytes, lost: [] };
+    this.#site = Site.join(place, this.#connection);
+  }
+
+  /** Shows early that the engine is missing, or that the file is locked or is no database. */
+  async connect(options: WaitOptions): Promise<void> {
+    // Then it is known to work, and the check would wait behind another connection's query.
+    if (this.#site.isInUse && !options.signal?.aborted) return;
+    await this.#call(options, (turn) => turn.run(this.#task("open", "", "/"), discarding(), true));
+  }
+
+  statements(sql: string): Statement[] {
+    return splitStatements(systemText("The SQL", sql), DIALECTS[this.engine]);
+  }
+
+  async query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
+    checkNames("option", options, QUERY_OPTIONS);
+    const params = checkedParams(options.params).map(paramToWire);
+    const { earlier, last } = statementsToRun(this, sql, params.length > 0 ? "params" : undefined);
+    const rows = new RowCollector(options);
+    const cwd = directory(options.cwd);
+    const readOnly = oneOf("readOnly", options.readOnly, [false, true]);
+    const taskOf = ({ text }: Statement) => ({ ...this.#task("run", text, cwd), params, readOnly });
+    return this.#call(options, async (turn, call) => {
+      for (const statement of earlier) await turn.run(taskOf(statement), discarding(), false);
+      const rowLimit = rows.maxRows < Infinity ? rows.maxRows + 1 : null;
+      const { affectedRows } = await turn.run({ ...taskOf(last), rowLimit }, rows, earlier.length === 0);
+      const [durationMs, queuedMs] = [call.elapsedMs, call.queuedMs];
+      const times = {
+        durationMs: rounded(durationMs),
+        queuedMs: rounded(queuedMs),
+        executionMs: rounded(durationMs - queuedMs),
+      };
+      return {
+        ...rows.result(),
+        ...(affectedRows !== undefined && { affectedRows }),
+        ...times,
+        warnings: turn.warnings,
+      };
+    });
+  }
+
+  async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {
+    checkNames("option", options, WAIT_OPTIONS);
+    const [statements, cwd] = [this.statements(sql), directory(undefined)];
+    return this.#call(options, (turn) =>
+      checkStatements(statements, DIALECTS[this.engine], async (text) => {
+        await turn.run(this.#task("check", text, cwd), discarding(), false);
+      }),
+    );
+  }
+
+  readonly detach = (): Promise<never> => this.#noJobs();
+  readonly jobStatus = this.detach;
+  readonly jobResult = this.detach;
+  readonly cancelJob = this.detach;
+
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #close(): Promise<void> {
+    for (const call of this.#calls.keys())
+      call.stop(new HawserError("DATABASE_CLOSED", "The database was closed during the call."));
+    // The helpers do not keep Node alive.
+    using _keepAlive = new Call({}, Infinity);
+    await Promise.allSettled(this.#calls.values());
+    await this.#site.leave(this.#connection);
+  }
+
+  async #call<T>(options: QueryOptions, work: (turn: Turn, call: Call) => Promise<T>): Promise<T> {
+    if (this.#closing) throw new HawserError("DATABASE_CLOSED", "The database is closed. Open it again.");
+    const queueTimeoutMs = timeout("queueTimeoutMs", options.queueTimeoutMs, DEFAULT_QUEUE_TIMEOUT_MS);
+    using call = new Call(options, this.#timeoutMs);
+    const done = (async () => {
+      using turn = new Turn(this.#site, this.engine, this.#connection, call, queueTimeoutMs);
+      return await work(turn, call);
+    })();
+    this.#calls.set(call, done);
+    return await done.finally(() => this.#calls.delete(call));
+  }
+
+  #task(op: Task["op"], sql: string, cwd: string): Task {
+    const { session, access } = this.#connection;
+    return { op, session, access, cwd, sql, params: [], readOnly: false, rowLimit: null };
+  }
+
+  #noJobs(): Promise<never> {
+    return Promise.reject(
+      new HawserError("INVALID_OPTION", `A ${this.engine} query lives in its helper, so there are no detached jobs.`),
+    );
+  }
+}
+
+function discarding(): RowCollector {
+  return new RowCollector({ onRows: () => undefined });
+}
+
+function rounded(ms: number): number {
+  return Math.round(ms * 1000) / 1000;
+}

@@ -1,0 +1,4 @@
+import { HawserError } from "../../../core/errors.js";
+import type { CreateEngine } from "../helper/engine.js";
+
+export const createDuckdb: CreateEngine = () => Promise.reject(new HawserError("ENGINE_MISSING", "Not built yet."));

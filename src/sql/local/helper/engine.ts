@@ -1,0 +1,60 @@
+// What an engine must supply inside a helper. Deadlines, queues and restarts are the owner's business.
+import { HawserError } from "../../../core/errors.js";
+import type { Param } from "../../params.js";
+import type { Column, Value } from "../../types.js";
+import type { Access, Effect, Setup } from "../protocol.js";
+
+/** Opens nothing yet. Rejects with `ENGINE_MISSING`. The file at `path` is made only if `writable`. */
+export type CreateEngine = (setup: Setup) => Promise<Engine>;
+
+/** One task runs at a time, in all its sessions together. */
+export interface Engine {
+  /**
+   * Opens the database, unless it is open. Rejects with `DATABASE_LOCKED`, at once and with no holder, or with
+   * `CONNECTION_FAILED` for a file that is no database or cannot be read.
+   */
+  open(): Promise<void>;
+  session(access: Access): EngineSession;
+  /** As `EngineSession.state`, for what all sessions share: `an in-memory database` that is not empty, `settings`. */
+  sharedState(): string[];
+  /** Closes the database, and so lets go of its file. Sessions go on after the next `open`. Safe to repeat. */
+  release(): Promise<void>;
+}
+
+export interface EngineSession {
+  /**
+   * Runs one statement, and refuses a text that holds two. Rejects with `READ_ONLY`, `QUERY_FAILED` or
+   * `DATABASE_LOCKED`; the last only if nothing of the statement has taken effect.
+   */
+  run(statement: EngineStatement, output: Output): Promise<{ affectedRows?: number }>;
+  /** Parses and binds, and runs nothing. Rejects as `run` does, or with `SyntaxRefused` or `Uncheckable`. */
+  check(sql: string, signal: AbortSignal): Promise<Effect>;
+  /** What would be lost with the helper, as of the last statement, in words that follow "has lost". Cheap. */
+  state(): string[];
+  close(): void;
+}
+
+export interface EngineStatement {
+  sql: string;
+  params: Param[];
+  /** Refuse it with `READ_ONLY` unless its effect is `read`. */
+  readOnly: boolean;
+  /** The interrupt. After it, reject with `Stopped` unless the statement took effect. */
+  signal: AbortSignal;
+}
+
+export interface Output {
+  /** Call it as soon as the effect is known, and before anything that can take long, crash or take effect. */
+  begin(effect: Effect): void;
+  columns(columns: Column[]): void;
+  /** A batch of about a megabyte at most. Resolves when there is room for more, and other events have had a turn. */
+  rows(rows: Value[][]): Promise<void>;
+  /** How many more rows are wanted. At 0 a read stops, and anything else runs to its end without them. */
+  readonly wanted: number;
+}
+
+/** The statement was interrupted, and did not take effect. */
+export class Stopped extends HawserError {}
+
+/** The engine can do nothing more, so the helper must be replaced. */
+export class Fatal extends HawserError {}

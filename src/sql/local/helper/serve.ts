@@ -1,0 +1,127 @@
+import type { Socket } from "node:net";
+import { setImmediate } from "node:timers/promises";
+import { errnoOf, HawserError, messageOf, type Warning } from "../../../core/errors.js";
+import { encodeFrame, readFrames } from "../../../core/frames.js";
+import { directoryError } from "../../../process/start-error.js";
+import { SyntaxRefused, Uncheckable } from "../../check.js";
+import type { Column, Value } from "../../types.js";
+import {
+  type Effect,
+  type EngineName,
+  type Failure,
+  MAX_FRAME_BYTES,
+  type Note,
+  type Order,
+  type Task,
+} from "../protocol.js";
+import { type CreateEngine, Fatal, type Output, Stopped } from "./engine.js";
+import { Store } from "./store.js";
+
+/** Calls that come in a row keep the file open, and its cache warm. */
+const LET_GO_AFTER_MS = 500;
+
+/** A helper's whole life. Resolves once the owner has hung up and the database is closed. */
+export function serve(socket: Socket, engines: Record<EngineName, CreateEngine>): Promise<void> {
+  let store: Store | undefined;
+  let running: TaskRun | undefined;
+  let last: Promise<unknown> = Promise.resolve();
+  const inTurn = (work: () => unknown) => {
+    last = last.then(work);
+    return last;
+  };
+  const idle = setTimeout(() => inTurn(() => store?.letGoIfStateless()), LET_GO_AFTER_MS);
+
+  readFrames<Order>(socket, MAX_FRAME_BYTES, (order) => {
+    if (order.op === "set up") store = new Store(order.setup, engines[order.setup.engine]);
+    else if (order.op === "interrupt") running?.interrupt.abort();
+    else if (order.op === "enough") running?.enough();
+    else if (order.op === "close") void inTurn(() => store?.closeSession(order.session)).then(() => idle.refresh());
+    else {
+      const run = new TaskRun(socket, order);
+      running = run;
+      void inTurn(() => run.perform(store as Store).then(() => idle.refresh()));
+    }
+  });
+  return new Promise((resolve) => {
+    socket.on("close", () => {
+      running?.interrupt.abort();
+      resolve(inTurn(() => store?.close()).then(() => undefined));
+    });
+  });
+}
+
+class TaskRun implements Output {
+  readonly interrupt = new AbortController();
+  wanted: number;
+  readonly #socket: Socket;
+  readonly #task: Task;
+
+  constructor(socket: Socket, task: Task) {
+    this.#socket = socket;
+    this.#task = task;
+    this.wanted = task.rowLimit ?? Infinity;
+  }
+
+  async perform(store: Store): Promise<void> {
+    const warnings: Warning[] = [];
+    let end: { affectedRows?: number; failure?: Failure };
+    try {
+      enter(this.#task.cwd);
+      end = await store.perform(this.#task, this, this.interrupt.signal, warnings);
+    } catch (error) {
+      end = { failure: failureOf(error) };
+    }
+    this.#send({ is: "done", ...end, state: store.stateOf(this.#task.session), warnings });
+  }
+
+  enough(): void {
+    this.wanted = 0;
+  }
+
+  begin(effect: Effect): void {
+    this.#send({ is: "begun", effect });
+  }
+
+  columns(columns: Column[]): void {
+    this.#send({ is: "columns", columns });
+  }
+
+  async rows(rows: Value[][]): Promise<void> {
+    const taken = rows.length > this.wanted ? rows.slice(0, this.wanted) : rows;
+    this.wanted -= taken.length;
+    if (taken.length === 0) return setImmediate();
+    const frame = encodeRows(taken);
+    await Promise.all([new Promise((resolve) => this.#socket.write(frame, resolve)), setImmediate()]);
+  }
+
+  #send(note: Note): void {
+    this.#socket.write(encodeFrame(note));
+  }
+}
+
+function encodeRows(rows: Value[][]): Buffer {
+  try {
+    const frame = encodeFrame({ is: "rows", rows } satisfies Note);
+    if (frame.length <= MAX_FRAME_BYTES) return frame;
+  } catch {}
+  throw new HawserError(
+    "TOO_LARGE",
+    `A row is over the limit of ${MAX_FRAME_BYTES / 2 ** 20} MiB. Select a part of it.`,
+  );
+}
+
+function enter(cwd: string): void {
+  try {
+    process.chdir(cwd);
+  } catch (error) {
+    throw directoryError(errnoOf(error) ?? "ENOENT", cwd);
+  }
+}
+
+function failureOf(error: unknown): Failure {
+  if (!(error instanceof HawserError)) return { code: "QUERY_FAILED", message: messageOf(error) };
+  const kinds = { syntax: SyntaxRefused, uncheckable: Uncheckable, interrupted: Stopped, fatal: Fatal };
+  const kind = Object.entries(kinds).find(([, Kind]) => error instanceof Kind)?.[0];
+  const { code, message, serverCode, path, holders } = error;
+  return { code, message, serverCode, path, holders, kind } as Failure;
+}

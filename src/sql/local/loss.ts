@@ -1,0 +1,52 @@
+// How the end of a helper is told to those whom it concerns.
+import { HawserError } from "../../core/errors.js";
+import { TITLES } from "./dialects.js";
+import type { LaneEnd } from "./lane.js";
+import type { EngineName } from "./protocol.js";
+
+const WRITTEN = {
+  yes: "The write had finished by then, and stands.",
+  no: "The write was undone.",
+  unknown: "The outcome of the write is unknown, and it is not run again.",
+};
+
+export function stateLostError(lost: string[]): HawserError {
+  const message = `This connection has lost ${lost.join(", ")}, so the statement did not run. Set that up again, and go on.`;
+  return Object.assign(new HawserError("STATE_LOST", message), { stateLost: lost });
+}
+
+/** It says what is known and no more: a SIGKILL may be the kernel's, for memory, or anybody's. */
+export function exitError(engine: EngineName, { outcome, problem, stderr }: LaneEnd): unknown {
+  if (!outcome) return problem;
+  const exit = {
+    engine,
+    ...(outcome.kind === "exit" && { code: outcome.code }),
+    ...(outcome.kind === "signal" && { signal: outcome.signal }),
+    stderr,
+  };
+  const how =
+    outcome.kind === "exit"
+      ? `exited with code ${outcome.code}`
+      : outcome.kind === "signal"
+        ? `was ended by ${outcome.signal}, which hawser did not send`
+        : outcome.kind === "stopped"
+          ? "stopped answering, and was killed"
+          : "was lost";
+  const message = `${TITLES[engine]}'s helper ${how}.${typeof problem === "string" ? ` ${problem}` : ""}`;
+  return Object.assign(new HawserError("ENGINE_EXITED", message), { exit });
+}
+
+/** Adds to a failure of ours what it cost. The code stays, and so does what a caller's own callback threw. */
+export function withDamage(
+  reason: unknown,
+  { written, stateLost }: Pick<HawserError, "written" | "stateLost">,
+): unknown {
+  if (!(reason instanceof HawserError)) return reason;
+  const said = [
+    written && WRITTEN[written],
+    stateLost && (stateLost[0] ? `The connection has lost ${stateLost.join(", ")}.` : "No state was lost."),
+    reason.exit?.stderr.trim() && `Its last output:\n${reason.exit.stderr.trim()}`,
+  ];
+  reason.message = [reason.message, ...said].filter(Boolean).join(" ");
+  return Object.assign(reason, written && { written }, stateLost && { stateLost });
+}

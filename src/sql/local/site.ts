@@ -1,0 +1,201 @@
+import { totalmem } from "node:os";
+import { type Deferred, deferred } from "../../core/deferred.js";
+import { Lane } from "./lane.js";
+import { stateLostError } from "./loss.js";
+import { labelOf, type Place } from "./place.js";
+import type { Access } from "./protocol.js";
+
+export const MAX_HELPERS = 8;
+/** An idle helper with no state is stopped after this long; the last one after the second. */
+const SPARE_IDLE_MS = 5000;
+const LAST_IDLE_MS = 60_000;
+const MEMORY_SHARE = 0.25;
+
+/** One open database's place among the helpers. */
+export interface Connection {
+  readonly session: number;
+  readonly access: Access;
+  readonly memoryLimitBytes: number | undefined;
+  /** What it has lost, and has not been told of. */
+  lost: string[];
+}
+
+/** One call's place in the queue, and then its hold on a lane. */
+export interface Ticket {
+  connection: Connection;
+  granted: Deferred<Lane>;
+  lane?: Lane | undefined;
+  /** The engine has found it to be a read, so later calls need not wait for it. */
+  isRead: boolean;
+  /** What its connection lost with the lane. */
+  lost?: string[];
+}
+
+const shared = new Map<string, Site>();
+
+/**
+ * Decides which call runs in which helper. Reads get a helper each, so that killing one harms no other. A connection
+ * with state stays with the helper that has it. DuckDB lets one process write to a file, so while a connection may,
+ * all connections to that file take turns in one helper.
+ */
+export class Site {
+  readonly #place: Place;
+  readonly #connections = new Set<Connection>();
+  readonly #lanes = new Set<Lane>();
+  /** Queued and running, oldest first. */
+  readonly #tickets = new Set<Ticket>();
+  readonly #busy = new Map<Lane, Ticket>();
+  readonly #idleTimers = new Map<Lane, NodeJS.Timeout>();
+
+  static join(place: Place, connection: Connection): Site {
+    const isShared = place.engine === "duckdb" && (place.path ?? place.memoryName) !== undefined;
+    const site = shared.get(labelOf(place)) ?? new Site(place);
+    if (isShared) shared.set(labelOf(place), site);
+    site.#connections.add(connection);
+    return site;
+  }
+
+  private constructor(place: Place) {
+    this.#place = place;
+  }
+
+  get isInUse(): boolean {
+    return [...this.#busy.keys()].some(({ lastSession }) => lastSession !== undefined);
+  }
+
+  enqueue(connection: Connection): Ticket {
+    const ticket: Ticket = { connection, granted: deferred(), isRead: false };
+    this.#tickets.add(ticket);
+    if (connection.lost.length > 0) this.#refuseQueued(connection);
+    this.dispatch();
+    return ticket;
+  }
+
+  /** Its lane ended before anything of it had run, so it keeps its place. */
+  requeue(ticket: Ticket): void {
+    if (ticket.lane) this.#busy.delete(ticket.lane);
+    [ticket.lane, ticket.granted] = [undefined, deferred()];
+    this.dispatch();
+  }
+
+  finish(ticket: Ticket): void {
+    this.#tickets.delete(ticket);
+    if (ticket.lane) this.#busy.delete(ticket.lane);
+    this.dispatch();
+  }
+
+  /** Its queued calls were written for what it had. With none, its next call is told. */
+  lose(connection: Connection, lost: string[]): void {
+    connection.lost = lost;
+    this.#refuseQueued(connection);
+  }
+
+  /** Once its calls have ended. Resolves when the helpers that only it needed are gone. */
+  async leave(connection: Connection): Promise<void> {
+    this.#connections.delete(connection);
+    if (this.#connections.size === 0 && shared.get(labelOf(this.#place)) === this) shared.delete(labelOf(this.#place));
+    const retirements = [...this.#lanes].map((lane) => {
+      const wasHome = this.#isHome(lane, connection);
+      if (lane.own.delete(connection.session)) lane.send({ op: "close", session: connection.session });
+      const needed = this.#busy.has(lane) || [...this.#connections].some((other) => this.#isHome(lane, other));
+      const serves = lane.writable ? this.#isExclusive() : this.#connections.size > 0 && !wasHome;
+      return needed || serves ? undefined : lane.retire();
+    });
+    await Promise.all(retirements);
+  }
+
+  dispatch(): void {
+    const held = new Set<Connection>();
+    for (const ticket of this.#tickets) {
+      const { connection } = ticket;
+      if (!ticket.lane && !held.has(connection)) this.#grant(ticket, this.#laneFor(connection));
+      if (!ticket.lane || !ticket.isRead) held.add(connection);
+      if (held.size === this.#connections.size) break;
+    }
+    for (const lane of this.#lanes) if (!this.#busy.has(lane)) this.#expectIdle(lane);
+  }
+
+  #grant(ticket: Ticket, lane: Lane | undefined): void {
+    if (!lane || lane.closing || this.#busy.has(lane)) return;
+    clearTimeout(this.#idleTimers.get(lane));
+    this.#idleTimers.delete(lane);
+    this.#busy.set(lane, ticket);
+    ticket.lane = lane;
+    ticket.granted.resolve(lane);
+  }
+
+  /** May return one that is busy or closing, to be waited for. */
+  #laneFor(connection: Connection): Lane | undefined {
+    const lanes = [...this.#lanes];
+    const home = lanes.find((lane) => this.#isHome(lane, connection));
+    if (home) return home;
+    // A reader with state keeps its lock: other readers can still come in, and a writer is told who has it.
+    const readerHasFile = lanes.some((lane) => !lane.writable && lane.holdsState);
+    if (readerHasFile && connection.access === "read") return this.#readerFor(connection);
+    const writer = lanes.find(({ writable }) => writable);
+    if (writer) return writer;
+    if (this.#isExclusive()) {
+      const inTheWay = lanes.filter((lane) => !lane.holdsState || lane.closing);
+      for (const lane of inTheWay) if (!this.#busy.has(lane) && !lane.closing) void lane.retire();
+      return inTheWay.length > 0 ? undefined : this.#start(connection, true);
+    }
+    return this.#readerFor(connection);
+  }
+
+  #readerFor(connection: Connection): Lane | undefined {
+    const pool = [...this.#lanes].filter((lane) => !lane.holdsState && !lane.writable);
+    const free = pool.find((lane) => !lane.closing && !this.#busy.has(lane));
+    return free ?? (pool.length < MAX_HELPERS ? this.#start(connection, false) : undefined);
+  }
+
+  #isExclusive(): boolean {
+    const { path, memoryName } = this.#place;
+    const connections = [...this.#connections];
+    if (path === undefined) return memoryName !== undefined && connections.length > 0;
+    return connections.some(({ access }) => access !== "read");
+  }
+
+  #isHome(lane: Lane, { session }: Connection): boolean {
+    if (lane.writable) return lane.shared.length > 0 || (lane.own.get(session)?.length ?? 0) > 0;
+    return lane.holdsState && lane.lastSession === session;
+  }
+
+  #start(connection: Connection, writable: boolean): Lane {
+    const available = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+    const memoryLimitBytes = connection.memoryLimitBytes ?? Math.floor(available * MEMORY_SHARE);
+    const lane = new Lane({ engine: this.#place.engine, path: this.#place.path, writable, memoryLimitBytes });
+    this.#lanes.add(lane);
+    void lane.ended.then(() => this.#bury(lane));
+    return lane;
+  }
+
+  #bury(lane: Lane): void {
+    const running = this.#busy.get(lane);
+    for (const connection of this.#connections) {
+      const lost = this.#isHome(lane, connection) ? [...(lane.own.get(connection.session) ?? []), ...lane.shared] : [];
+      if (running?.connection === connection) running.lost = lost;
+      if (lost.length > 0) this.lose(connection, lost);
+    }
+    clearTimeout(this.#idleTimers.get(lane));
+    for (const table of [this.#lanes, this.#idleTimers]) table.delete(lane);
+    this.dispatch();
+  }
+
+  #refuseQueued(connection: Connection): void {
+    const queued = [...this.#tickets].filter((ticket) => ticket.connection === connection && !ticket.lane);
+    for (const ticket of queued) {
+      this.#tickets.delete(ticket);
+      ticket.granted.reject(stateLostError(connection.lost));
+    }
+    if (queued.length > 0) connection.lost = [];
+  }
+
+  #expectIdle(lane: Lane): void {
+    if (this.#idleTimers.has(lane) || lane.closing || lane.holdsState) return;
+    const [oldest] = this.#lanes;
+    this.#idleTimers.set(
+      lane,
+      setTimeout(() => void lane.retire(), lane === oldest ? LAST_IDLE_MS : SPARE_IDLE_MS).unref(),
+    );
+  }
+}

@@ -1,0 +1,166 @@
+import { unlessAborted } from "../../core/abort.js";
+import { setDeadline, TIMED_OUT, within } from "../../core/deadline.js";
+import { HawserError, type Warning } from "../../core/errors.js";
+import type { Call } from "../call.js";
+import { SyntaxRefused, Uncheckable } from "../check.js";
+import type { RowCollector } from "../rows.js";
+import type { Value } from "../types.js";
+import type { Lane, LaneEnd } from "./lane.js";
+import { exitError, stateLostError, withDamage } from "./loss.js";
+import { type Done, type Effect, type EngineName, type Failure, type Task, TRANSACTION } from "./protocol.js";
+import type { Connection, Site, Ticket } from "./site.js";
+
+/** Between the interrupt and the kill. */
+export const INTERRUPT_GRACE_MS = 1000;
+
+interface Attempt {
+  effect?: Effect;
+  /** The caller's callbacks, one after another. */
+  taking?: Promise<void> | undefined;
+}
+
+/** One call's wait for a helper, and its statements there. */
+export class Turn implements Disposable {
+  readonly warnings: Warning[] = [];
+  readonly #site: Site;
+  readonly #engine: EngineName;
+  readonly #call: Call;
+  readonly #ticket: Ticket;
+  readonly #queueTimeoutMs: number;
+  #lane: Lane | undefined;
+  #first = true;
+
+  constructor(site: Site, engine: EngineName, connection: Connection, call: Call, queueTimeoutMs: number) {
+    call.throwIfStopped();
+    this.#site = site;
+    this.#engine = engine;
+    this.#call = call;
+    this.#queueTimeoutMs = queueTimeoutMs;
+    this.#ticket = site.enqueue(connection);
+  }
+
+  /** With `alone`, it is the call's only statement. */
+  async run(task: Task, rows: RowCollector, alone: boolean): Promise<Done> {
+    const call = this.#call;
+    this.#lane ??= await this.#acquire();
+    const lane = this.#lane;
+    if (this.#first) call.startClock();
+    call.progress("running");
+    call.throwIfStopped();
+    const mayRepeat = this.#first && lane.lastSession !== undefined;
+    this.#first = false;
+
+    const hadTransaction = lane.own.get(task.session)?.includes(TRANSACTION);
+    const attempt: Attempt = {};
+    const finished = lane.run(task, (note) => {
+      if (note.is === "rows") return this.#take(lane, attempt, rows, note.rows);
+      if (note.is === "columns") rows.columns = note.columns;
+      else this.#begin(attempt, note.effect, alone && !lane.writable);
+      return undefined;
+    });
+    const done = await unlessAborted(call.signal, finished).catch(() => this.#stop(lane, finished));
+    await attempt.taking;
+    if (done?.failure?.kind === "fatal") await lane.kill();
+    if (!done || done.failure?.kind === "fatal") {
+      const end = await lane.ended;
+      // The helper died as it sat idle, and we had not heard yet.
+      if (!done && !attempt.effect && mayRepeat && !call.cause) return this.#repeat(task, rows, alone);
+      throw this.#afterEnd(end, attempt, done?.failure);
+    }
+    this.warnings.push(...done.warnings);
+    if (!call.cause && !done.failure) return done;
+    throw this.#afterFailure(done, attempt, hadTransaction === true);
+  }
+
+  [Symbol.dispose](): void {
+    this.#site.finish(this.#ticket);
+  }
+
+  async #acquire(): Promise<Lane> {
+    const call = this.#call;
+    const message = `The call waited ${this.#queueTimeoutMs / 1000} s for its turn, and did not run. To allow longer: queueTimeoutMs.`;
+    const stopClock = setDeadline(this.#queueTimeoutMs, () => call.stop(new HawserError("QUEUE_TIMEOUT", message)));
+    try {
+      if (!this.#ticket.lane) call.progress("queued");
+      const lane = await unlessAborted(call.signal, this.#ticket.granted.promise);
+      if (await unlessAborted(call.signal, lane.ready)) return lane;
+      throw withDamage(exitError(this.#engine, await lane.ended), { stateLost: [] });
+    } finally {
+      stopClock();
+    }
+  }
+
+  async #repeat(task: Task, rows: RowCollector, alone: boolean): Promise<Done> {
+    const { lost, connection } = this.#ticket;
+    if (lost?.[0]) {
+      connection.lost = [];
+      throw stateLostError(lost);
+    }
+    this.#site.requeue(this.#ticket);
+    this.#lane = undefined;
+    return this.run(task, rows, alone);
+  }
+
+  #begin(attempt: Attempt, effect: Effect, othersMayPass: boolean): void {
+    attempt.effect = effect;
+    this.#ticket.isRead = othersMayPass && effect === "read";
+    if (this.#ticket.isRead) this.#site.dispatch();
+  }
+
+  #take(lane: Lane, attempt: Attempt, collector: RowCollector, rows: Value[][]): Promise<void> | undefined {
+    const call = this.#call;
+    const deliver = (): Promise<void> | undefined => {
+      if (call.cause || collector.full) return undefined;
+      try {
+        const taking = collector.add(rows);
+        if (collector.full) lane.send({ op: "enough" });
+        if (typeof (taking as PromiseLike<unknown> | undefined)?.then !== "function") return undefined;
+        return unlessAborted(call.signal, Promise.resolve(taking)).then(
+          () => undefined,
+          (thrown: unknown) => call.stop(thrown),
+        );
+      } catch (thrown) {
+        return void call.stop(thrown);
+      }
+    };
+    attempt.taking = attempt.taking ? attempt.taking.then(deliver) : deliver();
+    return attempt.taking;
+  }
+
+  /** The grace period belongs to this lane, so it cannot hit a replacement. */
+  async #stop(lane: Lane, finished: Promise<Done | undefined>): Promise<Done | undefined> {
+    this.#call.progress("cancelling");
+    lane.interrupt();
+    if ((await within(INTERRUPT_GRACE_MS, finished)) === TIMED_OUT) await lane.kill();
+    return finished;
+  }
+
+  #afterEnd(end: LaneEnd, { effect }: Attempt, fatal: Failure | undefined): unknown {
+    const { lost = [], connection } = this.#ticket;
+    const { cause } = this.#call;
+    const reason = cause ? cause.reason : fatal ? errorOf(fatal) : exitError(this.#engine, end);
+    // The error says what was lost. But writes that were meant for a transaction must not go on without one.
+    if (reason instanceof HawserError && !lost.includes(TRANSACTION)) connection.lost = [];
+    if (reason instanceof HawserError && cause) {
+      reason.message += end.killed
+        ? " It did not stop when interrupted, so its helper was killed."
+        : " Its helper then ended.";
+    }
+    return withDamage(reason, { stateLost: lost, ...(effect === "write" && { written: "unknown" }) });
+  }
+
+  #afterFailure({ failure, state }: Done, { effect }: Attempt, hadTransaction: boolean): unknown {
+    const { cause } = this.#call;
+    const reason = cause ? cause.reason : errorOf(failure as Failure);
+    // SQLite rolls the whole transaction back when it interrupts a write.
+    const rolledBack = failure?.kind === "interrupted" && hadTransaction && !state.own.includes(TRANSACTION);
+    if (rolledBack) this.#site.lose(this.#ticket.connection, [TRANSACTION]);
+    const written = cause && effect === "write" && { written: failure ? ("no" as const) : ("yes" as const) };
+    return withDamage(reason, { ...written, ...(rolledBack && { stateLost: [TRANSACTION] }) });
+  }
+}
+
+function errorOf({ code, message, kind, holders, serverCode, path }: Failure): HawserError {
+  const Kind = kind === "syntax" ? SyntaxRefused : kind === "uncheckable" ? Uncheckable : HawserError;
+  return Object.assign(new Kind(code, message, { serverCode, path }), holders && { holders });
+}
