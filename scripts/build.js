@@ -1,4 +1,4 @@
-// Builds dist/: the bundled JavaScript, its types and the keeper.
+// Builds dist/: the bundled JavaScript, its types, the keeper and SQLite's extension.
 // `npx hawser` in a checkout runs this each time, so it does nothing when the sources are unchanged.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -31,6 +31,7 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
   chmodSync("dist/lib/cli.js", 0o755);
   node("node_modules/typescript/bin/tsc");
   node("scripts/build-keeper.js", ...(strict ? ["--strict"] : []));
+  node("scripts/build-sqlite.js", ...(strict ? ["--strict"] : []));
   writeFileSync(STAMP, digest);
 }
 

@@ -1,4 +1,72 @@
-import { HawserError } from "../../../core/errors.js";
-import type { CreateEngine } from "../helper/engine.js";
+import { HawserError, messageOf } from "../../../core/errors.js";
+import type { CreateEngine, Engine, EngineSession } from "../helper/engine.js";
+import { type Access, interruptFile, type Setup } from "../protocol.js";
+import { Connection, collectStatements, type Sqlite } from "./connection.js";
+import { openError } from "./errors.js";
+import { checkStatement, runStatement } from "./run.js";
+import { Holdings } from "./state.js";
 
-export const createSqlite: CreateEngine = () => Promise.reject(new HawserError("ENGINE_MISSING", "Not built yet."));
+export const createSqlite: CreateEngine = async (setup) => {
+  const sqlite = await import("@photostructure/sqlite").catch((cause: unknown) => {
+    const advice = "To install it: npm install @photostructure/sqlite@1.2";
+    throw new HawserError("ENGINE_MISSING", `SQLite cannot be loaded: ${messageOf(cause)}. ${advice}`, { cause });
+  });
+  return new SqliteEngine(sqlite, setup);
+};
+
+/** It serves one session, so the connection and its state are that session's. */
+class SqliteEngine implements Engine {
+  readonly #sqlite: Sqlite;
+  readonly #setup: Setup;
+  #open: { connection: Connection; holdings: Holdings } | undefined;
+  #lastRowid = 0n;
+
+  constructor(sqlite: Sqlite, setup: Setup) {
+    this.#sqlite = sqlite;
+    this.#setup = setup;
+  }
+
+  async open(): Promise<void> {
+    if (this.#open) return;
+    let connection: Connection | undefined;
+    try {
+      connection = new Connection(this.#sqlite, this.#setup);
+      connection.begin(this.#lastRowid);
+      this.#open = { connection, holdings: new Holdings(connection) };
+    } catch (error) {
+      connection?.close();
+      throw openError(error, this.#setup.path);
+    }
+  }
+
+  session(access: Access): EngineSession {
+    const scope = () => {
+      if (!this.#open) throw new HawserError("DATABASE_CLOSED", "The database is not open.");
+      return { ...this.#open, access, interruptFile: interruptFile(this.#setup.folder) };
+    };
+    return {
+      run: (statement, output) => runStatement(scope(), statement, output),
+      check: async (sql) => checkStatement(scope(), sql),
+      state: () => this.#open?.holdings.own ?? [],
+      close: () => {
+        this.#close();
+        this.#lastRowid = 0n;
+      },
+    };
+  }
+
+  sharedState(): string[] {
+    return this.#open?.holdings.shared ?? [];
+  }
+
+  async release(): Promise<void> {
+    if (this.#open) this.#lastRowid = this.#open.connection.value("select last_insert_rowid()") as bigint;
+    this.#close();
+    await collectStatements();
+  }
+
+  #close(): void {
+    this.#open?.connection.close();
+    this.#open = undefined;
+  }
+}

@@ -1,0 +1,31 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { tokens } from "../../lex.js";
+import { DIALECTS } from "../dialects.js";
+import { readOnlyError } from "./errors.js";
+
+/** Unlike `:memory:`, it takes tables on a read-only connection too. */
+const MEMORY = "file:memory?mode=memory";
+
+/** An ATTACH that can write no file. `name` is the authorizer's, which has none for an expression or a parameter. */
+export function confinedAttach(sql: string, name: string | null): { text: string; uri: string } {
+  const all = [...tokens(sql, DIALECTS.sqlite)].filter(({ text }) => text !== ";");
+  const at = all[1]?.text.toLowerCase() === "database" ? 2 : 1;
+  const [literal, next] = all.slice(at);
+  if (name === null || !literal || next?.text.toLowerCase() !== "as") {
+    throw readOnlyError("ATTACH could make a file unless its name is a plain string");
+  }
+  const uri = confined(name);
+  return { text: `${sql.slice(0, literal.start)} '${uri.replaceAll("'", "''")}' ${sql.slice(literal.end)}`, uri };
+}
+
+function confined(name: string): string {
+  const [, encoded, query] = /^file:(?:\/\/(?:localhost)?)?([^?#]*)(?:\?([^#]*))?/.exec(name) ?? [];
+  const options = new URLSearchParams(query);
+  const path = encoded === undefined ? name : decodeURIComponent(encoded);
+  if (path === "" || path === ":memory:" || options.get("mode") === "memory") return MEMORY;
+  if (options.getAll("mode").some((mode) => mode !== "ro")) throw readOnlyError(`ATTACH asks to write ${path}`);
+  if (!existsSync(path)) throw readOnlyError(`There is no database ${resolve(path)}, and ATTACH would make it`);
+  return `${pathToFileURL(path).href}?mode=ro${options.get("immutable") === "1" ? "&immutable=1" : ""}`;
+}

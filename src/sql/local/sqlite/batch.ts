@@ -1,0 +1,84 @@
+import type { Column, ColumnKind, Value } from "../../types.js";
+import { bytesValue, floatValue } from "../../values.js";
+import type { Prepared, Stored } from "./connection.js";
+
+/** The storage classes that a column has shown, as bits. `WIDE` is an integer that no float holds exactly. */
+const [INTEGER, WIDE, REAL, TEXT, BLOB] = [1, 2, 4, 8, 16];
+const CLASSES: [bits: number, type: string, kind: ColumnKind][] = [
+  [INTEGER | WIDE, "INTEGER", "integer"],
+  [INTEGER | REAL, "REAL", "float"],
+  [TEXT, "TEXT", "text"],
+  [BLOB, "BLOB", "bytes"],
+];
+/** SQLite's rules of affinity, in their order. */
+const AFFINITIES: [RegExp, ColumnKind][] = [
+  [/int/i, "integer"],
+  [/char|clob|text/i, "text"],
+  [/blob/i, "bytes"],
+  [/real|floa|doub/i, "float"],
+];
+const NUMBER_BYTES = 12;
+
+/** Turns SQLite's rows into values, and learns the columns' kinds from them. */
+export class Batch {
+  rows: Value[][] = [];
+  bytes = 0;
+  readonly #statement: Prepared;
+  readonly #seen: number[] = [];
+  #told: string | undefined;
+
+  constructor(statement: Prepared) {
+    this.#statement = statement;
+  }
+
+  /** Converts the row in place. */
+  add(row: (Stored | Value)[]): void {
+    const seen = this.#seen;
+    let bytes = row.length * NUMBER_BYTES;
+    for (let at = 0; at < row.length; at++) {
+      const value = row[at];
+      let bit = 0;
+      if (typeof value === "bigint") {
+        const number = Number(value);
+        bit = Number.isSafeInteger(number) ? INTEGER : WIDE;
+        row[at] = bit === INTEGER ? number : String(value);
+      } else if (typeof value === "number") {
+        bit = REAL;
+        row[at] = floatValue(value);
+      } else if (typeof value === "string") {
+        bit = TEXT;
+        bytes += value.length;
+      } else if (value instanceof Uint8Array) {
+        bit = BLOB;
+        bytes += (value.length * 4) / 3;
+        row[at] = bytesValue(value);
+      }
+      seen[at] = (seen[at] ?? 0) | bit;
+    }
+    this.bytes += bytes;
+    this.rows.push(row as Value[]);
+  }
+
+  take(): Value[][] {
+    const { rows } = this;
+    [this.rows, this.bytes] = [[], 0];
+    return rows;
+  }
+
+  /** Nothing if the rows since the last call have shown nothing new. */
+  newColumns(): Column[] | undefined {
+    const shown = this.#seen.join();
+    if (shown === this.#told) return undefined;
+    this.#told = shown;
+    return this.#statement.columns().map(({ name, type }, at) => columnOf(name, type, this.#seen[at] ?? 0));
+  }
+}
+
+function columnOf(name: string, declared: string | null, seen: number): Column {
+  if (seen === 0) {
+    const kind = AFFINITIES.find(([pattern]) => pattern.test(declared ?? ""))?.[1] ?? "other";
+    return { name, type: declared || "NULL", kind };
+  }
+  const [, type = "ANY", kind = "other"] = CLASSES.find(([bits]) => (seen & ~bits) === 0) ?? [];
+  return { name, type: declared || type, kind };
+}

@@ -1,0 +1,139 @@
+import { existsSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
+import { packageFile } from "../../../core/package.js";
+import type { Setup } from "../protocol.js";
+import { ALLOW, type Authorizer } from "./actions.js";
+
+export type Sqlite = typeof import("@photostructure/sqlite");
+export type Prepared = StatementSyncInstance;
+export type Stored = null | bigint | number | string | Uint8Array;
+
+const EXTENSION = `dist/native/${process.platform}-${process.arch}/hawser-sqlite.so`;
+
+/** One open database, with native/sqlite/interrupt.c in it where that was built. */
+export class Connection {
+  readonly inMemory: boolean;
+  readonly #database: DatabaseSyncInstance;
+  readonly #own = new Map<string, Prepared>();
+  readonly #extended: boolean;
+  #authorizer: Authorizer | undefined;
+
+  constructor({ DatabaseSync }: Sqlite, { path, writable }: Setup) {
+    this.inMemory = path === undefined;
+    this.#database = new DatabaseSync(path ?? ":memory:", {
+      readOnly: !this.inMemory && !writable,
+      ...{ allowExtension: true, defensive: false, readBigInts: true, returnArrays: true },
+      allowBareNamedParameters: false,
+    });
+    this.#extended = loadExtension(this.#database);
+    this.#database.setAuthorizer((code, first, second, schema) => {
+      return this.#authorizer?.({ code, first, second, schema }) ?? ALLOW;
+    });
+  }
+
+  get inTransaction(): boolean {
+    return this.#database.isTransaction;
+  }
+
+  /** SQLite reads nothing of a file until it needs the schema. */
+  begin(lastRowid: bigint): void {
+    this.#database.exec("select 1 from sqlite_schema limit 1");
+    if (lastRowid === 0n) return;
+    // SQL has no other way to set last_insert_rowid(). The DELETE leaves changes() at 0.
+    this.#database.exec(`create temp table t(a); insert into temp.t(rowid) values (${lastRowid});
+      delete from temp.t where 0; drop table temp.t`);
+  }
+
+  prepare(sql: string, authorizer: Authorizer): Prepared {
+    using _authorizer = this.#authorize(authorizer);
+    return this.#database.prepare(sql);
+  }
+
+  /** Until disposed, the next statement to start can be interrupted, and what it prepares as it runs is authorized. */
+  watch(authorizer: Authorizer): Disposable {
+    if (this.#extended) this.value("select hawser_watch(1)");
+    this.#authorizer = authorizer;
+    return {
+      [Symbol.dispose]: () => {
+        this.#authorizer = undefined;
+        if (this.#extended) this.value("select hawser_watch(0)");
+      },
+    };
+  }
+
+  /** The package cuts a text at its first NUL. Takes all the watched statement's rows since the last call. */
+  mendTexts(rows: unknown[][]): void {
+    const cut = this.#extended && this.value("select hawser_cut_texts()");
+    if (typeof cut !== "string") return;
+    for (const entry of cut.trimEnd().split("\n")) {
+      const [row, column, hex = ""] = entry.split(" ");
+      rows[Number(row)]?.splice(Number(column), 1, Buffer.from(hex, "hex").toString());
+    }
+  }
+
+  /** For hawser's own statements, which are few. */
+  rows(sql: string): Stored[][] {
+    using _authorizer = this.#authorize(undefined);
+    // A PRAGMA's answer may be fixed when it is prepared.
+    if (sql.startsWith("pragma")) return this.#database.prepare(sql).all();
+    const statement = this.#own.get(sql) ?? this.#database.prepare(sql);
+    this.#own.set(sql, statement);
+    return statement.all();
+  }
+
+  value(sql: string): Stored | undefined {
+    return this.rows(sql)[0]?.[0];
+  }
+
+  /** The file stays open until `collectStatements`. */
+  close(): void {
+    if (this.inTransaction) this.#database.exec("rollback");
+    this.#own.clear();
+    this.#database.close();
+    uncollected = true;
+  }
+
+  #authorize(authorizer: Authorizer | undefined): Disposable {
+    const before = this.#authorizer;
+    this.#authorizer = authorizer;
+    return {
+      [Symbol.dispose]: () => {
+        this.#authorizer = before;
+      },
+    };
+  }
+}
+
+let uncollected = false;
+let collectGarbage: (() => void) | undefined;
+
+/** SQLite keeps a closed file, its locks and its log until every statement is finalized, which only the collector does. */
+export async function collectStatements(): Promise<void> {
+  if (!uncollected) return;
+  uncollected = false;
+  if (!collectGarbage) setFlagsFromString("--expose-gc");
+  collectGarbage ??= runInNewContext("gc") as () => void;
+  // An iterator holds its statement until it is finalized itself, which happens a turn after a collection.
+  for (let round = 0; round < 3; round++) {
+    collectGarbage();
+    await setImmediate();
+  }
+}
+
+function loadExtension(database: DatabaseSyncInstance): boolean {
+  const file = packageFile(EXTENSION);
+  if (!existsSync(file)) return false;
+  database.enableLoadExtension(true);
+  try {
+    database.loadExtension(file, "sqlite3_hawser_init");
+    return true;
+  } catch {
+    // It was built for another C library. Then a query that does not stop is killed.
+    return false;
+  } finally {
+    database.enableLoadExtension(false);
+  }
+}

@@ -1,0 +1,80 @@
+import { HawserError } from "../../../core/errors.js";
+import { tokens } from "../../lex.js";
+import type { Param } from "../../params.js";
+import { DIALECTS } from "../dialects.js";
+import type { Stored } from "./connection.js";
+
+export interface Binding {
+  sql: string;
+  /** For the package: the named parameters, and then the others in order. */
+  values: [] | [Record<string, Stored>, ...Stored[]];
+  /** How many parameters the statement takes. */
+  count: number;
+}
+
+const PLACEHOLDER = /\?\d*|[$:@][\w$\u0080-\uffff]+/y;
+
+/** `?NNN` and `$NNN` take the parameter of that number. The others are numbered as SQLite does. */
+export function bindingOf(sql: string, params: Param[]): Binding {
+  if (!/[?$:@]/.test(sql)) return { sql, values: [], count: 0 };
+  const slots = new Map<string, number>();
+  const named: Record<string, Stored> = {};
+  const numbered: Stored[] = [];
+  let [highest, count, copied, text] = [0, 0, 0, ""];
+  for (const { kind, start } of tokens(sql, DIALECTS.sqlite)) {
+    PLACEHOLDER.lastIndex = start;
+    const name = kind === "sign" && start >= copied ? PLACEHOLDER.exec(sql)?.[0] : undefined;
+    if (name === undefined) continue;
+    const slot = /^\?\d/.test(name) ? Number(name.slice(1)) : (slots.get(name) ?? highest + 1);
+    const number = /^\$[1-9]\d*$/.test(name) ? Number(name.slice(1)) : slot;
+    const { value, expression } = carried(stored(params[number - 1] ?? null), name);
+    if (name.startsWith("?")) numbered[slot - 1] = value;
+    else {
+      slots.set(name, slot);
+      named[name] = value;
+    }
+    [highest, count] = [Math.max(highest, slot), Math.max(count, number)];
+    text += sql.slice(copied, start) + expression;
+    copied = start + name.length;
+  }
+  const taken = new Set(slots.values());
+  const positional = Array.from(numbered.slice(0, params.length), (value) => value ?? null).filter(
+    (_, at) => !taken.has(at + 1),
+  );
+  return { sql: text + sql.slice(copied), values: [named, ...positional], count };
+}
+
+export function checkCount({ count }: Binding, params: Param[]): void {
+  if (count === params.length) return;
+  const takes = `The statement takes ${count} ${count === 1 ? "parameter" : "parameters"}`;
+  throw new HawserError(
+    "QUERY_FAILED",
+    `${takes}, but ${params.length} ${params.length === 1 ? "was" : "were"} given.`,
+  );
+}
+
+function stored(param: Param): Stored {
+  if (typeof param === "boolean") return BigInt(param);
+  if (typeof param === "number") return Number.isSafeInteger(param) ? BigInt(param) : param;
+  if (typeof param === "bigint" && BigInt.asIntN(64, param) !== param) {
+    throw new HawserError("QUERY_FAILED", `${param} does not fit SQLite's 64-bit integers. Pass it as a string.`);
+  }
+  if (param === null || typeof param !== "object" || param instanceof Uint8Array) return param;
+  return param instanceof Date ? param.toISOString() : json(param);
+}
+
+function json(param: Param): string {
+  if (Array.isArray(param)) return `[${param.map(json).join(",")}]`;
+  if (typeof param === "bigint") return String(param);
+  if (param instanceof Uint8Array) return JSON.stringify(Buffer.from(param).toString("base64"));
+  return param !== null && typeof param === "object" && "json" in param ? param.json : JSON.stringify(param);
+}
+
+/** The package cuts a text at a NUL, and binds a tiny positive number as 0. Those travel in a form that SQL undoes. */
+function carried(value: Stored, name: string): { value: Stored; expression: string } {
+  if (typeof value === "string" && value.includes("\0"))
+    return { value: JSON.stringify(value), expression: `(${name} ->> '$')` };
+  if (typeof value === "number" && value > 0 && value < Number.EPSILON)
+    return { value: -value, expression: `(-${name})` };
+  return { value, expression: name };
+}

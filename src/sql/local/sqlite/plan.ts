@@ -1,0 +1,134 @@
+import { HawserError } from "../../../core/errors.js";
+import { tokens } from "../../lex.js";
+import { DIALECTS } from "../dialects.js";
+import type { Access, Effect } from "../protocol.js";
+import * as actions from "./actions.js";
+import { confinedAttach } from "./attach.js";
+import type { Connection, Prepared } from "./connection.js";
+import { readOnlyError } from "./errors.js";
+import { effectOfPragma, movesFiles, type Pragma } from "./pragmas.js";
+import type { Holdings } from "./state.js";
+
+export interface Scope {
+  connection: Connection;
+  holdings: Holdings;
+  access: Access;
+  interruptFile: string;
+}
+
+/** A statement that its connection may run. Nothing of it has taken effect. */
+export interface Plan {
+  effect: Effect;
+  /** A PRAGMA may act as it is prepared, so that waits until this is called. */
+  prepare(): Prepared;
+  pragma?: Pragma;
+  /** The one file that it may attach. */
+  attaches?: string;
+  /** An INSERT, UPDATE or DELETE. */
+  changesRows?: boolean;
+  vacuums?: boolean;
+}
+
+interface Probe {
+  statement: Prepared;
+  seen: actions.Action[];
+}
+
+const CHANGES_ROWS = ["insert", "replace", "update", "delete", "with"];
+
+/** Has SQLite parse a statement, and judges it by what the authorizer reports. */
+export function planOf(scope: Scope, sql: string): Plan {
+  const { connection, access } = scope;
+  const words = firstWords(sql);
+  const explains = words[0] === "explain";
+  const verb = words[explains ? (words[1] === "query" ? 3 : 1) : 0] ?? "";
+  let { statement, seen } = probe(connection, sql, verb === "pragma");
+  refuseSecondStatement(sql, statement);
+  if (verb === "pragma") return planPragma(scope, sql, seen);
+  const prepare = () => statement;
+  if (explains) return { effect: "read", prepare };
+
+  // The authorizer hears nothing of a VACUUM until it runs.
+  if (verb === "vacuum") {
+    if (access === "read" || (access === "tables" && words.includes("into")))
+      throw readOnlyError("VACUUM writes a file");
+    return { effect: "write", prepare, vacuums: true };
+  }
+  const attach = seen.find(({ code }) => code === actions.ATTACH);
+  if (attach && access !== "write") {
+    const { text, uri } = confinedAttach(sql, attach.first);
+    return { effect: "state", attaches: uri, prepare: () => probe(connection, text, false).statement };
+  }
+  if (attach) return { effect: "write", prepare };
+
+  const givesRows = statement.columns().length > 0;
+  // A virtual table prepares its own writes when it is first used. The second time, only the statement's are heard.
+  if (changedSchemas(seen).length > 0 && (givesRows || access !== "write")) {
+    ({ statement, seen } = probe(connection, sql, false));
+  }
+  const changed = changedSchemas(seen);
+  const file = changed.find((schema) => !scope.holdings.isInMemory(schema));
+  if (file !== undefined && access !== "write") {
+    throw readOnlyError(`It would change ${file === "main" ? "the database" : `the attached database ${file}`}`);
+  }
+  const commits = seen.some(
+    ({ code, first }) =>
+      (code === actions.TRANSACTION && first === "COMMIT") || (code === actions.SAVEPOINT && first === "RELEASE"),
+  );
+  const writes = changed.some((schema) => schema !== "temp") || (commits && access !== "read");
+  const effect = writes ? "write" : changed.length > 0 || !givesRows ? "state" : "read";
+  return { effect, prepare, changesRows: changed.length > 0 && CHANGES_ROWS.includes(verb) };
+}
+
+function probe(connection: Connection, sql: string, isPragma: boolean): Probe {
+  const seen: actions.Action[] = [];
+  const statement = connection.prepare(sql, (action) => {
+    if (action.code === actions.FUNCTION && /^(load_extension$|hawser_)/.test(action.second ?? "")) return actions.DENY;
+    seen.push(action);
+    return isPragma && action.code === actions.PRAGMA ? actions.IGNORE : actions.ALLOW;
+  });
+  return { statement, seen };
+}
+
+function changedSchemas(seen: actions.Action[]): string[] {
+  // For a temporary trigger on a table of a file, SQLite also reports an insert into that file's schema, and makes none.
+  if (seen.some(actions.isTempTrigger)) return ["temp"];
+  return [...new Set(seen.flatMap((action) => actions.schemaChangedBy(action) ?? []))];
+}
+
+function planPragma({ connection, access }: Scope, sql: string, seen: actions.Action[]): Plan {
+  const action = seen.find(({ code }) => code === actions.PRAGMA);
+  const pragma = {
+    name: action?.first?.toLowerCase() ?? "",
+    value: action?.second ?? null,
+    schema: action?.schema ?? null,
+  };
+  const effect = effectOfPragma(pragma);
+  if ((access === "read" && effect === "write") || (access !== "write" && movesFiles(pragma))) {
+    throw readOnlyError(`PRAGMA ${pragma.name} could change a file`);
+  }
+  return { effect, pragma, prepare: () => connection.prepare(sql, () => actions.ALLOW) };
+}
+
+/** SQLite prepares the first statement of a text and ignores the rest. Its own copy of the text shows where it stopped. */
+function refuseSecondStatement(sql: string, statement: Prepared): void {
+  if (!sql.includes(";")) return;
+  const taken = [...tokens(statement.expandedSQL ?? "", DIALECTS.sqlite)];
+  if (taken.length > 0 && taken.at(-1)?.text !== ";") return;
+  let ends = taken.filter(({ text }) => text === ";").length;
+  for (const { text } of tokens(sql, DIALECTS.sqlite)) {
+    if (text === ";") ends--;
+    else if (ends <= 0)
+      throw new HawserError(
+        "QUERY_FAILED",
+        "The text holds more than one statement, so none was run. Send them one by one.",
+      );
+  }
+}
+
+/** Enough for `explain query plan pragma`, and for `vacuum main into`. */
+function firstWords(sql: string): string[] {
+  const words: string[] = [];
+  for (const { text } of tokens(sql, DIALECTS.sqlite)) if (text !== ";" && words.push(text.toLowerCase()) === 4) break;
+  return words;
+}

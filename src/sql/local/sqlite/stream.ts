@@ -1,0 +1,77 @@
+import { existsSync } from "node:fs";
+import { HawserError } from "../../../core/errors.js";
+import type { Output } from "../helper/engine.js";
+import { Batch } from "./batch.js";
+import type { Prepared, Stored } from "./connection.js";
+import { stopped } from "./errors.js";
+import type { Scope } from "./plan.js";
+
+/** Small enough for the socket's buffer, so that the owner parses one batch while the next is made. */
+const BATCH_BYTES = 128 * 1024;
+const BATCH_MS = 20;
+
+/** The rows of one run of a statement, on their way to the owner. */
+export class RowStream {
+  /** After this the statement cannot be tried again. */
+  sentRows = false;
+  readonly #scope: Scope;
+  readonly #output: Output;
+  readonly #signal: AbortSignal;
+
+  constructor(scope: Scope, output: Output, signal: AbortSignal) {
+    this.#scope = scope;
+    this.#output = output;
+    this.#signal = signal;
+  }
+
+  get interrupted(): boolean {
+    return this.#signal.aborted || existsSync(this.#scope.interruptFile);
+  }
+
+  async send(statement: Prepared, values: unknown[], isRead: boolean): Promise<void> {
+    const rows: Iterator<Stored[]> = statement.iterate(...values);
+    try {
+      if (!(await this.#sendWanted(rows, new Batch(statement)))) this.#finish(rows, isRead);
+    } catch (error) {
+      // Ours is about a row that could not be sent. SQLite's own has ended the statement.
+      if (isRead || !(error instanceof HawserError)) throw error;
+      this.#finish(rows, false);
+      throw new HawserError(error.code, `${error.message} The statement itself ran to its end.`);
+    } finally {
+      rows.return?.();
+    }
+  }
+
+  /** Resolves to whether the statement has ended. */
+  async #sendWanted(rows: Iterator<Stored[]>, batch: Batch): Promise<boolean> {
+    const output = this.#output;
+    for (;;) {
+      const done = fill(batch, rows, output.wanted);
+      const columns = batch.newColumns();
+      if (columns) output.columns(columns);
+      if (batch.rows.length > 0) {
+        this.#scope.connection.mendTexts(batch.rows);
+        this.sentRows = true;
+        await output.rows(batch.take());
+      }
+      if (done || output.wanted <= 0 || this.interrupted) return done;
+    }
+  }
+
+  /** A write has made all its changes before its first row, and to leave it early would commit them unchecked. */
+  #finish(rows: Iterator<Stored[]>, isRead: boolean): void {
+    if (isRead && this.#output.wanted > 0) throw stopped();
+    if (!isRead) while (!rows.next().done);
+  }
+}
+
+function fill(batch: Batch, rows: Iterator<Stored[]>, wanted: number): boolean {
+  const until = performance.now() + BATCH_MS;
+  while (batch.rows.length < wanted && batch.bytes < BATCH_BYTES) {
+    const row = rows.next();
+    if (row.done) return true;
+    batch.add(row.value);
+    if (performance.now() > until) break;
+  }
+  return false;
+}
