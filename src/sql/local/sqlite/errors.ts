@@ -3,7 +3,7 @@ import { SyntaxRefused } from "../../check.js";
 import { Stopped } from "../helper/engine.js";
 
 const [BUSY, READONLY, INTERRUPT] = [5, 8, 9];
-const BUSY_SNAPSHOT = 517;
+const [BUSY_SNAPSHOT, READONLY_ROLLBACK] = [517, 776];
 /** The package gives no code for an error that comes between rows. */
 const CODES = new Map([
   ["database is locked", BUSY],
@@ -23,6 +23,13 @@ export function stopped(): HawserError {
 export function openError(error: unknown, path = ":memory:"): HawserError {
   const { code, message, serverCode } = detailsOf(error);
   if (code % 256 === BUSY) return new HawserError("DATABASE_LOCKED", message, { path, serverCode });
+  if (code === READONLY_ROLLBACK) {
+    const advice = "To roll it back, open it once with --write, or write: true.";
+    return new HawserError("CONNECTION_FAILED", `${path} holds a write that was cut short. ${advice}`, {
+      path,
+      serverCode,
+    });
+  }
   const reason = message.replace(/^Failed to open database: /, "");
   return new HawserError("CONNECTION_FAILED", `${path} cannot be opened with SQLite: ${reason}.`, { path, serverCode });
 }
