@@ -1,0 +1,132 @@
+// Statements that the parser has accepted and gives no tree for. In its grammar, their first words settle their kind.
+import { pragmaVerdict, settingVerdict } from "./builtins.js";
+import type { Word } from "./mentions.js";
+import {
+  changesDatabase,
+  changesTables,
+  DEFINITIONS,
+  mark,
+  OBJECTS,
+  READ,
+  stateful,
+  type Verdict,
+  writesFiles,
+} from "./verdict.js";
+
+export const QUERY_START = /^(select|from|with|values|table|pivot\w*|unpivot|describe|desc|summarize|show|call|\()$/;
+
+/** Leaves out what the functions and views in it do. */
+export function commandVerdict(words: Word[]): Verdict {
+  const [verb = "", second = "", third] = words.slice(0, 3).map(({ name }) => name);
+  const subject = verb.toUpperCase();
+  if (QUERY_START.test(verb)) return READ;
+  switch (verb) {
+    case "insert":
+    case "update":
+    case "delete":
+    case "merge":
+    case "truncate":
+      return verb === "update" && second === "extensions" && !words.some(({ word }) => word === "set")
+        ? writesFiles("UPDATE EXTENSIONS")
+        : changesTables(subject);
+    case "create":
+    case "drop":
+      return definitionVerdict(words);
+    case "alter":
+      if (second === "database") return changesDatabase(subject, OBJECTS, mark("shared", "settings", "alias"));
+      return second === "table" ? changesTables(subject, OBJECTS) : changesTables(subject, OBJECTS, DEFINITIONS);
+    case "comment":
+    case "analyze":
+    case "analyse":
+      return changesTables(subject);
+    case "vacuum":
+    case "checkpoint":
+    case "force":
+      return changesDatabase(verb === "force" ? "CHECKPOINT" : subject);
+    case "begin":
+    case "start":
+    case "commit":
+    case "end":
+    case "rollback":
+    case "abort":
+      return stateful({ is: "transaction", verb });
+    case "set":
+    case "reset":
+      return setVerdict(words);
+    case "pragma":
+      return third === "=" ? settingVerdict(second, undefined, false) : pragmaVerdict(second);
+    case "use":
+      return stateful(mark("own", "settings", "search_path"));
+    case "deallocate":
+      return stateful(OBJECTS);
+    case "detach":
+      return stateful(OBJECTS, DEFINITIONS);
+    case "attach":
+      return attachVerdict(words);
+    case "copy":
+      if (second === "from") return changesDatabase("COPY FROM DATABASE", OBJECTS, DEFINITIONS);
+      return outsideBrackets(words).some(({ word }) => word === "to") ? writesFiles("COPY TO") : changesTables("COPY");
+    case "load": {
+      const traces = [mark("shared", "extensions"), DEFINITIONS];
+      const installed = words.length === 2 && /^\w+$/.test(second);
+      return installed ? stateful(...traces) : { ...writesFiles("LOAD of a file", ...traces), effect: "state" };
+    }
+    case "export":
+    case "install":
+      return writesFiles(subject);
+    case "import":
+      return writesFiles(subject, OBJECTS, DEFINITIONS);
+    default:
+      return writesFiles(subject, OBJECTS, DEFINITIONS, mark("shared", "settings", verb));
+  }
+}
+
+export function outsideBrackets(words: Word[]): Word[] {
+  let depth = 0;
+  return words.filter(({ word }) => {
+    if (word === "(") depth++;
+    if (word === ")") depth--;
+    return depth === 0;
+  });
+}
+
+function definitionVerdict(words: Word[]): Verdict {
+  const at = words.findIndex(
+    ({ word }, at) => at > 0 && !/^(or|replace|local|temp(orary)?|persistent|unique|recursive)$/.test(word),
+  );
+  const head = words.slice(0, at).map(({ word }) => word);
+  const kind = words[at]?.word ?? "";
+  const subject = `${head[0]} ${kind}`.toUpperCase();
+  const temporary = head.includes("temp") || head.includes("temporary");
+  if (kind === "secret") {
+    const stored =
+      head.includes("persistent") || outsideBrackets(words).some(({ word }) => word === "in" || word === "from");
+    // A plain DROP SECRET removes a persistent one too.
+    const harmless = !stored && (temporary || head[0] === "create");
+    return harmless ? stateful({ is: "secrets" }) : writesFiles(`${subject} without TEMPORARY`, { is: "secrets" });
+  }
+  if (!/^(table|view|macro|function|sequence|type|index|schema|trigger)$/.test(kind))
+    return writesFiles(subject, OBJECTS, DEFINITIONS, mark("shared", "settings", subject));
+  const traces = /^(table|sequence|type|index)$/.test(kind) ? [OBJECTS] : [OBJECTS, DEFINITIONS];
+  if (kind === "trigger" || kind === "schema") return changesDatabase(subject, ...traces);
+  return temporary ? stateful(...traces) : changesTables(subject, ...traces);
+}
+
+function setVerdict(words: Word[]): Verdict {
+  const [verb, second = "", third = ""] = words.slice(0, 3).map(({ name }) => name);
+  if (second === "variable") return stateful(OBJECTS);
+  const scope = /^(global|session|local)$/.test(second) ? second : undefined;
+  const name = scope ? third : second;
+  return settingVerdict(name === "time" ? "timezone" : name, scope, verb === "reset");
+}
+
+function attachVerdict(words: Word[]): Verdict {
+  const at = words.findIndex(({ word }) => !/^(attach|or|replace|if|not|exists|database)$/.test(word));
+  const rest = words.slice(at + 1).map(({ word }) => word);
+  const options = rest.includes("(") ? rest.slice(rest.lastIndexOf("(")).join(" ") : "";
+  const inMemory = /^'(:memory:\w*)?'$/.test(words[at]?.text ?? "") && /^(as|\(|)$/.test(rest[0] ?? "");
+  const modes = words.filter(({ name }) => /^(read_?only|read_?write|access_mode)$/.test(name));
+  const readOnly = modes.length === 1 && /[(,] read_?only (true |1 )?[,)]/.test(options);
+  const harmless = readOnly || (inMemory && !words.some(({ name }) => name === "type"));
+  return harmless ? stateful(OBJECTS, DEFINITIONS) : writesFiles("ATTACH without (READ_ONLY)", OBJECTS, DEFINITIONS);
+}

@@ -1,0 +1,89 @@
+import { join } from "node:path";
+import type { Connection, Database } from "@duckdb/node-bindings";
+import type { Setup } from "../protocol.js";
+import { openError } from "./errors.js";
+import { duckdb } from "./library.js";
+import { ask } from "./results.js";
+import { quoted } from "./shapes.js";
+import { SharedState } from "./state.js";
+
+/** What `json_serialize_sql` says. It has a tree only for a query. */
+export interface Parsed {
+  statements?: { node: { from_table?: { type: string } } }[];
+  error_type?: string;
+  error_message?: string;
+  position?: string;
+}
+
+/** A database, from one opening to the release that follows. */
+export class Instance {
+  readonly state: SharedState;
+  readonly openedReadOnly: boolean;
+  /** Goes up whenever a name may have come to stand for another view or macro. */
+  generation = 0;
+  readonly #inMemory: boolean;
+  readonly #database: Database;
+  /** Out of reach of the sessions' transactions, settings and interrupts. */
+  readonly #own: Connection;
+  readonly #connections = new Set<Connection>();
+  #downloads = false;
+
+  static async open(setup: Setup): Promise<Instance> {
+    const config = duckdb.create_config();
+    const options = {
+      memory_limit: `${Math.floor(setup.memoryLimitBytes)}B`,
+      temp_directory: join(setup.folder, "spill"),
+      autoinstall_known_extensions: "false",
+      ...(setup.path !== undefined && !setup.writable && { access_mode: "READ_ONLY" }),
+    };
+    try {
+      for (const [name, value] of Object.entries(options)) duckdb.set_config(config, name, value);
+      const database = await duckdb.open(setup.path ?? ":memory:", config);
+      return new Instance(setup, database, await duckdb.connect(database));
+    } catch (error) {
+      throw openError(error, setup.path);
+    }
+  }
+
+  private constructor({ path, writable }: Setup, database: Database, own: Connection) {
+    this.#inMemory = path === undefined;
+    this.#database = database;
+    this.#own = own;
+    this.openedReadOnly = !this.#inMemory && !writable;
+    this.state = new SharedState(own, this.#inMemory);
+  }
+
+  /** It cannot have a view, a macro or an extension's function, so the catalog need not be asked. */
+  get pristine(): boolean {
+    return this.#inMemory && this.generation === 0;
+  }
+
+  async connect(): Promise<Connection> {
+    const connection = await duckdb.connect(this.#database);
+    this.#connections.add(connection);
+    return connection;
+  }
+
+  disconnect(connection: Connection): void {
+    if (this.#connections.delete(connection)) duckdb.disconnect_sync(connection);
+  }
+
+  async parse(sql: string): Promise<Parsed> {
+    const call = `system.main.json_serialize_sql(${quoted(sql)}, skip_null := true, skip_empty := true)`;
+    const [[json = ""] = []] = await ask(this.#own, `select ${call}`);
+    return JSON.parse(json);
+  }
+
+  /** The setting is for all sessions, so it follows the one whose turn it is. */
+  async allowDownloads(allowed: boolean): Promise<void> {
+    if (allowed === this.#downloads) return;
+    await ask(this.#own, `set global autoinstall_known_extensions = ${allowed}`);
+    this.#downloads = allowed;
+  }
+
+  close(): void {
+    for (const connection of this.#connections) this.disconnect(connection);
+    duckdb.disconnect_sync(this.#own);
+    duckdb.close_sync(this.#database);
+  }
+}

@@ -1,0 +1,27 @@
+import { createRequire } from "node:module";
+import type * as NodeApi from "@duckdb/node-api";
+import type * as Bindings from "@duckdb/node-bindings";
+import { HawserError, messageOf } from "../../../core/errors.js";
+
+const PACKAGE = "@duckdb/node-api";
+const VERSION = "2.0.0-r.1";
+
+/** DuckDB's C interface, from `loadLibrary` on. The classes around it take three times as long to load. */
+export let duckdb: typeof Bindings;
+let requireInPackage: NodeJS.Require;
+
+export function loadLibrary(): void {
+  try {
+    requireInPackage ??= createRequire(createRequire(import.meta.url).resolve(PACKAGE));
+    duckdb ??= requireInPackage("@duckdb/node-bindings");
+  } catch (cause) {
+    const reason = messageOf(cause).split("\n")[0];
+    const message = `DuckDB cannot be loaded (${reason}). To install it: npm install ${PACKAGE}@${VERSION}`;
+    throw new HawserError("ENGINE_MISSING", message, { cause });
+  }
+}
+
+/** For rare types. */
+export function classes(): typeof NodeApi {
+  return requireInPackage(PACKAGE);
+}

@@ -1,0 +1,57 @@
+// Dates, times and intervals from DuckDB's counts, spelled as they are for PostgreSQL.
+const DAY_MS = 86_400_000;
+const DAY_SECONDS = 86_400n;
+/** 400 years, after which the calendar repeats. `Date` does not reach every year that DuckDB does. */
+const CYCLE_DAYS = 146_097;
+const ENDLESS_DAYS = 2 ** 31 - 1;
+const ENDLESS_TICKS = 2n ** 63n - 1n;
+const MAX_OFFSET_SECONDS = 16 * 3600 - 1;
+
+export function dateText(days: number): string {
+  if (Math.abs(days) === ENDLESS_DAYS) return days > 0 ? "infinity" : "-infinity";
+  const cycles = Math.floor(days / CYCLE_DAYS);
+  const date = new Date((days - cycles * CYCLE_DAYS) * DAY_MS);
+  const year = date.getUTCFullYear() + cycles * 400;
+  const head = year >= 0 && year <= 9999 ? pad(year, 4) : `${year < 0 ? "-" : "+"}${pad(Math.abs(year), 6)}`;
+  return `${head}-${pad(date.getUTCMonth() + 1)}-${pad(date.getUTCDate())}`;
+}
+
+/** A tick is a second divided by 10 to the power of `digits`. */
+export function timestampWriter(digits: number, zone: "" | "Z"): (ticks: bigint) => string {
+  const perDay = DAY_SECONDS * 10n ** BigInt(digits);
+  return (ticks) => {
+    if (ticks === ENDLESS_TICKS || ticks === -ENDLESS_TICKS) return ticks > 0 ? "infinity" : "-infinity";
+    const rest = ticks % perDay;
+    const days = Number(ticks / perDay) - (rest < 0n ? 1 : 0);
+    return `${dateText(days)}T${timeText(Number(rest < 0n ? rest + perDay : rest), digits)}${zone}`;
+  };
+}
+
+export function timeText(ticks: number, digits: number): string {
+  const fraction = ticks % 10 ** digits;
+  return clock((ticks - fraction) / 10 ** digits, fraction, digits);
+}
+
+export function zonedTimeText(bits: bigint): string {
+  const offset = MAX_OFFSET_SECONDS - Number(bits & 0xffffffn);
+  const zone = clock(Math.abs(offset), 0, 0).replace(/(:00)+$/, "");
+  return `${timeText(Number(bits >> 24n), 6)}${offset < 0 ? "-" : "+"}${zone}`;
+}
+
+/** PostgreSQL would put a plus after a negative part. DuckDB could not read that back. */
+export function intervalText(months: number, days: number, micros: bigint): string {
+  const counts = Object.entries({ year: Math.trunc(months / 12), mon: months % 12, day: days });
+  const parts = counts.flatMap(([unit, count]) => (count ? `${count} ${unit}${count === 1 ? "" : "s"}` : []));
+  const size = micros < 0n ? -micros : micros;
+  const time = `${micros < 0n ? "-" : ""}${clock(Number(size / 1_000_000n), Number(size % 1_000_000n), 6)}`;
+  return (micros !== 0n || parts.length === 0 ? [...parts, time] : parts).join(" ");
+}
+
+function clock(seconds: number, fraction: number, digits: number): string {
+  const whole = `${pad(Math.floor(seconds / 3600))}:${pad(Math.floor(seconds / 60) % 60)}:${pad(seconds % 60)}`;
+  return fraction === 0 ? whole : `${whole}.${pad(fraction, digits).replace(/0+$/, "")}`;
+}
+
+function pad(number: number, width = 2): string {
+  return String(number).padStart(width, "0");
+}

@@ -1,0 +1,174 @@
+import type { Connection } from "@duckdb/node-bindings";
+import { HawserError } from "../../../core/errors.js";
+import { SyntaxRefused, Uncheckable } from "../../check.js";
+import { type EngineStatement, Fatal, type Output, Stopped } from "../helper/engine.js";
+import type { Access, Effect } from "../protocol.js";
+import { ABORTED_TRANSACTION, refusal, statementError } from "./errors.js";
+import { execute, interruptible, prepare } from "./execute.js";
+import type { Instance } from "./instance.js";
+import { Judge } from "./judge.js";
+import { duckdb } from "./library.js";
+import { wordsOf } from "./mentions.js";
+import { ask } from "./results.js";
+import { has, OwnState } from "./state.js";
+import { allows, type Trace, type Verdict } from "./verdict.js";
+
+/** One connection to an open database, held to its access. */
+export class Session {
+  readonly instance: Instance;
+  readonly state: OwnState;
+  readonly #connection: Connection;
+  readonly #access: Access;
+  readonly #judge: Judge;
+  /** The file would take this session's writes, so only a read-only transaction stands in their way. */
+  readonly #fenced: boolean;
+  /** What the open transaction did, which its end may publish or undo. */
+  readonly #uncommitted = new Map<Trace["is"], Trace>();
+  #wrote = false;
+  #generationAtBegin = 0;
+  #abortedBy = "an earlier error";
+
+  constructor(instance: Instance, connection: Connection, access: Access) {
+    this.instance = instance;
+    this.state = new OwnState(connection);
+    this.#connection = connection;
+    this.#access = access;
+    this.#judge = new Judge(instance, connection);
+    this.#fenced = access === "read" && !instance.openedReadOnly;
+  }
+
+  async run(statement: EngineStatement, output: Output): Promise<{ affectedRows?: number }> {
+    const { signal } = statement;
+    let traces: Trace[] = [];
+    try {
+      const verdict = await this.#admit(statement.sql, statement.readOnly);
+      const verb = verdict.traces.find((trace) => trace.is === "transaction")?.verb;
+      const commits = verb === "commit" || verb === "end";
+      const doomed = commits && this.state.transaction === "aborted";
+      output.begin(commits && this.#wrote && !doomed ? "write" : this.#effectOf(verdict));
+      await this.instance.allowDownloads(this.#access === "write" && !statement.readOnly);
+      // Even a statement that fails may have done a part of its work, as IMPORT does.
+      traces = verdict.traces.filter(({ is }) => is !== "mark" && is !== "prepared");
+      const done = await this.#execute(statement, verdict, verb, output);
+      // DuckDB would report success.
+      if (doomed)
+        throw new HawserError(
+          "QUERY_FAILED",
+          `Nothing was committed: ${this.#abortedBy} had aborted the transaction, which is now rolled back.`,
+        );
+      this.#wrote ||= this.#effectOf(verdict) === "write";
+      if (verdict.effect !== "read") await this.#note(verdict.traces);
+      return done;
+    } catch (error) {
+      throw await this.#afterFailure(error, signal, traces);
+    }
+  }
+
+  async check(sql: string, signal: AbortSignal): Promise<Effect> {
+    try {
+      const verdict = await this.#admit(sql, false);
+      const verb = wordsOf(sql).find(({ word }) => !/^(explain|analy[sz]e)$/.test(word))?.word ?? "";
+      const actsWhenBound = /^(export|import|pragma)$/.test(verb) || verdict.subject?.includes("()");
+      if (verdict.needs === "write" && actsWhenBound && !verdict.missing)
+        throw new Uncheckable("QUERY_FAILED", `${verdict.subject} cannot be checked without running a part of it.`);
+      await this.instance.allowDownloads(false);
+      const bound = () => prepare(this.#connection, sql, verdict).then(duckdb.destroy_prepare_sync);
+      await interruptible(this.#connection, signal, bound);
+      return this.#effectOf(verdict);
+    } catch (error) {
+      throw await this.#afterFailure(error, signal, []);
+    }
+  }
+
+  close(): void {
+    this.instance.disconnect(this.#connection);
+  }
+
+  async #admit(sql: string, readOnly: boolean): Promise<Verdict> {
+    if (sql.includes("\0"))
+      throw new SyntaxRefused("QUERY_FAILED", "The statement has a NUL character. Pass it in a parameter.");
+    const verdict = await this.#judge.verdictOn(sql);
+    const { subject = "This statement", needs, missing } = verdict;
+    if (missing && (readOnly || this.#access !== "write")) {
+      const message = `Catalog Error: There is no table function ${missing}. Check the name, or LOAD its extension.`;
+      throw new HawserError("QUERY_FAILED", message, { serverCode: "Catalog" });
+    }
+    if (readOnly && verdict.effect !== "read")
+      throw new HawserError("READ_ONLY", `${subject} does more than read, and this call takes only reads.`);
+    if (allows(this.#access, verdict) || this.#mayBeTemporary(sql, verdict)) return verdict;
+    throw refusal(
+      `${subject} ${needs === "write" ? "may write files" : "changes the database"}, which is not allowed here.`,
+    );
+  }
+
+  /** The engine has the last word on these. Refusing the others beforehand keeps an open transaction whole. */
+  #mayBeTemporary(sql: string, { needs, mayBeTemporary }: Verdict): boolean {
+    if (needs !== "tables" || !mayBeTemporary) return false;
+    if (this.instance.openedReadOnly && this.instance.state.words.includes("attached databases")) return true;
+    return wordsOf(sql).some(({ name, word }) => word === "temp" || word === "execute" || this.state.isTemporary(name));
+  }
+
+  #effectOf({ effect }: Verdict): Effect {
+    return effect === "write" && this.#access === "read" ? "state" : effect;
+  }
+
+  async #execute(statement: EngineStatement, verdict: Verdict, verb: string | undefined, output: Output) {
+    const connection = this.#connection;
+    const begins = verb === "begin" || verb === "start";
+    const sql = this.#fenced && begins ? "begin read only" : statement.sql;
+    const run = () =>
+      interruptible(connection, statement.signal, () => execute(connection, { ...statement, sql }, verdict, output));
+    if (!this.#fenced || verdict.effect === "read" || verb || this.state.transaction !== "none") return run();
+    await ask(connection, "begin read only");
+    try {
+      const done = await run();
+      await ask(connection, "commit");
+      return done;
+    } catch (error) {
+      await this.state.lookAtTransaction();
+      if (this.state.transaction !== "none") await ask(connection, "rollback");
+      throw error;
+    }
+  }
+
+  async #note(traces: Trace[]): Promise<void> {
+    const all = [...traces];
+    for (const trace of traces) {
+      if (trace.is === "prepared") this.#judge.prepared.set(trace.name, trace.sql);
+      if (trace.is === "objects" || trace.is === "definitions" || trace.is === "secrets")
+        this.#uncommitted.set(trace.is, trace);
+    }
+    if (has(traces, "transaction")) {
+      await this.state.lookAtTransaction();
+      all.push(...this.#uncommitted.values());
+    }
+    if (this.state.transaction === "none") {
+      this.#uncommitted.clear();
+      this.#wrote = false;
+    }
+    // A transaction sees the views and macros of its own time, so its end may change what a name means.
+    if (has(all, "definitions") || (has(all, "transaction") && this.instance.generation !== this.#generationAtBegin))
+      this.instance.generation++;
+    if (has(all, "transaction")) this.#generationAtBegin = this.instance.generation;
+    await this.state.update(all);
+    await this.instance.state.update(all);
+  }
+
+  async #afterFailure(thrown: unknown, signal: AbortSignal, traces: Trace[]): Promise<HawserError> {
+    const error = statementError(thrown, signal.aborted);
+    if (error instanceof Fatal) return error;
+    try {
+      const before = this.state.transaction;
+      // After an internal error, this also shows whether the database is still valid.
+      if (before !== "none" || error.serverCode === "INTERNAL") await this.state.lookAtTransaction();
+      if (before === "open" && this.state.transaction === "aborted")
+        this.#abortedBy = error instanceof Stopped ? "an interrupt (a timeout or an abort)" : "an earlier error";
+      await this.#note(traces);
+    } catch (cause) {
+      return new Fatal(error.code, `${error.message}\n${statementError(cause, false).message}`);
+    }
+    if (ABORTED_TRANSACTION.test(error.message))
+      error.message = `The transaction was aborted by ${this.#abortedBy}, and its changes are lost. Run ROLLBACK to go on.`;
+    return error;
+  }
+}
