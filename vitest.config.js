@@ -21,6 +21,7 @@ export default defineConfig({
           "test/{exec,shell}/*.test.ts",
           "test/cli/run.test.ts",
           "test/leases/scripts.test.ts",
+          "test/sql/local-crashes.test.ts",
           "test/adapters/{contract,shells}.test.ts",
         ],
         { HAWSER_CONTAINMENT: "portable" },

@@ -88,6 +88,28 @@ const SECTIONS = {
       beside < 1.05 * alone && look < 0.01 * alone,
     );
   },
+  async local() {
+    for (const engine of ["duckdb", "sqlite"]) {
+      const { one, aggregate, fetch, lateMs } = await inFreshOwner("local", engine);
+      const rows = Object.entries({
+        "`select 1`": one,
+        "An aggregate over 10 million rows": aggregate,
+        "Fetching 1 million rows": fetch,
+      });
+      const cells = rows.map(([work, { engine, hawser }]) => [
+        work,
+        engine.toFixed(3),
+        hawser.toFixed(3),
+        `${(hawser / engine).toFixed(2)}×`,
+      ]);
+      table(`Local SQL: ${engine}`, ["", "in process, ms", "hawser, ms", "ratio"], cells);
+      verdict("`select 1` adds under 0.5 ms", one.hawser - one.engine < 0.5);
+      verdict("The aggregate takes at most 1.1×", aggregate.hawser <= 1.1 * aggregate.engine);
+      verdict("The fetch takes at most 2×", fetch.hawser <= 2 * fetch.engine);
+      const late = `${lateMs.median.toFixed(1)} ms after its deadline, and at worst ${lateMs.slowest.toFixed(1)}`;
+      verdict(`An interrupted query ends ${late}; the target is 100`, lateMs.slowest < 100);
+    }
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);

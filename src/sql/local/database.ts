@@ -84,6 +84,7 @@ export class LocalDatabase implements Database {
   async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {
     checkNames("option", options, WAIT_OPTIONS);
     const [statements, cwd] = [this.statements(sql), directory(undefined)];
+    if (statements.length === 0) return [];
     return this.#call(options, (turn) =>
       checkStatements(statements, DIALECTS[this.engine], async (text) => {
         await turn.run(this.#task("check", text, cwd), discarding(), false);

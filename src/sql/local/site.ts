@@ -133,6 +133,9 @@ export class Site {
     const readerHasFile = lanes.some((lane) => !lane.writable && lane.holdsState);
     if (readerHasFile && connection.access === "read") return this.#readerFor(connection);
     const writer = lanes.find(({ writable }) => writable);
+    // Once the last writer has left, reads can run side by side again.
+    if (writer && !this.#isExclusive() && !writer.holdsState && !writer.closing && !this.#busy.has(writer))
+      void writer.retire();
     if (writer) return writer;
     if (this.#isExclusive()) {
       const inTheWay = lanes.filter((lane) => !lane.holdsState || lane.closing);

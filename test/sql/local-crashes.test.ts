@@ -1,0 +1,162 @@
+// What a helper's end costs, and whom.
+import { spawnSync } from "node:child_process";
+import { readdirSync, writeFileSync } from "node:fs";
+import { describe, expect, test, vi } from "vitest";
+import { database, databaseFile, ENDLESS, helperPids, stuckRead } from "../support/local.js";
+import { blockEventLoop, failureOf, isAlive, newMarker, pause, scratchFolder, signal } from "../support/outside.js";
+import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
+
+describe("a query that will not stop", () => {
+  test("has its helper killed, and the timeout comes only once the file is free", async () => {
+    const { path, url } = await databaseFile("duckdb");
+    const db = await database(url, { write: true });
+    const { sql, reader } = stuckRead();
+    const failed = failureOf(db.query(`insert into t ${sql}`, { timeoutMs: 1000 }));
+    const pid = await reader();
+    const error = await failed;
+    expect([isAlive(pid), error.exit]).toEqual([false, undefined]);
+    expect(error).toMatchObject({ code: "QUERY_TIMEOUT", written: "unknown", stateLost: [] });
+    const opens = `require("@duckdb/node-api").DuckDBInstance.create(${js(path)})`;
+    expect(spawnSync(process.execPath, ["-e", opens]).status).toBe(0);
+    await expect.poll(() => readdirSync(`${process.env.HAWSER_HOME}/owners`, { recursive: true })).toHaveLength(1);
+  });
+
+  test("harms the queued calls of only those connections that lost state", async () => {
+    const { url } = await databaseFile("duckdb");
+    const [culprit, clean, withTemp, idle] = await Promise.all([1, 2, 3, 4].map(() => database(url, { write: true })));
+    await clean.query("insert into t values (2)");
+    await withTemp.query("create temp table x (a int)");
+    await idle.query("set variable v = 1");
+    const [timedOut, read, ...refused] = await Promise.all([
+      failureOf(culprit.query(stuckRead().sql, { timeoutMs: 300 })),
+      clean.query("select count(*) from t"),
+      failureOf(withTemp.query("insert into t values (3)")),
+      failureOf(withTemp.query("insert into t values (4)")),
+    ]);
+    expect([timedOut.code, read.rows]).toEqual(["QUERY_TIMEOUT", [[2]]]);
+    expect(refused).toMatchObject(Array(2).fill({ code: "STATE_LOST", stateLost: ["temporary tables"] }));
+    expect(await failureOf(idle.query("select 1"))).toMatchObject({ code: "STATE_LOST", stateLost: ["variables"] });
+    // Past any timer of the killed helper's.
+    const [replacement] = helperPids();
+    for (let round = 0; round < 4; round++, await pause(300)) {
+      for (const db of [culprit, withTemp, idle])
+        expect((await db.query("select count(*) from t")).rows).toEqual([[2]]);
+    }
+    expect(helperPids()).toEqual([replacement]);
+  });
+
+  test("costs every connection what was helper-wide", async () => {
+    const { url } = await databaseFile("duckdb");
+    const [setter, other] = [await database(url, { write: true }), await database(url, { write: true })];
+    await setter.query("attach ':memory:' as side");
+    expect((await failureOf(setter.query(stuckRead().sql, { timeoutMs: 100 }))).stateLost).toContain(
+      "attached databases",
+    );
+    expect((await failureOf(other.query("select 1"))).stateLost).toContain("attached databases");
+  });
+
+  test("does not disturb a read beside it", async () => {
+    const db = await database((await databaseFile("duckdb")).url);
+    const [doomed, neighbour] = [stuckRead(), stuckRead()];
+    const stop = new AbortController();
+    const calls = [db.query(doomed.sql, { timeoutMs: 500 }), db.query(neighbour.sql, { signal: stop.signal })].map(
+      failureOf,
+    );
+    const pid = await neighbour.reader();
+    expect([(await calls[0]).code, isAlive(pid)]).toEqual(["QUERY_TIMEOUT", true]);
+    stop.abort();
+    expect((await calls[1]).code).toBe("ABORTED");
+  });
+});
+
+describe.each(["duckdb", "sqlite"])("a crash of %s", (engine) => {
+  async function crash(db, sql, name = "SIGKILL") {
+    const [pid] = helperPids();
+    const failed = failureOf(db.query(sql));
+    await pause(400);
+    signal(pid, name);
+    return failed;
+  }
+
+  test("is ENGINE_EXITED with its signal, claims nothing of memory, and the next call works", async () => {
+    const db = await database((await databaseFile(engine)).url);
+    const error = await crash(db, ENDLESS[engine]);
+    expect(error).toMatchObject({
+      code: "ENGINE_EXITED",
+      exit: { engine, signal: "SIGKILL", stderr: "" },
+      stateLost: [],
+    });
+    expect(error.message).not.toMatch(/memory|OOM/i);
+    expect((await db.query("select * from t")).rows).toEqual([[1]]);
+  });
+
+  test("says what an in-memory database lost, to the running call and to those queued", async () => {
+    const db = await database(`${engine}::memory:`);
+    await db.query("create table t (a int)");
+    const crashed = crash(db, ENDLESS[engine], "SIGSEGV");
+    const queued = failureOf(db.query("create table later (a int)"));
+    expect([await crashed, await queued]).toMatchObject([
+      { code: "ENGINE_EXITED", exit: { signal: "SIGSEGV" }, stateLost: ["an in-memory database"] },
+      { code: "STATE_LOST", stateLost: ["an in-memory database"] },
+    ]);
+    await db.query("create table later (a int)");
+  });
+
+  test("leaves a write's outcome unknown, never runs it again, and lets no later write go on without its transaction", async () => {
+    const db = await database((await databaseFile(engine)).url, { write: true });
+    await db.query("begin; insert into t values (2)");
+    const error = await crash(db, `insert into t select * from (${ENDLESS[engine]})`);
+    expect(error).toMatchObject({
+      written: "unknown",
+      stateLost: ["an open transaction"],
+      message: expect.stringContaining("unknown"),
+    });
+    expect((await failureOf(db.query("insert into t values (3)"))).code).toBe("STATE_LOST");
+    expect((await db.query("select * from t")).rows).toEqual([[1]]);
+  });
+
+  test.each([
+    ["with no state goes unnoticed", "select 1", undefined],
+    ["with state is told at the next call", "create temp table x (a int)", "STATE_LOST"],
+  ])("while idle and %s, though the call comes before the news", async (_, sql, code) => {
+    const db = await database((await databaseFile(engine)).url, { write: true });
+    await db.query(sql);
+    signal(helperPids()[0], "SIGKILL");
+    blockEventLoop(100);
+    expect((await db.query("insert into t values (2)").catch((error) => error)).code).toBe(code);
+    expect((await db.query("select count(*) from t")).rows).toEqual([[code ? 1 : 2]]);
+  });
+
+  test("of the owner takes the helper and its folder along, and an open database does not keep an owner alive", async () => {
+    const opening = `${IMPORT_SQL} const db = await open("${engine}::memory:"); await db.query("create table t (a int)"); print(1);`;
+    expect(await inOwner(opening)).toBe(1);
+    const owner = startOwner(`${opening} await db.query(${js(ENDLESS[engine])})`);
+    await expect.poll(owner.printed).toBe("1\n");
+    const [pid] = helperPids(owner.pid);
+    owner.kill("SIGKILL");
+    await expect.poll(() => [isAlive(pid), readdirSync(`${process.env.HAWSER_HOME}/owners`)]).toEqual([false, []]);
+  });
+});
+
+test("an exit gives its code and the last 8 KiB of stderr, and a descendant that holds stderr is stopped", async () => {
+  const { sleep, pids } = newMarker();
+  const node = `${scratchFolder()}/node`;
+  const noise = "head -c 20000 /dev/zero | tr '\\0' x >&2; echo last words >&2";
+  writeFileSync(node, `#!/bin/bash\nsetsid ${sleep} &\n${noise}\nexit 7\n`, { mode: 0o755 });
+  const real = process.execPath;
+  await database("sqlite::memory:"); // so that the guardians have started with the real one
+  process.execPath = node;
+  const { code, exit } = await failureOf(database("duckdb::memory:")).finally(() => (process.execPath = real));
+  expect([code, exit.code, exit.stderr.length, exit.stderr.slice(-12), pids()]).toEqual([
+    "ENGINE_EXITED",
+    7,
+    8192,
+    "xlast words\n",
+    [],
+  ]);
+});
+
+test("a state folder that cannot be made stops no query", async () => {
+  vi.stubEnv("HAWSER_HOME", "/dev/null/home");
+  expect((await (await database("duckdb::memory:")).query("select 1")).rows).toEqual([[1]]);
+});
