@@ -1,4 +1,5 @@
-// A loadable extension for what the SQLite package cannot do: stop a running statement, and read a text past a NUL.
+// A loadable extension for what the SQLite package cannot do: stop a running statement, tell when it is slow to give
+// its next row, and read a text past a NUL.
 //   hawser_watch(1)     watches the next statement to start, until hawser_watch(0)
 //   hawser_cut_texts()  its texts with a NUL since the last call, as lines of "row column hex"
 #include <sqlite3ext.h>
@@ -8,7 +9,10 @@
 #include <unistd.h>
 SQLITE_EXTENSION_INIT1
 
-enum { STEPS_BETWEEN_CALLS = 250, NS_BETWEEN_LOOKS = 1000 * 1000 };
+enum { STEPS_BETWEEN_CALLS = 250, NS_BETWEEN_LOOKS = 1000 * 1000, LOOKS_UNTIL_STALL = 50 };
+
+// A progress handler may not use its own connection, so it reaches JavaScript through a function of this one.
+static sqlite3 *messenger;
 
 struct watch {
   sqlite3 *db;
@@ -17,8 +21,27 @@ struct watch {
   sqlite3_stmt *statement;
   long long next_look_ns;
   long long row;
+  int looks_since_row;
   sqlite3_str *cut_texts;
 };
+
+static void forget_texts(struct watch *watch) {
+  if (watch->cut_texts) sqlite3_free(sqlite3_str_finish(watch->cut_texts));
+  watch->cut_texts = NULL;
+  watch->row = 0;
+}
+
+// If this fails, the rows go out with the next one.
+static void report_stall(struct watch *watch) {
+  if (!messenger || (watch->cut_texts && sqlite3_str_errcode(watch->cut_texts) != SQLITE_OK)) return;
+  const char *texts = watch->cut_texts ? sqlite3_str_value(watch->cut_texts) : NULL;
+  sqlite3_stmt *call = NULL;
+  if (sqlite3_prepare_v2(messenger, "select stalled(?)", -1, &call, NULL) != SQLITE_OK) return;
+  if (sqlite3_bind_text(call, 1, texts, -1, SQLITE_TRANSIENT) == SQLITE_OK && sqlite3_step(call) == SQLITE_ROW) {
+    forget_texts(watch);
+  }
+  sqlite3_finalize(call);
+}
 
 static int should_stop(void *data) {
   struct watch *watch = data;
@@ -28,7 +51,9 @@ static int should_stop(void *data) {
   if (now_ns < watch->next_look_ns) return 0;
   watch->next_look_ns = now_ns + NS_BETWEEN_LOOKS;
   // SQLite also asks after a statement has halted, and would then report a committed write as interrupted.
-  return sqlite3_stmt_busy(watch->statement) && access(watch->interrupt_file, F_OK) == 0;
+  if (!sqlite3_stmt_busy(watch->statement)) return 0;
+  if (watch->row > 0 && ++watch->looks_since_row == LOOKS_UNTIL_STALL) report_stall(watch);
+  return access(watch->interrupt_file, F_OK) == 0;
 }
 
 static void keep_cut_texts(struct watch *watch) {
@@ -46,6 +71,7 @@ static void keep_cut_texts(struct watch *watch) {
     sqlite3_str_appendchar(watch->cut_texts, 1, '\n');
   }
   watch->row++;
+  watch->looks_since_row = 0;
 }
 
 static int on_trace(unsigned event, void *data, void *statement, void *detail) {
@@ -57,12 +83,6 @@ static int on_trace(unsigned event, void *data, void *statement, void *detail) {
     watch->awaits_statement = 0;
   }
   return 0;
-}
-
-static void forget_texts(struct watch *watch) {
-  if (watch->cut_texts) sqlite3_free(sqlite3_str_finish(watch->cut_texts));
-  watch->cut_texts = NULL;
-  watch->row = 0;
 }
 
 static void set_watch(sqlite3_context *context, int count, sqlite3_value **values) {
@@ -87,6 +107,14 @@ static void free_watch(void *watch) {
   free(watch);
 }
 
+// For a connection that is never closed, and has the function stalled(cut_texts).
+int sqlite3_messenger_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
+  SQLITE_EXTENSION_INIT2(api)
+  (void)message;
+  messenger = db;
+  return SQLITE_OK;
+}
+
 int sqlite3_hawser_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
   SQLITE_EXTENSION_INIT2(api)
   (void)message;
@@ -97,8 +125,9 @@ int sqlite3_hawser_init(sqlite3 *db, char **message, const sqlite3_api_routines 
   int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
   // From here on SQLite owns the watch, even if the call fails.
   int status = sqlite3_create_function_v2(db, "hawser_watch", 1, flags, watch, set_watch, NULL, NULL, free_watch);
-  if (status == SQLITE_OK) status = sqlite3_create_function(db, "hawser_cut_texts", 0, flags, watch, give_cut_texts, NULL, NULL);
-  if (status == SQLITE_OK) status = sqlite3_trace_v2(db, SQLITE_TRACE_STMT | SQLITE_TRACE_ROW, on_trace, watch);
-  if (status == SQLITE_OK && watch->interrupt_file) sqlite3_progress_handler(db, STEPS_BETWEEN_CALLS, should_stop, watch);
-  return status;
+  if (status != SQLITE_OK) return status;
+  status = sqlite3_create_function(db, "hawser_cut_texts", 0, flags, watch, give_cut_texts, NULL, NULL);
+  if (status != SQLITE_OK) return status;
+  if (watch->interrupt_file) sqlite3_progress_handler(db, STEPS_BETWEEN_CALLS, should_stop, watch);
+  return sqlite3_trace_v2(db, SQLITE_TRACE_STMT | SQLITE_TRACE_ROW, on_trace, watch);
 }

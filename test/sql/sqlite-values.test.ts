@@ -84,8 +84,11 @@ test("a cap stops a read, but a write runs to its end", async () => {
   expect(await db.query("delete from t where a > 100")).toMatchObject({ affectedRows: 400 });
 });
 
-test("the rows of a slow query come before it ends", async () => {
+test("rows do not wait for a next one that is slow to come", async () => {
   const db = await inMemory();
-  const onRows = (rows: unknown[]) => Promise.reject(new Error(`first: ${rows[0]}`));
-  await expect(db.query(`${ENDLESS} select x from c where x % 100000 = 1`, { onRows })).rejects.toThrow("first: 1");
+  const onRows = (rows: unknown[]) => Promise.reject(new Error(JSON.stringify(rows[0])));
+  const sql = `${ENDLESS} select char(0) || x from c where`;
+  await expect(db.query(`${sql} x = 1`, { onRows })).rejects.toThrow(JSON.stringify(["\u00001"]));
+  const { rows } = await db.query(`${sql} x in (1, 2, 1000000, 1000001) limit 4`);
+  expect(rows.flat()).toEqual([1, 2, 1000000, 1000001].map((x) => `\0${x}`));
 });

@@ -25,6 +25,7 @@ export class Batch {
   bytes = 0;
   readonly #statement: Prepared;
   readonly #seen: number[] = [];
+  #declared: ReturnType<Prepared["columns"]> | undefined;
   #told: string | undefined;
 
   constructor(statement: Prepared) {
@@ -33,6 +34,8 @@ export class Batch {
 
   /** Converts the row in place. */
   add(row: (Stored | Value)[]): void {
+    // Not before the first row: a statement is prepared again as it starts, if the schema has changed.
+    this.#declared ??= this.#statement.columns();
     const seen = this.#seen;
     let bytes = row.length * NUMBER_BYTES;
     for (let at = 0; at < row.length; at++) {
@@ -70,7 +73,9 @@ export class Batch {
     const shown = this.#seen.join();
     if (shown === this.#told) return undefined;
     this.#told = shown;
-    return this.#statement.columns().map(({ name, type }, at) => columnOf(name, type, this.#seen[at] ?? 0));
+    return (this.#declared ?? this.#statement.columns()).map(({ name, type }, at) =>
+      columnOf(name, type, this.#seen[at] ?? 0),
+    );
   }
 }
 

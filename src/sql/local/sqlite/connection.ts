@@ -1,17 +1,13 @@
-import { existsSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
-import { packageFile } from "../../../core/package.js";
 import type { Setup } from "../protocol.js";
 import { ALLOW, type Authorizer } from "./actions.js";
+import { type CutTexts, loadExtension, type Sqlite } from "./extension.js";
 
-export type Sqlite = typeof import("@photostructure/sqlite");
 export type Prepared = StatementSyncInstance;
 export type Stored = null | bigint | number | string | Uint8Array;
-
-const EXTENSION = `dist/native/${process.platform}-${process.arch}/hawser-sqlite.so`;
 
 /** One open database, with native/sqlite/interrupt.c in it where that was built. */
 export class Connection {
@@ -21,14 +17,14 @@ export class Connection {
   readonly #extended: boolean;
   #authorizer: Authorizer | undefined;
 
-  constructor({ DatabaseSync }: Sqlite, { path, writable }: Setup) {
+  constructor(sqlite: Sqlite, { path, writable }: Setup) {
     this.inMemory = path === undefined;
-    this.#database = new DatabaseSync(path ?? ":memory:", {
+    this.#database = new sqlite.DatabaseSync(path ?? ":memory:", {
       readOnly: !this.inMemory && !writable,
       ...{ allowExtension: true, defensive: false, readBigInts: true, returnArrays: true },
       allowBareNamedParameters: false,
     });
-    this.#extended = loadExtension(this.#database);
+    this.#extended = loadExtension(sqlite, this.#database);
     this.#database.setAuthorizer((code, first, second, schema) => {
       return this.#authorizer?.({ code, first, second, schema }) ?? ALLOW;
     });
@@ -64,14 +60,8 @@ export class Connection {
     };
   }
 
-  /** The package cuts a text at its first NUL. Takes all the watched statement's rows since the last call. */
-  mendTexts(rows: unknown[][]): void {
-    const cut = this.#extended && this.value("select hawser_cut_texts()");
-    if (typeof cut !== "string") return;
-    for (const entry of cut.trimEnd().split("\n")) {
-      const [row, column, hex = ""] = entry.split(" ");
-      rows[Number(row)]?.splice(Number(column), 1, Buffer.from(hex, "hex").toString());
-    }
+  cutTexts(): CutTexts {
+    return this.#extended ? (this.value("select hawser_cut_texts()") as CutTexts) : null;
   }
 
   /** For hawser's own statements, which are few. */
@@ -120,20 +110,5 @@ export async function collectStatements(): Promise<void> {
   for (let round = 0; round < 3; round++) {
     collectGarbage();
     await setImmediate();
-  }
-}
-
-function loadExtension(database: DatabaseSyncInstance): boolean {
-  const file = packageFile(EXTENSION);
-  if (!existsSync(file)) return false;
-  database.enableLoadExtension(true);
-  try {
-    database.loadExtension(file, "sqlite3_hawser_init");
-    return true;
-  } catch {
-    // It was built for another C library. Then a query that does not stop is killed.
-    return false;
-  } finally {
-    database.enableLoadExtension(false);
   }
 }

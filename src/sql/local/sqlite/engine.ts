@@ -1,8 +1,9 @@
 import { HawserError, messageOf } from "../../../core/errors.js";
 import type { CreateEngine, Engine, EngineSession } from "../helper/engine.js";
 import { type Access, interruptFile, type Setup } from "../protocol.js";
-import { Connection, collectStatements, type Sqlite } from "./connection.js";
+import { Connection, collectStatements } from "./connection.js";
 import { openError } from "./errors.js";
+import type { Sqlite } from "./extension.js";
 import { checkStatement, runStatement } from "./run.js";
 import { Holdings } from "./state.js";
 

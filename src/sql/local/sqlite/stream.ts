@@ -4,6 +4,7 @@ import type { Output } from "../helper/engine.js";
 import { Batch } from "./batch.js";
 import type { Prepared, Stored } from "./connection.js";
 import { stopped } from "./errors.js";
+import { type CutTexts, mendTexts, onStall } from "./extension.js";
 import type { Scope } from "./plan.js";
 
 /** Small enough for the socket's buffer, so that the owner parses one batch while the next is made. */
@@ -45,17 +46,27 @@ export class RowStream {
   /** Resolves to whether the statement has ended. */
   async #sendWanted(rows: Iterator<Stored[]>, batch: Batch): Promise<boolean> {
     const output = this.#output;
+    let early: Promise<void> | undefined;
+    using _stalls = onStall((cut) => {
+      early = this.#flush(batch, cut);
+      // It is awaited below, unless the statement fails first.
+      early.catch(() => undefined);
+    });
     for (;;) {
       const done = fill(batch, rows, output.wanted);
-      const columns = batch.newColumns();
-      if (columns) output.columns(columns);
-      if (batch.rows.length > 0) {
-        this.#scope.connection.mendTexts(batch.rows);
-        this.sentRows = true;
-        await output.rows(batch.take());
-      }
+      if (early) await early;
+      await this.#flush(batch, this.#scope.connection.cutTexts());
       if (done || output.wanted <= 0 || this.interrupted) return done;
     }
+  }
+
+  async #flush(batch: Batch, cut: CutTexts): Promise<void> {
+    const columns = batch.newColumns();
+    if (columns) this.#output.columns(columns);
+    if (batch.rows.length === 0) return;
+    mendTexts(batch.rows, cut);
+    this.sentRows = true;
+    await this.#output.rows(batch.take());
   }
 
   /** A write has made all its changes before its first row, and to leave it early would commit them unchecked. */

@@ -1,0 +1,54 @@
+// The JavaScript side of native/sqlite/interrupt.c.
+import { existsSync } from "node:fs";
+import type { DatabaseSyncInstance } from "@photostructure/sqlite";
+import { packageFile } from "../../../core/package.js";
+
+export type Sqlite = typeof import("@photostructure/sqlite");
+/** The extension's list of the texts that the package has cut at a NUL, in the rows since its last list. */
+export type CutTexts = string | null;
+
+const FILE = `dist/native/${process.platform}-${process.arch}/hawser-sqlite.so`;
+
+let messenger: DatabaseSyncInstance | undefined;
+let stallListener: ((cut: CutTexts) => void) | undefined;
+
+/** Returns whether there is one for this machine. No other extension can be loaded after it. */
+export function loadExtension({ DatabaseSync }: Sqlite, database: DatabaseSyncInstance): boolean {
+  if (!load(database, "sqlite3_hawser_init")) return false;
+  if (messenger) return true;
+  messenger = new DatabaseSync(":memory:", { allowExtension: true });
+  messenger.function("stalled", (cut: CutTexts) => void stallListener?.(cut));
+  return load(messenger, "sqlite3_messenger_init");
+}
+
+/** The listener is called from within the watched statement, once its next row has taken 50 ms. It must not use SQLite. */
+export function onStall(listener: (cut: CutTexts) => void): Disposable {
+  stallListener = listener;
+  return {
+    [Symbol.dispose]: () => {
+      stallListener = undefined;
+    },
+  };
+}
+
+export function mendTexts(rows: unknown[][], cut: CutTexts): void {
+  for (const entry of cut?.trimEnd().split("\n") ?? []) {
+    const [row, column, hex = ""] = entry.split(" ");
+    rows[Number(row)]?.splice(Number(column), 1, Buffer.from(hex, "hex").toString());
+  }
+}
+
+function load(database: DatabaseSyncInstance, entry: string): boolean {
+  const file = packageFile(FILE);
+  if (!existsSync(file)) return false;
+  database.enableLoadExtension(true);
+  try {
+    database.loadExtension(file, entry);
+    return true;
+  } catch {
+    // It was built for another C library. Then a query that does not stop is killed.
+    return false;
+  } finally {
+    database.enableLoadExtension(false);
+  }
+}
