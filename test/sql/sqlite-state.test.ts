@@ -50,7 +50,8 @@ test("an idle helper closes its file, and remembers the last rowid", async () =>
   const db = await place.open({ write: true });
   await db.query("insert into t(rowid) values (9007199254740993) returning 1");
   expect(readdirSync(place.folder)).toContain("main.db-wal");
-  await expect.poll(() => readdirSync(place.folder)).toEqual(["main.db"]);
+  // Well before Node would collect its garbage unasked.
+  await expect.poll(() => readdirSync(place.folder), { timeout: 4000 }).toEqual(["main.db"]);
   const sql = "select last_insert_rowid(), changes(), count(*) from temp.sqlite_schema";
   expect(await rowsOf(db, sql)).toEqual([["9007199254740993", 0, 0]]);
 });
