@@ -1,6 +1,6 @@
 // Statements that the parser has accepted and gives no tree for. In its grammar, their first words settle their kind.
 import { pragmaVerdict, settingVerdict } from "./builtins.js";
-import type { Word } from "./mentions.js";
+import { type Word, wordsOf } from "./mentions.js";
 import {
   changesDatabase,
   changesTables,
@@ -14,6 +14,7 @@ import {
 } from "./verdict.js";
 
 export const QUERY_START = /^(select|from|with|values|table|pivot\w*|unpivot|describe|desc|summarize|show|call|\()$/;
+const IN_MEMORY = /^'(:memory:\w*)?'$/;
 
 /** Leaves out what the functions and views in it do. */
 export function commandVerdict(words: Word[]): Verdict {
@@ -120,11 +121,24 @@ function setVerdict(words: Word[]): Verdict {
   return settingVerdict(name === "time" ? "timezone" : name, scope, verb === "reset");
 }
 
+/** An attached database inherits the mode of the first, and one in memory cannot be read-only. */
+export function withWritableMemory(sql: string): string {
+  const words = wordsOf(sql).filter(({ word }) => word !== ";");
+  const plain = words[0]?.word === "attach" && !words.some(({ word }) => word === "(");
+  return plain && IN_MEMORY.test(words[pathAt(words)]?.text ?? "")
+    ? `${sql.slice(0, words.at(-1)?.end)} (read_write)`
+    : sql;
+}
+
+function pathAt(attach: Word[]): number {
+  return attach.findIndex(({ word }) => !/^(attach|or|replace|if|not|exists|database)$/.test(word));
+}
+
 function attachVerdict(words: Word[]): Verdict {
-  const at = words.findIndex(({ word }) => !/^(attach|or|replace|if|not|exists|database)$/.test(word));
+  const at = pathAt(words);
   const rest = words.slice(at + 1).map(({ word }) => word);
   const options = rest.includes("(") ? rest.slice(rest.lastIndexOf("(")).join(" ") : "";
-  const inMemory = /^'(:memory:\w*)?'$/.test(words[at]?.text ?? "") && /^(as|\(|)$/.test(rest[0] ?? "");
+  const inMemory = IN_MEMORY.test(words[at]?.text ?? "") && /^(as|\(|)$/.test(rest[0] ?? "");
   const modes = words.filter(({ name }) => /^(read_?only|read_?write|access_mode)$/.test(name));
   const readOnly = modes.length === 1 && /[(,] read_?only (true |1 )?[,)]/.test(options);
   const harmless = readOnly || (inMemory && !words.some(({ name }) => name === "type"));

@@ -85,7 +85,7 @@ export class Judge {
       at = words.findIndex(({ word }) => word === ")") + 1;
     const inner = await this.#statement(from(words[at]), seen);
     if (words.slice(0, at).some(({ name }) => /^analy[sz]e$/.test(name))) return inner;
-    // Even a plan needs binding, in which EXPORT makes its folder and a table function may do anything.
+    // Even a plan needs binding, in which a table function may do anything.
     if (words[at]?.word === "copy")
       return this.#unlessWriting(await this.#mentioned(mentionsInWords(words.slice(at)), new Set()));
     return this.#unlessWriting(inner);

@@ -4,7 +4,7 @@ import type * as Bindings from "@duckdb/node-bindings";
 import { HawserError, messageOf } from "../../../core/errors.js";
 
 const PACKAGE = "@duckdb/node-api";
-const VERSION = "2.0.0-r.1";
+export const VERSION = "2.0.0-r.1";
 
 /** DuckDB's C interface, from `loadLibrary` on. The classes around it take three times as long to load. */
 export let duckdb: typeof Bindings;

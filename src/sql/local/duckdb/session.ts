@@ -3,6 +3,7 @@ import { HawserError } from "../../../core/errors.js";
 import { SyntaxRefused, Uncheckable } from "../../check.js";
 import { type EngineStatement, Fatal, type Output, Stopped } from "../helper/engine.js";
 import type { Access, Effect } from "../protocol.js";
+import { withWritableMemory } from "./commands.js";
 import { ABORTED_TRANSACTION, refusal, statementError } from "./errors.js";
 import { execute, interruptible, prepare } from "./execute.js";
 import type { Instance } from "./instance.js";
@@ -114,8 +115,7 @@ export class Session {
 
   async #execute(statement: EngineStatement, verdict: Verdict, verb: string | undefined, output: Output) {
     const connection = this.#connection;
-    const begins = verb === "begin" || verb === "start";
-    const sql = this.#fenced && begins ? "begin read only" : statement.sql;
+    const sql = this.#adapted(statement.sql, verdict, verb);
     const run = () =>
       interruptible(connection, statement.signal, () => execute(connection, { ...statement, sql }, verdict, output));
     if (!this.#fenced || verdict.effect === "read" || verb || this.state.transaction !== "none") return run();
@@ -129,6 +129,11 @@ export class Session {
       if (this.state.transaction !== "none") await ask(connection, "rollback");
       throw error;
     }
+  }
+
+  #adapted(sql: string, { effect }: Verdict, verb: string | undefined): string {
+    if (this.#fenced && (verb === "begin" || verb === "start")) return "begin read only";
+    return effect === "state" && this.instance.openedReadOnly ? withWritableMemory(sql) : sql;
   }
 
   async #note(traces: Trace[]): Promise<void> {

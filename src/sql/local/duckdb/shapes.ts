@@ -24,7 +24,7 @@ const KINDS: [RegExp, ColumnKind][] = [
   [/^(FLOAT|DOUBLE)$/, "float"],
   [/^DECIMAL$/, "decimal"],
   [/^BOOLEAN$/, "boolean"],
-  [/^(VARCHAR|ENUM|UUID)$/, "text"],
+  [/^VARCHAR$/, "text"],
   [/^(BLOB|GEOMETRY)$/, "bytes"],
   [/^(LIST|ARRAY|STRUCT|MAP|UNION|VARIANT)$/, "json"],
   [/^DATE$/, "date"],
@@ -89,6 +89,7 @@ function membersOf(id: "STRUCT" | "UNION", type: LogicalType): Partial<Shape> {
   const places = times(duckdb.struct_type_child_count(type), (at) => at).slice(id === "UNION" ? 1 : 0);
   const names = places.map((at) => duckdb.struct_type_child_name(type, at));
   const children = places.map((at) => shapeOf(duckdb.struct_type_child_type(type, at)));
+  if (places.length === 0) return {};
   if (names[0] === "") return { children, text: `TUPLE(${children.map(({ text }) => text).join(", ")})` };
   const members = children.map(({ text }, at) => `${quoted(names[at] ?? "", '"')} ${text}`);
   return { names, children, text: `${id}(${members.join(", ")})` };
