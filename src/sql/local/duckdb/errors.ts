@@ -1,7 +1,7 @@
 import { HawserError, messageOf } from "../../../core/errors.js";
 import { Fatal, Stopped } from "../helper/engine.js";
 
-export const ABORTED_TRANSACTION = /^(?:Failed[^:]*: )?TransactionContext Error: Current transaction is aborted/;
+export const ABORTED_TRANSACTION = /Current transaction is aborted \(please ROLLBACK\)/;
 const WRAPPER = /^Failed to [^:]*: /;
 const LOCKED = /^IO Error: Could not set lock on file "(.*?)"/;
 const FATAL = /^FATAL Error|^[\w ]+ Error: (Failed: )?database has been invalidated/;

@@ -3,8 +3,9 @@ import { HawserError } from "../../../core/errors.js";
 import { SyntaxRefused, Uncheckable } from "../../check.js";
 import { type EngineStatement, Fatal, type Output, Stopped } from "../helper/engine.js";
 import type { Access, Effect } from "../protocol.js";
+import { admit } from "./admit.js";
 import { withWritableMemory } from "./commands.js";
-import { ABORTED_TRANSACTION, refusal, statementError } from "./errors.js";
+import { ABORTED_TRANSACTION, statementError } from "./errors.js";
 import { execute, interruptible, prepare } from "./execute.js";
 import type { Instance } from "./instance.js";
 import { Judge } from "./judge.js";
@@ -12,7 +13,7 @@ import { duckdb } from "./library.js";
 import { wordsOf } from "./mentions.js";
 import { ask } from "./results.js";
 import { has, OwnState } from "./state.js";
-import { allows, type Trace, type Verdict } from "./verdict.js";
+import type { Trace, Verdict } from "./verdict.js";
 
 /** One connection to an open database, held to its access. */
 export class Session {
@@ -89,24 +90,8 @@ export class Session {
     if (sql.includes("\0"))
       throw new SyntaxRefused("QUERY_FAILED", "The statement has a NUL character. Pass it in a parameter.");
     const verdict = await this.#judge.verdictOn(sql);
-    const { subject = "This statement", needs, missing } = verdict;
-    if (missing && (readOnly || this.#access !== "write")) {
-      const message = `Catalog Error: There is no table function ${missing}. Check the name, or LOAD its extension.`;
-      throw new HawserError("QUERY_FAILED", message, { serverCode: "Catalog" });
-    }
-    if (readOnly && verdict.effect !== "read")
-      throw new HawserError("READ_ONLY", `${subject} does more than read, and this call takes only reads.`);
-    if (allows(this.#access, verdict) || this.#mayBeTemporary(sql, verdict)) return verdict;
-    throw refusal(
-      `${subject} ${needs === "write" ? "may write files" : "changes the database"}, which is not allowed here.`,
-    );
-  }
-
-  /** The engine has the last word on these. Refusing the others beforehand keeps an open transaction whole. */
-  #mayBeTemporary(sql: string, { needs, mayBeTemporary }: Verdict): boolean {
-    if (needs !== "tables" || !mayBeTemporary) return false;
-    if (this.instance.openedReadOnly && this.instance.state.words.includes("attached databases")) return true;
-    return wordsOf(sql).some(({ name, word }) => word === "temp" || word === "execute" || this.state.isTemporary(name));
+    admit(sql, verdict, { access: this.#access, readOnly, instance: this.instance, own: this.state });
+    return verdict;
   }
 
   #effectOf({ effect }: Verdict): Effect {
