@@ -26,7 +26,7 @@ const HELP = `hawser runs commands and leaves nothing behind.
 Usage:
   hawser run [FLAGS] 'SCRIPT'          run a bash script
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
-  hawser sql --db URL [FLAGS] 'SQL'    run SQL on a server
+  hawser sql [--db URL] [FLAGS] 'SQL'  run SQL on files or on a server
   hawser mcp [FLAGS]                   serve a shell to an MCP client
   hawser lease --cancel 'SCRIPT' …     run a program, and cancel its remote work
   hawser reconcile                     finish the cancels that a crash left

@@ -3,8 +3,8 @@ import { Connections } from "../mcp/connections.js";
 import { isConnectionName } from "../sql/config.js";
 import { openTarget } from "../sql/open.js";
 import { guardedEndpoint } from "../sql/remote/postgres/guard.js";
-import { findTarget } from "../sql/target.js";
 import type { OpenOptions } from "../sql/types.js";
+import { findDatabase } from "./find-database.js";
 import { usageError } from "./flags.js";
 
 type Shared = Pick<OpenOptions, "config" | "supervisor">;
@@ -17,7 +17,7 @@ export async function servedDatabases(flags: string[], writable: string[], share
     if (!isConnectionName(name)) throw usageError("--db needs NAME=URL, or a NAME from the config file.");
     if (databases.some(({ served }) => served.name === name)) throw usageError(`--db ${name} is given twice.`);
     const write = writable.includes(name);
-    const target = await naming(`--db ${name}`, findTarget(text, shared.config));
+    const target = await naming(`--db ${name}`, findDatabase(text, shared.config));
     const open = () => openTarget(target, { ...shared, write });
     databases.push(
       new Connections({ name, write, timeoutMs: target.timeoutMs, open }, await naming(`--db ${name}`, open())),

@@ -35,7 +35,8 @@ const FLAGS = {
 const HELP = `Usage: hawser mcp [FLAGS]
 
 Serves a shell to an MCP client over stdin and stdout, as the tools shell,
-job_read, job_write, job_stop and job_list. With --db there is also sql.
+job_read, job_write, job_stop and job_list. The tools sql and sql_materialize
+serve each --db, and a DuckDB database, scratch, that ends with the server.
 
 Flags:
 ${describeFlags(FLAGS)}

@@ -99,6 +99,8 @@ export interface Warning {
     | "RESULTS_DROPPED"
     | "DATABASE_CREATED"
     | "ESTIMATE_FAILED"
+    | "TYPE_WIDENED"
+    | "COLUMN_RENAMED"
     | "UNSUPERVISED";
   message: string;
 }

@@ -1,5 +1,6 @@
 import { HawserError } from "../core/errors.js";
-import type { Database, QueryOptions, QueryResult } from "../sql/types.js";
+import type { Database, QueryOptions, QueryResult, Statement } from "../sql/types.js";
+import type { ServedDatabase } from "./databases.js";
 
 const MAX_SPARES = 3;
 /** What leaves nothing on a read-only connection for a later statement to find. */
@@ -18,7 +19,7 @@ export interface Served {
  * One database as a client sees it: a single session. While that is busy, a read takes a spare connection, as long
  * as nothing could tell the two apart.
  */
-export class Connections {
+export class Connections implements ServedDatabase {
   readonly served: Served;
   readonly #main: Database;
   readonly #spares = new Set<Promise<Database>>();
@@ -35,12 +36,18 @@ export class Connections {
     return this.#main.engine;
   }
 
-  count(sql: string): number {
-    return this.#main.statements(sql).length;
+  async reach(): Promise<this> {
+    return this;
   }
 
-  async query(sql: string, options: QueryOptions): Promise<QueryResult> {
-    const statements = this.#main.statements(sql);
+  statements(sql: string): Statement[] {
+    return this.#main.statements(sql);
+  }
+
+  async query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
+    // A local database runs reads side by side itself.
+    if (this.engine === "duckdb" || this.engine === "sqlite") return this.#main.query(sql, options);
+    const statements = typeof sql === "string" ? this.statements(sql) : [sql];
     const isPlain =
       !this.served.write && statements.every(({ text }) => PLAIN_READ.test(text) && !this.#hasVariable(text));
     if (isPlain && this.#onMain > 0 && this.#changes === 0 && this.#spares.size < MAX_SPARES) {
@@ -67,7 +74,7 @@ export class Connections {
     return this.engine === "mysql" && sql.includes("@");
   }
 
-  async #onSpare(sql: string, options: QueryOptions): Promise<QueryResult> {
+  async #onSpare(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {
     const opening = this.served.open();
     this.#spares.add(opening);
     try {

@@ -4,7 +4,7 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import { deferred } from "../core/deferred.js";
 import { packageFile } from "../core/package.js";
 import { createShell } from "../shell/shell.js";
-import type { Connections } from "./connections.js";
+import { Databases, type ServedDatabase } from "./databases.js";
 import { Session, type Settings } from "./session.js";
 import { register } from "./tool.js";
 import { jobListTool } from "./tools/job-list.js";
@@ -12,30 +12,28 @@ import { jobReadTool } from "./tools/job-read.js";
 import { jobStopTool } from "./tools/job-stop.js";
 import { jobWriteTool } from "./tools/job-write.js";
 import { shellTool } from "./tools/shell.js";
-import type { sqlTool } from "./tools/sql.js";
+import { sqlTool } from "./tools/sql.js";
+import { sqlMaterializeTool } from "./tools/sql-materialize.js";
 
 /** Serves one client on stdin and stdout, until it leaves or `stop` resolves. Then closes its shell and databases. */
 export async function serve(
   settings: Settings,
-  databases: readonly Connections[],
+  given: readonly ServedDatabase[],
   stop: Promise<void>,
   onerror: (error: Error) => void,
 ): Promise<void> {
   // Closed last, so that a server that is slow to confirm a cancel keeps no command alive.
-  await using _databases = {
-    [Symbol.asyncDispose]: async () => void (await Promise.all(databases.map((database) => database.close()))),
-  };
+  await using databases = new Databases(given);
   await using shell = createShell({ cwd: settings.cwd });
-  const sql = databases[0] && (await import("./tools/sql.js")).sqlTool(databases);
   const session = new Session(shell, settings);
   const transport = new WatchedTransport();
-  const connection = serveStdio(() => createServer(session, sql), { transport, onerror });
+  const connection = serveStdio(() => createServer(session, databases), { transport, onerror });
   await Promise.race([transport.closed.promise, stop]);
   await connection.close();
 }
 
 /** The SDK makes a second server for a client that probes for a newer protocol, so the session lies outside. */
-function createServer(session: Session, sql: ReturnType<typeof sqlTool> | undefined): McpServer {
+function createServer(session: Session, databases: Databases): McpServer {
   const { version } = JSON.parse(readFileSync(packageFile("package.json"), "utf8")) as { version: string };
   const server = new McpServer({ name: "hawser", version }, { capabilities: { tools: { listChanged: false } } });
   register(server, session, shellTool(session.settings));
@@ -43,7 +41,8 @@ function createServer(session: Session, sql: ReturnType<typeof sqlTool> | undefi
   register(server, session, jobWriteTool);
   register(server, session, jobStopTool);
   register(server, session, jobListTool);
-  if (sql) register(server, session, sql);
+  register(server, session, sqlTool(databases));
+  register(server, session, sqlMaterializeTool(databases));
   return server;
 }
 

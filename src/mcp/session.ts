@@ -50,6 +50,11 @@ export class Session {
     this.#cwd = settings.cwd;
   }
 
+  /** The shell's directory, as the client last heard of it. */
+  get cwd(): string {
+    return this.#cwd;
+  }
+
   async job(id: string): Promise<Job> {
     const job = (await this.shell.jobs()).find((candidate) => candidate.id === id);
     if (!job) throw new JobNotFound(id);

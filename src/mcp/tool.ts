@@ -13,7 +13,18 @@ export const Answer = z.object({
   note: z.string(),
   output: z.string().optional(),
   error: z
-    .object({ code: z.string(), message: z.string(), jobId: z.string().optional(), serverCode: z.string().optional() })
+    .object({
+      code: z.string(),
+      message: z.string(),
+      jobId: z.string().optional(),
+      serverCode: z.string().optional(),
+      exit: z
+        .object({ engine: z.string(), code: z.number().optional(), signal: z.string().optional(), stderr: z.string() })
+        .optional(),
+      stateLost: z.array(z.string()).optional(),
+      written: z.string().optional(),
+      holders: z.array(z.object({ pid: z.number(), name: z.string() })).optional(),
+    })
     .optional(),
   leases: Leases.optional(),
 });
@@ -74,9 +85,19 @@ export function describeFailure(thrown: unknown): NonNullable<Answer["error"]> &
   const failures = thrown instanceof AggregateError ? (thrown.errors as unknown[]) : [thrown];
   const [first] = failures;
   const code = first instanceof HawserError || first instanceof JobNotFound ? first.code : "INTERNAL";
-  const { jobId, serverCode } = first instanceof HawserError ? first : {};
+  const { jobId, serverCode, exit, stateLost, written, holders } = first instanceof HawserError ? first : {};
   const leases = new Set(failures.flatMap((failure) => (failure instanceof HawserError && failure.leases) || []));
-  return { code, message: failures.map(messageOf).join("\n"), jobId, serverCode, leases: [...leases] };
+  return {
+    code,
+    message: failures.map(messageOf).join("\n"),
+    jobId,
+    serverCode,
+    exit,
+    stateLost,
+    written,
+    holders,
+    leases: [...leases],
+  };
 }
 
 function outputAndNote({ output = "", note }: Answer): string {

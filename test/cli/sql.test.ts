@@ -22,7 +22,7 @@ test.for(["sql", "mcp"])("the help of hawser %s fits 80 columns", async (name) =
 
 const NOWHERE = ["--db", "postgres://app:hunter2@127.0.0.1:1/shop"];
 test.for([
-  [["select 1"], "There is no database"],
+  [["--status", "a"], "--status needs a database"],
   [[...NOWHERE, "--timeout", "30", "select 1"], "--timeout needs a duration with a unit"],
   [[...NOWHERE, "--nope"], "Unknown flag --nope"],
   [[...NOWHERE, "select 1", NOWHERE[1]], "one quoted argument"],

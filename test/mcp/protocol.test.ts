@@ -6,7 +6,7 @@ import { connect, connectByHand, toolCall, untilFile } from "./client.js";
 
 const cancel = (requestId) => ({ method: "notifications/cancelled", params: { requestId } });
 
-test("the five tools have schemas and annotations, and descriptions of under 4,000 characters in all", async () => {
+test("the tools have schemas and annotations, and descriptions of under 4,000 characters in all", async () => {
   const { tools } = await connect();
   expect(tools.map((tool) => [tool.name, tool.inputSchema.required, tool.annotations.readOnlyHint])).toEqual([
     ["shell", ["command"], false],
@@ -14,6 +14,8 @@ test("the five tools have schemas and annotations, and descriptions of under 4,0
     ["job_write", ["jobId"], false],
     ["job_stop", ["jobId"], false],
     ["job_list", undefined, true],
+    ["sql", ["sql"], false],
+    ["sql_materialize", ["sql", "table"], false],
   ]);
   for (const tool of tools) expect([tool.outputSchema.type, tool.description.length > 0]).toEqual(["object", true]);
   let all = "";

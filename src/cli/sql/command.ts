@@ -2,8 +2,8 @@ import { unlessAborted } from "../../core/abort.js";
 import { TIMED_OUT, within } from "../../core/deadline.js";
 import { HawserError, messageOf } from "../../core/errors.js";
 import { openTarget } from "../../sql/open.js";
-import { findTarget } from "../../sql/target.js";
 import type { Database } from "../../sql/types.js";
+import { findDatabase } from "../find-database.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, say, WriteFailed, write } from "../terminal.js";
 import { exitCodeOf, type Failure, failureOf } from "./failure.js";
@@ -15,6 +15,7 @@ import { TASKS } from "./tasks.js";
 /** Leaves time to print and exit within 2 s of the signal. */
 const CANCEL_WAIT_MS = 1800;
 const CLOSE_WAIT_MS = 100;
+const LOCAL_CLOSE_AFTER_SIGNAL_MS = 1000;
 
 export async function runSql(args: string[], interrupts: Interrupts): Promise<number> {
   const json = asksForJson(args);
@@ -31,11 +32,19 @@ export async function runSql(args: string[], interrupts: Interrupts): Promise<nu
     return await finish(printer, failureOf(error), interrupts);
   } finally {
     printer.abandon();
-    // After an interrupt there is no time left, and our exit tells the supervisor all that it needs.
-    if (opened.database && !interrupts.signal) {
-      await within(CLOSE_WAIT_MS, opened.database.close()).catch((error: unknown) => say(messageOf(error)));
-    }
+    if (opened.database) await close(opened.database, interrupts).catch((error: unknown) => say(messageOf(error)));
   }
+}
+
+function close(database: Database, interrupts: Interrupts): Promise<unknown> {
+  if (database.engine !== "duckdb" && database.engine !== "sqlite") {
+    // After an interrupt there is no time left, and our exit tells the supervisor all that it needs.
+    return interrupts.signal ? Promise.resolve() : within(CLOSE_WAIT_MS, database.close());
+  }
+  // A helper folds its log into the file as it closes. One that our exit cuts short leaves that to the next writer.
+  const closing = database.close();
+  const hurried = interrupts.first.then(() => within(LOCAL_CLOSE_AFTER_SIGNAL_MS, closing));
+  return Promise.race([closing, hurried, interrupts.second]);
 }
 
 interface Opened {
@@ -81,15 +90,15 @@ async function untilInterrupted(
 }
 
 async function perform(
-  { db, task, params, open, caps }: SqlRequest,
+  { db, task, into, params, open, caps }: SqlRequest,
   printer: Printer,
   opened: Opened,
   signal: AbortSignal,
 ): Promise<Failure | undefined> {
-  const target = await unlessAborted(signal, findTarget(db, open.config));
+  const target = await unlessAborted(signal, findDatabase(db, open.config));
   const database = await unlessAborted(signal, openTarget(target, open));
   Object.assign(opened, { database, label: database.label });
   const subject = "source" in task ? await unlessAborted(signal, readSql(task.source)) : task.jobId;
   const wait = { signal, onProgress: printer.onProgress, timeoutMs: open.timeoutMs ?? target.timeoutMs };
-  return TASKS[task.is]({ database, printer, wait, params, caps }, subject);
+  return TASKS[task.is]({ database, printer, wait, params, caps, into, open }, subject);
 }

@@ -16,12 +16,16 @@ export interface Failure {
   /** After an interrupt: all that this run submitted. */
   jobIds?: string[] | undefined;
   leases?: CancelledLease[] | undefined;
+  exit?: HawserError["exit"] | undefined;
+  stateLost?: HawserError["stateLost"] | undefined;
+  written?: HawserError["written"] | undefined;
+  holders?: HawserError["holders"] | undefined;
 }
 
 export function failureOf(error: unknown): Failure {
   if (!(error instanceof HawserError)) return { code: "INTERNAL", message: messageOf(error) };
-  const { code, message, errno, serverCode, jobId, leases } = error;
-  return { code, message, errno, serverCode, jobId, leases };
+  const { code, message, errno, serverCode, jobId, leases, exit, stateLost, written, holders } = error;
+  return { code, message, errno, serverCode, jobId, leases, exit, stateLost, written, holders };
 }
 
 export function exitCodeOf(failure: Failure | undefined): number {

@@ -1,27 +1,37 @@
 import ms from "ms";
 import { duration, size } from "../../core/units.js";
 import { DEFAULT_FROZEN_MS } from "../../leases/lease.js";
-import { DEFAULT_REMOTE_TIMEOUT_MS } from "../../sql/open.js";
+import type { MaterializeMode } from "../../sql/materialize/types.js";
+import { DEFAULT_LOCAL_TIMEOUT_MS, DEFAULT_REMOTE_TIMEOUT_MS } from "../../sql/open.js";
 import type { OpenOptions, RowOptions } from "../../sql/types.js";
 import { choice, describeFlags, type Flag, HELP_FLAG, type Parsed, parseFlags, usageError } from "../flags.js";
 
 const TABLE_MAX_ROWS = 1000;
 const TABLE_MAX_BYTES = 16 * 1024 * 1024;
+const DEFAULT_DB = "duckdb::memory:";
+const DEFAULT_SCRATCH = "scratch.duckdb";
+const LEAST_MEMORY_BYTES = 1024 * 1024;
+const TIMEOUTS = `${ms(DEFAULT_REMOTE_TIMEOUT_MS)}; local: ${ms(DEFAULT_LOCAL_TIMEOUT_MS)}`;
+const MODES = ["create", "replace", "append"] as const;
 const FORMATS = ["table", "json", "csv"] as const;
 const ABOUT_A_JOB = ["status", "result", "cancel"] as const;
 
 const FLAGS = {
-  db: { value: "URL|NAME", help: "the database, or its name in the config file" },
+  db: { value: "URL|NAME", help: "the database, or its name (DuckDB, in memory)" },
   config: { value: "FILE", help: "the config file (~/.config/hawser/config.yaml)" },
   file: { value: "FILE", help: "read the SQL from a file; - is stdin" },
   param: { value: "VALUE", multiple: true, help: "bind the next $1 or ?; can be repeated" },
   write: { help: "allow writes" },
-  timeout: { value: "TIME", help: `for each statement, or "none" (${ms(DEFAULT_REMOTE_TIMEOUT_MS)})` },
+  timeout: { value: "TIME", help: `for each statement, or "none" (${TIMEOUTS})` },
   format: { value: "FORMAT", help: "table, json or csv (on a terminal table, else json)" },
   json: { help: "the same as --format json" },
   "max-rows": { value: "N", help: `cut each result here (table: ${TABLE_MAX_ROWS}; else no limit)` },
   "max-bytes": { value: "SIZE", help: "cut each result here (table: 16MiB; else no limit)" },
-  "dry-run": { help: "have the server check each statement, and run none" },
+  into: { value: "TABLE", help: "copy the rows to this table of the scratch file" },
+  scratch: { value: "FILE", help: `the DuckDB file for --into (${DEFAULT_SCRATCH})` },
+  mode: { value: "MODE", help: "for --into: create, replace or append (create)" },
+  "memory-limit": { value: "SIZE", help: "for DuckDB (a quarter of the memory)" },
+  "dry-run": { help: "have the engine check each statement, and run none" },
   "frozen-after": { value: "TIME", help: `cancel when suspended this long, or "none" (${ms(DEFAULT_FROZEN_MS)})` },
   "allow-unsupervised": { help: "submit even if no supervisor can be started" },
   detach: { help: "ClickZetta: submit, print the job's id and leave" },
@@ -32,15 +42,20 @@ const FLAGS = {
 } as const;
 
 export const HELP = `Usage:
-  hawser sql --db URL|NAME [FLAGS] 'SQL'
-  hawser sql --db URL|NAME [FLAGS] --file FILE
+  hawser sql [--db URL|NAME] [FLAGS] 'SQL'
+  hawser sql [--db URL|NAME] [FLAGS] --file FILE
+  hawser sql [--db URL|NAME] --into TABLE [FLAGS] 'SQL'
   hawser sql --db URL|NAME --status ID | --result ID | --cancel ID
 
-Runs SQL, read-only unless asked. The query is cancelled on the server however
-this program ends. A URL begins with postgres://, mysql:// or clickzetta://.
+Runs SQL, read-only unless asked. The query stops however this program ends.
+A URL is duckdb:PATH or sqlite:PATH, or begins with postgres://, mysql:// or
+clickzetta://. With no --db, DuckDB reads CSV, Parquet and JSON files:
+
+  hawser sql "select count(*) from 'sales.csv'"
 
 Flags:
 ${describeFlags(FLAGS)}
+With --into, a copy over --max-rows (2000000) or --max-bytes (256MiB) fails.
 TIME reads 500ms, 30s or 5m. SIZE reads 4096, 50KiB or 64MiB.
 
 Exit code: 0 done; 1 a statement failed; 124 timed out; 125 any other failure;
@@ -51,9 +66,16 @@ export type FormatName = (typeof FORMATS)[number];
 export type SqlArguments = Parsed<typeof FLAGS>;
 export type Source = { text: string } | { file: string };
 
+export interface Into {
+  table: string;
+  mode: MaterializeMode | undefined;
+  scratch: string;
+}
+
 export interface SqlRequest {
   db: string;
   task: { is: "run" | "dry-run" | "detach"; source: Source } | { is: (typeof ABOUT_A_JOB)[number]; jobId: string };
+  into: Into | undefined;
   params: string[];
   open: OpenOptions;
   caps: Pick<RowOptions, "maxRows" | "maxBytes">;
@@ -82,19 +104,26 @@ export function formatOf({ values }: SqlArguments): FormatName {
 
 export function requestOf(parsed: SqlArguments, format: FormatName): SqlRequest {
   const { values } = parsed;
-  if (values.db === undefined) throw usageError("There is no database. Give one with --db URL, or --db NAME.");
   const task = taskOf(parsed);
+  if (values.db === undefined && task.is !== "run" && task.is !== "dry-run") {
+    throw usageError(`--${task.is} needs a database. Give one with --db URL, or --db NAME.`);
+  }
+  const into = intoOf(parsed, task, format);
+  const memoryLimitBytes = size("--memory-limit", values["memory-limit"], Number.MAX_SAFE_INTEGER);
+  if ((memoryLimitBytes ?? Infinity) < LEAST_MEMORY_BYTES) throw usageError("--memory-limit must be at least 1MiB.");
   if (task.is !== "run" && task.is !== "result") {
     const rowFlag = format === "csv" ? "format csv" : (["max-rows", "max-bytes"] as const).find((name) => values[name]);
     if (rowFlag) throw usageError(`--${task.is} prints no rows, so it does not go with --${rowFlag}.`);
   }
-  const isTable = format === "table";
+  const isTable = format === "table" && !into;
   return {
-    db: values.db,
+    db: values.db ?? DEFAULT_DB,
     task,
+    into,
     params: values.param ?? [],
     open: {
       write: values.write,
+      memoryLimitBytes,
       config: values.config,
       timeoutMs: duration("--timeout", values.timeout, 1),
       frozenMs: duration("--frozen-after", values["frozen-after"], 1),
@@ -105,6 +134,20 @@ export function requestOf(parsed: SqlArguments, format: FormatName): SqlRequest 
       maxBytes: size("--max-bytes", values["max-bytes"]) ?? (isTable ? TABLE_MAX_BYTES : undefined),
     },
   };
+}
+
+function intoOf({ values }: SqlArguments, task: SqlRequest["task"], format: FormatName): Into | undefined {
+  const { into: table, scratch = DEFAULT_SCRATCH } = values;
+  if (table === undefined) {
+    const stray = (["scratch", "mode"] as const).find((name) => name in values);
+    if (stray) throw usageError(`--${stray} needs --into TABLE.`);
+    return undefined;
+  }
+  if (task.is !== "run") throw usageError(`Give --into or --${task.is}, not both.`);
+  if (format === "csv") throw usageError("--into prints no rows, so it does not go with --format csv.");
+  if (/^duckdb:|\.duckdb$/i.test(table)) throw usageError("--into takes a table's name. Give the file with --scratch.");
+  if (table === "" || scratch === "") throw usageError(`--${table === "" ? "into" : "scratch"} is empty.`);
+  return { table, mode: choice("--mode", values.mode, MODES), scratch: scratch.replace(/^duckdb:/i, "") };
 }
 
 function taskOf({ values, operands }: SqlArguments): SqlRequest["task"] {

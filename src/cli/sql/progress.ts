@@ -9,7 +9,7 @@ const DEFAULT_COLUMNS = 80;
 
 /** One line on a terminal's stderr, for a statement that takes a while. */
 export class ProgressLine implements Disposable {
-  progress: Progress | undefined;
+  progress: (Progress & { rows?: number; totalRows?: number | undefined }) | undefined;
   /** Output on the same screen has left its last line open, and a redraw would erase it. */
   blocked = false;
   readonly #timer: NodeJS.Timeout | undefined;
@@ -37,8 +37,12 @@ export class ProgressLine implements Disposable {
   #draw(): void {
     const elapsedMs = performance.now() - this.#startedAt;
     if (!this.progress || this.blocked || elapsedMs < QUIET_MS || inBackground()) return;
-    const { state, jobId } = this.progress;
-    const line = `${(elapsedMs / 1000).toFixed(1)} s  ${state}${jobId ? `  job ${jobId}` : ""}`.replace(/[^ -~]/g, "?");
+    const { state, jobId, rows, totalRows } = this.progress;
+    const copied = rows ? `  ${rows}${totalRows ? ` of ${totalRows}` : ""} rows` : "";
+    const line = `${(elapsedMs / 1000).toFixed(1)} s  ${state}${copied}${jobId ? `  job ${jobId}` : ""}`.replace(
+      /[^ -~]/g,
+      "?",
+    );
     // A line that wrapped could not be erased.
     void write("stderr", ERASE + line.slice(0, (process.stderr.columns || DEFAULT_COLUMNS) - 1));
     this.#drawn = true;

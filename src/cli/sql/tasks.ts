@@ -9,7 +9,7 @@ import type { Printer } from "./printer.js";
 
 const MAX_STATEMENT_SHOWN = 56;
 
-export interface Context extends Pick<SqlRequest, "params" | "caps"> {
+export interface Context extends Pick<SqlRequest, "params" | "caps" | "into" | "open"> {
   database: Database;
   printer: Printer;
   /** Has a timeout only if the user gave one. */
@@ -22,6 +22,11 @@ export const TASKS: Record<SqlRequest["task"]["is"], Task> = {
   async run(context, sql) {
     const { database, printer, wait, params, caps } = context;
     const statements = statementsOf(context, sql);
+    if (context.into) {
+      if (statements[1]) throw usageError(`--into copies one statement's rows, but the SQL has ${statements.length}.`);
+      await (await import("./into.js")).copyInto(context, sql, context.into);
+      return undefined;
+    }
     await printer.expectResults(statements.length);
     for (const statement of statements) {
       printer.begin(statement.line);

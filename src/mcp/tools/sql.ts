@@ -1,19 +1,21 @@
 import * as z from "zod";
-import { HawserError } from "../../core/errors.js";
+import { HawserError, type Warning } from "../../core/errors.js";
 import { counted } from "../../sql/format/format.js";
 import type { QueryResult } from "../../sql/types.js";
-import type { Connections } from "../connections.js";
-import { invalidInput } from "../parameters.js";
+import type { Databases, ServedDatabase } from "../databases.js";
 import { timeSpan } from "../phrases.js";
 import { Answer, type Call, type Tool } from "../tool.js";
 
 /** Clients give up on a call after 60 s. The rest is for cancelling. */
 const DEFAULT_TIMEOUT_MS = 45_000;
+/** A local timeout does not count the wait for a turn, and the two together must stay under those 60 s. */
+const CALL_MS = 55_000;
+const LEAST_QUEUE_MS = 10_000;
 const DEFAULT_MAX_ROWS = 200;
 const MAX_LISTING_CHARACTERS = 500;
 
 const Input = z.strictObject({
-  db: z.string().optional().describe("The database's name. Needed if there are several."),
+  db: z.string().optional().describe("The database's name."),
   sql: z.string().describe("Several statements run in turn, and the last one's rows are returned."),
   params: z.array(z.unknown()).optional().describe("Values for $1, $2 on postgres, and for ? elsewhere."),
   timeoutMs: z.number().positive().optional().describe(`Cancel after this long. Default: ${DEFAULT_TIMEOUT_MS}.`),
@@ -28,30 +30,27 @@ const Rows = Answer.omit({ output: true }).extend({
   affectedRows: z.number().optional(),
   jobId: z.string().optional(),
   durationMs: z.number().optional(),
+  queuedMs: z.number().optional(),
+  executionMs: z.number().optional(),
 });
 type Rows = z.infer<typeof Rows>;
 
-export function sqlTool(databases: readonly Connections[]): Tool<typeof Input, typeof Rows> {
-  const writes = databases.some(({ served }) => served.write);
-  const listing = databases
-    .map(({ served, engine }) => `${served.name} (${engine}, ${served.write ? "writable" : "read-only"})`)
-    .join(", ");
+export function sqlTool(databases: Databases): Tool<typeof Input, typeof Rows> {
+  const { listing, fallback, given } = databases;
+  const writes = given.some(({ served }) => served.write);
   const named = listing.length > MAX_LISTING_CHARACTERS ? "a call without db lists them" : listing;
   return {
     name: "sql",
     title: "Run SQL",
     description:
       "Run SQL; get columns and rows. Big integers, decimals, dates and JSON come as strings, bytes as base64. " +
-      `A query that times out is cancelled on the server. Databases: ${named}.`,
+      "DuckDB reads CSV, Parquet and JSON files: from 'sales.csv'. " +
+      `Databases: ${named}.${fallback ? ` Default: ${fallback.served.name}.` : ""}`,
     inputSchema: Input,
     outputSchema: Rows,
-    annotations: { readOnlyHint: !writes, destructiveHint: writes, idempotentHint: !writes, openWorldHint: true },
-    answer(input, call) {
-      const only = databases.length === 1 ? databases[0] : undefined;
-      const database = input.db === undefined ? only : databases.find(({ served }) => served.name === input.db);
-      if (!database) throw invalidInput(`db must be one of: ${listing}.`);
-      return runSql(database, input, call);
-    },
+    // The scratch database takes tables, so this is never read-only. It holds nothing of the operator's to destroy.
+    annotations: { readOnlyHint: false, destructiveHint: writes, idempotentHint: false, openWorldHint: true },
+    answer: (input, call) => runSql(databases, input, call),
     text({ columns = [], rows = [], note }) {
       const header = columns[0] ? [columns.map(({ name, type }) => `${JSON.stringify(name)} ${type}`).join(", ")] : [];
       return [...header, ...rows.map((row) => JSON.stringify(row)), `[${note}]`].join("\n");
@@ -59,30 +58,45 @@ export function sqlTool(databases: readonly Connections[]): Tool<typeof Input, t
   };
 }
 
-async function runSql(database: Connections, input: z.infer<typeof Input>, call: Call): Promise<Rows> {
+export function timeoutOf({ served }: ServedDatabase, givenMs: number | undefined): number {
+  return givenMs ?? Math.min(served.timeoutMs ?? Infinity, DEFAULT_TIMEOUT_MS);
+}
+
+/** That a file was made for the scratch database, or for one that the operator named, is no news to a client. */
+export function warningsOf({ warnings }: { warnings: Warning[] }): Warning[] {
+  return warnings.filter(({ code }) => code !== "DATABASE_CREATED");
+}
+
+async function runSql(databases: Databases, input: z.infer<typeof Input>, call: Call): Promise<Rows> {
   const { sql, params, maxRows = DEFAULT_MAX_ROWS } = input;
-  const { name, timeoutMs: ownTimeoutMs = Infinity } = database.served;
+  const picked = databases.pick(input.db);
+  const database = await picked.reach();
+  const timeoutMs = timeoutOf(picked, input.timeoutMs);
   const maxBytes = call.session.settings.maxOutputBytes;
   try {
     const result = await database.query(sql, {
       params,
       maxRows,
       maxBytes,
-      timeoutMs: input.timeoutMs ?? Math.min(ownTimeoutMs, DEFAULT_TIMEOUT_MS),
+      timeoutMs,
+      queueTimeoutMs: Math.max(CALL_MS - timeoutMs, LEAST_QUEUE_MS),
+      cwd: call.session.cwd,
       signal: call.signal,
       onProgress: ({ state, jobId }) => call.progress.tell(() => (jobId ? `${state}, job ${jobId}` : state)),
     });
-    return answerOf(result, database.count(sql), maxBytes);
+    return answerOf(result, database.statements(sql).length, maxBytes);
   } catch (error) {
     if (error instanceof HawserError && error.code === "READ_ONLY") {
-      error.message += ` Here only the operator can do that, by starting hawser mcp with --write ${name}.`;
+      error.message += databases.given.includes(picked)
+        ? ` Here only the operator can do that, by starting hawser mcp with --write ${picked.served.name}.`
+        : " Here that cannot be allowed: this database takes tables, and writes no file. Use the shell for that.";
     }
     throw error;
   }
 }
 
 function answerOf(result: QueryResult, statements: number, maxBytes: number): Rows {
-  const { affectedRows, jobId, durationMs, warnings } = result;
+  const { affectedRows, jobId, durationMs, queuedMs, executionMs } = result;
   // The query's own cap counts values alone, and JSON adds to them.
   const [columns, room] = fitting(result.columns, maxBytes / 2);
   const hidden = result.columns.length - columns.length;
@@ -100,15 +114,26 @@ function answerOf(result: QueryResult, statements: number, maxBytes: number): Ro
     cutBy === "maxRows" && "There are more rows: raise maxRows, or narrow the query.",
     cutBy === "maxBytes" && `The next row was cut, with all after it, to fit ${maxBytes} bytes: select less.`,
     hidden > 0 && `The last ${counted(hidden, "column")} did not fit.`,
-    ...warnings.map(({ message }) => message),
+    ...warningsOf(result).map(({ message }) => message),
   ];
   const truncated = cutBy !== undefined || hidden > 0;
   const note = says.filter(Boolean).join(" ");
-  return { columns, rows, rowCount: rows.length, truncated, affectedRows, jobId, durationMs, note };
+  return {
+    columns,
+    rows,
+    rowCount: rows.length,
+    truncated,
+    affectedRows,
+    jobId,
+    durationMs,
+    queuedMs,
+    executionMs,
+    note,
+  };
 }
 
 /** The first items whose JSON fits, and the bytes that are left. */
-function fitting<T>(items: T[], bytes: number): [T[], number] {
+export function fitting<T>(items: T[], bytes: number): [T[], number] {
   let left = bytes;
   for (const [at, item] of items.entries()) {
     const size = Buffer.byteLength(JSON.stringify(item)) + 1;

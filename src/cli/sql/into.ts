@@ -1,0 +1,28 @@
+import { resolve } from "node:path";
+import { counted } from "../../sql/format/format.js";
+import { materialize } from "../../sql/materialize/materialize.js";
+import { identifier } from "../../sql/materialize/names.js";
+import { openTarget } from "../../sql/open.js";
+import type { Into } from "./flags.js";
+import type { Context } from "./tasks.js";
+
+/** `hawser sql --into`. */
+export async function copyInto(context: Context, sql: string, { table, mode, scratch }: Into): Promise<void> {
+  const { database, printer, wait, params, caps, open } = context;
+  const path = resolve(scratch);
+  await using into = await openTarget({ url: `duckdb:${path}` }, { ...open, write: true });
+  const copied = await materialize({ ...wait, ...caps, from: database, sql, params, into, table, mode });
+  // Making the scratch file is what was asked for.
+  const warnings = copied.warnings.filter(({ code }) => code !== "DATABASE_CREATED");
+  const next = `hawser sql --db ${word(`duckdb:${scratch}`)} ${word(`from ${identifier(table)} limit 10`)}`;
+  printer.warn(warnings);
+  await printer.answer({ ...copied, warnings, db: into.label, next }, [
+    `${mode === "append" ? "Appended" : "Copied"} ${counted(copied.rows, "row")} to ${identifier(table)} in ${scratch}:`,
+    ...copied.columns.map(({ name, type }) => `  ${name} ${type}`),
+    `To query it: ${next}`,
+  ]);
+}
+
+function word(text: string): string {
+  return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,49 @@
+import { join } from "node:path";
+import { HawserError } from "../core/errors.js";
+import type { TempFolder } from "../sql/local/folder.js";
+import type { Database } from "../sql/types.js";
+import type { ServedDatabase } from "./databases.js";
+
+interface Made {
+  folder: TempFolder;
+  database: Database;
+}
+
+/** The server's own DuckDB, made at its first use. It is a file, so that its tables outlive a helper. */
+export class Scratch implements ServedDatabase {
+  readonly served: ServedDatabase["served"];
+  readonly engine = "duckdb";
+  #made: Promise<Made> | undefined;
+  #closed = false;
+
+  constructor(name: string) {
+    this.served = { name, write: true, timeoutMs: undefined };
+  }
+
+  async reach(): Promise<Database> {
+    if (this.#closed) throw new HawserError("DATABASE_CLOSED", "The server is ending.");
+    this.#made ??= make().catch((error: unknown) => {
+      this.#made = undefined;
+      throw error;
+    });
+    return (await this.#made).database;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    const made = await this.#made?.catch(() => undefined);
+    await using _folder = made?.folder;
+    await made?.database.close();
+  }
+}
+
+async function make(): Promise<Made> {
+  const [{ tempFolder }, { LocalDatabase }] = await Promise.all([
+    import("../sql/local/folder.js"),
+    import("../sql/local/database.js"),
+  ]);
+  const folder = await tempFolder("scratch");
+  const place = { engine: "duckdb", path: join(folder.path, "scratch.duckdb") } as const;
+  // Each call brings its own timeout.
+  return { folder, database: new LocalDatabase(place, { access: "tables", timeoutMs: Infinity }) };
+}

@@ -1,0 +1,77 @@
+import { HawserError } from "../../core/errors.js";
+import { rowBytes } from "../rows.js";
+import type { Value } from "../types.js";
+
+export const DEFAULT_COPY_MAX_ROWS = 2_000_000;
+export const DEFAULT_COPY_MAX_BYTES = 256 * 1024 * 1024;
+const SAMPLE_ROWS = 1000;
+const LEAST_SAMPLE_ROWS = 16;
+const SAMPLE_BYTES = 4 * 1024 * 1024;
+/** The first rows may not be typical, so only an estimate this far over the cap refuses a copy. */
+const ESTIMATE_MARGIN = 2;
+
+/** Counts what is copied, and throws `TOO_LARGE` as soon as a cap is passed or plainly will be. */
+export class Caps {
+  readonly maxRows: number;
+  readonly maxBytes: number;
+  rows = 0;
+  bytes = 0;
+  totalRows: number | undefined;
+  /** The sizes of the first rows, while they are wanted. */
+  #sample: number[] | undefined;
+
+  constructor(maxRows: number, maxBytes: number) {
+    this.maxRows = maxRows;
+    this.maxBytes = maxBytes;
+  }
+
+  expect(totalRows: number): void {
+    if (totalRows > this.maxRows) throw this.#tooManyRows();
+    this.totalRows = totalRows;
+    this.#sample = [];
+  }
+
+  add(rows: readonly Value[][]): void {
+    this.rows += rows.length;
+    if (this.rows > this.maxRows) throw this.#tooManyRows();
+    for (const row of rows) {
+      const bytes = rowBytes(row);
+      this.bytes += bytes;
+      if (this.#sample) this.#addToSample(this.#sample, bytes);
+    }
+    if (this.bytes > this.maxBytes) throw this.#tooManyBytes("The rows hold");
+  }
+
+  #addToSample(sample: number[], bytes: number): void {
+    const count = sample.push(bytes);
+    if (count < SAMPLE_ROWS && (count < LEAST_SAMPLE_ROWS || this.bytes < SAMPLE_BYTES)) return;
+    this.#sample = undefined;
+    // A few huge rows move the mean, and not the median.
+    const typical = Math.min(this.bytes / count, sample.sort((a, b) => a - b)[count >> 1] ?? 0);
+    const estimate = typical * (this.totalRows ?? 0);
+    if (estimate <= ESTIMATE_MARGIN * this.maxBytes) return;
+    throw this.#tooManyBytes(`By a sample, the ${digits(this.totalRows ?? 0)} rows hold about ${sizeText(estimate)},`);
+  }
+
+  #tooManyRows(): HawserError {
+    return tooLarge(`The query gives more than the cap of ${digits(this.maxRows)} rows`, "--max-rows, or maxRows");
+  }
+
+  #tooManyBytes(subject: string): HawserError {
+    return tooLarge(`${subject} more than the cap of ${sizeText(this.maxBytes)}`, "--max-bytes, or maxBytes");
+  }
+}
+
+function tooLarge(fact: string, options: string): HawserError {
+  return new HawserError("TOO_LARGE", `${fact}, so nothing was copied. Select less, or raise ${options}.`);
+}
+
+function digits(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+function sizeText(bytes: number): string {
+  return bytes < 2 ** 20
+    ? `${digits(Math.round(bytes))} bytes`
+    : `${digits(Math.round((10 * bytes) / 2 ** 20) / 10)} MiB`;
+}

@@ -1,0 +1,102 @@
+import { HawserError, type Warning } from "../../core/errors.js";
+import type { Call } from "../call.js";
+import { tempFolder } from "../local/folder.js";
+import type { Column, QueryOptions, Value } from "../types.js";
+import type { Caps } from "./caps.js";
+import { fitOf } from "./columns.js";
+import { countAhead } from "./count.js";
+import type { Fit } from "./fit.js";
+import { identifier, uniqueNames } from "./names.js";
+import { Staging } from "./staging.js";
+import { type Execute, Table } from "./table.js";
+import type {
+  MaterializedColumn,
+  MaterializeMode,
+  MaterializeOptions,
+  MaterializeProgress,
+  Queryable,
+} from "./types.js";
+
+export interface Plan extends Pick<MaterializeOptions, "sql" | "params" | "table" | "cwd" | "onProgress"> {
+  source: Queryable;
+  target: Queryable;
+  mode: MaterializeMode;
+  caps: Caps;
+}
+
+interface Incoming {
+  name: string;
+  sourceType: string;
+  fit: Fit;
+}
+
+/** Counts, stages the rows in a file, and loads that. The target is not changed before the last step. */
+export async function copy(plan: Plan, call: Call): Promise<{ columns: MaterializedColumn[]; warnings: Warning[] }> {
+  const { source, target, sql, params, cwd, caps } = plan;
+  // Our own deadline is the earlier, and comes as the signal. A server still needs a limit of its own.
+  const wait = { signal: call.signal, timeoutMs: call.timeoutMs, queueTimeoutMs: Infinity };
+  const execute: Execute = (text, params) => target.query({ text, line: 1 }, { ...wait, params, cwd: "/" });
+  const tell = (state: MaterializeProgress["state"], jobId?: string) =>
+    plan.onProgress?.({ state, jobId, rows: caps.rows, bytes: caps.bytes, totalRows: caps.totalRows });
+  let jobId: string | undefined;
+  const read = (state: MaterializeProgress["state"], text: string, onRows?: QueryOptions["onRows"]) => {
+    tell(state);
+    const onProgress: QueryOptions["onProgress"] = (progress) => {
+      jobId = progress.jobId;
+      if (jobId !== undefined) tell(state, jobId);
+    };
+    return source.query({ text, line: 1 }, { ...wait, params, cwd, readOnly: true, onRows, onProgress });
+  };
+
+  const [table, warnings] = await Table.find(execute, plan.table, plan.mode);
+  warnings.push(...(await countAhead((text) => read("counting", text), sql, caps)));
+
+  await using folder = await tempFolder("materialize");
+  await using staging = await Staging.create(folder.path);
+  let incoming: Incoming[] | undefined;
+  const result = await read("copying", sql, (rows, columns) => {
+    incoming ??= describe(columns, source.engine, table, warnings);
+    caps.add(rows);
+    const values = incoming.map(({ fit }, at) => {
+      const column = rows.map((row) => row[at] as Value);
+      fit.see(column);
+      return column;
+    });
+    tell("copying", jobId);
+    return staging.add(values);
+  });
+  if (result.truncated) throw new HawserError("TOO_LARGE", "The source cut its result short, so nothing was copied.");
+  incoming ??= describe(result.columns, source.engine, table, warnings);
+
+  const columns = incoming.map(({ fit, ...column }) => ({ ...column, ...fit.settle() }));
+  const staged = await staging.finish(columns.map(({ readAs }) => readAs ?? "VARCHAR"));
+  tell("loading");
+  call.throwIfStopped();
+  const loaded = await execute(table.loadStatement(columns, staged));
+
+  for (const { name, type, insteadOf } of columns) {
+    if (insteadOf === undefined || table.existingType(name)) continue;
+    const message = `The column ${identifier(name)} is ${type}, because ${insteadOf} cannot hold all of its values.`;
+    warnings.push({ code: "TYPE_WIDENED", message });
+  }
+  return {
+    columns: columns.map(({ name, type, sourceType }) => ({
+      name,
+      type: table.existingType(name) ?? type,
+      sourceType,
+    })),
+    warnings: [...warnings, ...result.warnings, ...loaded.warnings],
+  };
+}
+
+function describe(columns: Column[], engine: string, table: Table, warnings: Warning[]): Incoming[] {
+  if (columns.length === 0) throw new HawserError("QUERY_FAILED", "The statement gives no columns to make a table of.");
+  const { names, warnings: renamed } = uniqueNames(columns.map(({ name }) => name));
+  table.checkColumns(names);
+  warnings.push(...renamed);
+  return columns.map((column, at) => ({
+    name: names[at] as string,
+    sourceType: column.type,
+    fit: fitOf(column, engine),
+  }));
+}

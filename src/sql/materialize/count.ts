@@ -1,0 +1,47 @@
+import { HawserError, type Warning } from "../../core/errors.js";
+import type { QueryResult } from "../types.js";
+import type { Caps } from "./caps.js";
+
+type Read = (sql: string) => Promise<QueryResult>;
+
+/** Trying any other would fail, and on PostgreSQL take an open transaction with it. */
+const MAY_BE_SUBQUERY = /^(\(|(select|with|values|table|from|pivot|unpivot)\b)/i;
+const MYSQL_DUPLICATE_COLUMN = /^(ER_DUP_FIELDNAME|1060|42S21)$/;
+
+/** Counts a statement's rows, no further than the caps need. Only an ordinary failure of the count is survived. */
+export async function countAhead(read: Read, sql: string, caps: Caps): Promise<Warning[]> {
+  const most = Math.min(caps.maxRows, caps.maxBytes);
+  if (most >= Number.MAX_SAFE_INTEGER) return [];
+  if (!MAY_BE_SUBQUERY.test(sql)) return [uncounted("Such a statement cannot be a subquery.")];
+  try {
+    const { rows } = await count(read, sql, most + 1);
+    const total = Number(rows[0]?.[0] ?? Number.NaN);
+    if (!Number.isInteger(total)) return [uncounted("The count gave no number.")];
+    caps.expect(total);
+    return [];
+  } catch (error) {
+    if (!isOrdinary(error)) throw error;
+    return [uncounted(error.message.split("\n", 1)[0] ?? "")];
+  }
+}
+
+async function count(read: Read, sql: string, limit: number): Promise<QueryResult> {
+  const over = (rows: string) => `select count(*) from (select 1 as one from ${rows} limit ${limit}) as hawser_count`;
+  try {
+    return await read(over(`(\n${sql}\n) as hawser_rows`));
+  } catch (error) {
+    if (!isOrdinary(error) || !MYSQL_DUPLICATE_COLUMN.test(error.serverCode ?? "")) throw error;
+    const { columns } = await read(`(\n${sql}\n) limit 0`);
+    const names = columns.map((_, at) => `c${at}`);
+    return read(`with hawser_rows (${names.join()}) as (\n${sql}\n) ${over("hawser_rows")}`);
+  }
+}
+
+/** A failure that cost the engine its life, or the connection its state, is not ordinary. */
+function isOrdinary(error: unknown): error is HawserError {
+  return error instanceof HawserError && error.code === "QUERY_FAILED" && error.stateLost === undefined;
+}
+
+function uncounted(reason: string): Warning {
+  return { code: "ESTIMATE_FAILED", message: `The rows were not counted ahead, and the caps still held. ${reason}` };
+}

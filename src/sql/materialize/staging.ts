@@ -1,0 +1,79 @@
+import { promises as fs } from "node:fs";
+import { join } from "node:path";
+import { HawserError, messageOf } from "../../core/errors.js";
+import type { Value } from "../types.js";
+import { literal } from "./names.js";
+
+/** DuckDB's default. Its reader takes buffers of twice this size. */
+const LEAST_OBJECT_BYTES = 16 * 1024 * 1024;
+
+/**
+ * The rows on their way to a table. Each batch is a line of JSON with an array for each column, which DuckDB loads
+ * in a third of the time that an array for each row takes.
+ */
+export class Staging implements AsyncDisposable {
+  readonly #path: string;
+  readonly #file: fs.FileHandle;
+  #writing: Promise<void> = Promise.resolve();
+  #longestLineBytes = 0;
+
+  static async create(folder: string): Promise<Staging> {
+    const path = join(folder, "rows.json");
+    return new Staging(path, await fs.open(path, "ax", 0o600).catch(failedAt(path)));
+  }
+
+  private constructor(path: string, file: fs.FileHandle) {
+    this.#path = path;
+    this.#file = file;
+  }
+
+  /** Resolves when the batch before this one is written, so the disk works while the next is read. */
+  add(columns: readonly Value[][]): Promise<void> {
+    const line = lineOf(columns);
+    this.#longestLineBytes = Math.max(this.#longestLineBytes, line.length);
+    const before = this.#writing;
+    this.#writing = before.then(() => this.#file.appendFile(line).catch(failedAt(this.#path)));
+    // The next `add`, or `finish`, reports it.
+    this.#writing.catch(() => undefined);
+    return before;
+  }
+
+  /** Resolves to a query for the rows, in order, as columns `c0`, `c1` and so on of these types. */
+  async finish(types: readonly string[]): Promise<string> {
+    await this.#writing;
+    if (this.#longestLineBytes === 0) {
+      return `SELECT ${types.map((type, at) => `CAST(NULL AS ${type}) AS c${at}`).join(", ")} LIMIT 0`;
+    }
+    const options = [
+      // The reader takes a path for a pattern.
+      literal(this.#path.replace(/[*?[]/g, "[$&]")),
+      "format = 'newline_delimited'",
+      "hive_partitioning = false",
+      `maximum_object_size = ${Math.max(this.#longestLineBytes + 1, LEAST_OBJECT_BYTES)}`,
+      `columns = {${types.map((type, at) => `c${at}: '${type}[]'`).join(", ")}}`,
+    ];
+    return `SELECT ${types.map((_, at) => `unnest(c${at}) AS c${at}`).join(", ")} FROM read_json(${options.join(", ")})`;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await Promise.allSettled([this.#writing]);
+    await this.#file.close();
+  }
+}
+
+function lineOf(columns: readonly Value[][]): Buffer {
+  try {
+    return Buffer.from(`${JSON.stringify(Object.fromEntries(columns.map((values, at) => [`c${at}`, values])))}\n`);
+  } catch (cause) {
+    throw new HawserError("TOO_LARGE", "A row is too long to copy. Select a part of it.", { cause });
+  }
+}
+
+function failedAt(path: string): (cause: unknown) => never {
+  return (cause) => {
+    throw new HawserError("SPILL_FAILED", `The rows cannot be staged in ${path}: ${messageOf(cause)}.`, {
+      cause,
+      path,
+    });
+  };
+}
