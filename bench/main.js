@@ -110,6 +110,16 @@ const SECTIONS = {
       verdict(`An interrupted query ends ${late}; the target is 100`, lateMs.slowest < 100);
     }
   },
+  async materialize() {
+    for (const engine of ["duckdb", "sqlite"]) {
+      const times = await inFreshOwner("materialize", engine, "times", 1e6);
+      compare(`Materializing 1 million rows from ${engine}`, times, "read", 2);
+      const small = await inFreshOwner("materialize", engine, "memory", 1e6);
+      const large = await inFreshOwner("materialize", engine, "memory", 1e7);
+      const peaks = `${small.toFixed(0)} MiB, and ${large.toFixed(0)} MiB at ten times the rows`;
+      verdict(`The owner's peak memory is ${peaks}; the target is within 10%`, large <= 1.1 * small);
+    }
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);

@@ -26,7 +26,6 @@ export interface Plan extends Pick<MaterializeOptions, "sql" | "params" | "table
 
 interface Incoming {
   name: string;
-  sourceType: string;
   fit: Fit;
 }
 
@@ -68,8 +67,11 @@ export async function copy(plan: Plan, call: Call): Promise<{ columns: Materiali
   if (result.truncated) throw new HawserError("TOO_LARGE", "The source cut its result short, so nothing was copied.");
   incoming ??= describe(result.columns, source.engine, table, warnings);
 
-  const columns = incoming.map(({ fit, ...column }) => ({ ...column, ...fit.settle() }));
-  const staged = await staging.finish(columns.map(({ readAs }) => readAs ?? "VARCHAR"));
+  const columns = incoming.map(({ name, fit }, at) => {
+    const column = result.columns[at] as Column;
+    return { name, sourceType: column.type, ...fit.settle(column) };
+  });
+  const staged = await staging.finish(columns.map(({ type }) => type));
   tell("loading");
   call.throwIfStopped();
   const loaded = await execute(table.loadStatement(columns, staged));
@@ -96,7 +98,6 @@ function describe(columns: Column[], engine: string, table: Table, warnings: War
   warnings.push(...renamed);
   return columns.map((column, at) => ({
     name: names[at] as string,
-    sourceType: column.type,
     fit: fitOf(column, engine),
   }));
 }

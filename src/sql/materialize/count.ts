@@ -6,7 +6,7 @@ type Read = (sql: string) => Promise<QueryResult>;
 
 /** Trying any other would fail, and on PostgreSQL take an open transaction with it. */
 const MAY_BE_SUBQUERY = /^(\(|(select|with|values|table|from|pivot|unpivot)\b)/i;
-const MYSQL_DUPLICATE_COLUMN = /^(ER_DUP_FIELDNAME|1060|42S21)$/;
+const MYSQL_DUPLICATE_COLUMN = "1060";
 
 /** Counts a statement's rows, no further than the caps need. Only an ordinary failure of the count is survived. */
 export async function countAhead(read: Read, sql: string, caps: Caps): Promise<Warning[]> {
@@ -30,7 +30,7 @@ async function count(read: Read, sql: string, limit: number): Promise<QueryResul
   try {
     return await read(over(`(\n${sql}\n) as hawser_rows`));
   } catch (error) {
-    if (!isOrdinary(error) || !MYSQL_DUPLICATE_COLUMN.test(error.serverCode ?? "")) throw error;
+    if (!isOrdinary(error) || error.serverCode !== MYSQL_DUPLICATE_COLUMN) throw error;
     const { columns } = await read(`(\n${sql}\n) limit 0`);
     const names = columns.map((_, at) => `c${at}`);
     return read(`with hawser_rows (${names.join()}) as (\n${sql}\n) ${over("hawser_rows")}`);

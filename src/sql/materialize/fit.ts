@@ -1,10 +1,8 @@
-import type { Value } from "../types.js";
+import type { Column, Value } from "../types.js";
 
 /** How a staged column becomes a DuckDB column. */
 export interface Storage {
   type: string;
-  /** What the JSON reader makes of each value. Default: `VARCHAR`. */
-  readAs?: string | undefined;
   /** SQL around the value that was read, before the cast to `type`. */
   decode?: ((value: string) => string) | undefined;
   /** The type that the source's would have given, had it held every value. */
@@ -14,8 +12,11 @@ export interface Storage {
 /** Sees all of a column's values, and then names a type that holds each of them exactly. */
 export interface Fit {
   see(values: readonly Value[]): void;
-  settle(): Storage;
+  /** `column` is as the source describes it after the last row. */
+  settle(column: Column): Storage;
 }
+
+export const BLOB: Storage = { type: "BLOB", decode: (value) => `from_base64(${value})` };
 
 export function always(storage: Storage): Fit {
   return { see: () => undefined, settle: () => storage };

@@ -25,7 +25,6 @@ function patternOf(kind: Kind, digits: number): RegExp {
 /** For dates and times. DuckDB's casts drop extra digits and zones without a word, so the text is checked here. */
 export class MomentFit implements Fit {
   readonly #kind: Kind;
-  readonly #declared: string;
   readonly #micro: RegExp;
   readonly #nano: RegExp;
   #fits = true;
@@ -33,9 +32,8 @@ export class MomentFit implements Fit {
   #allowsNano = true;
   #hasPlus = false;
 
-  constructor(kind: Kind, declared = TYPES[kind]) {
+  constructor(kind: Kind) {
     this.#kind = kind;
-    this.#declared = declared;
     this.#micro = patternOf(kind, 6);
     this.#nano = patternOf(kind, 9);
   }
@@ -45,9 +43,9 @@ export class MomentFit implements Fit {
   }
 
   settle(): Storage {
-    const declared = this.#declared;
-    const decode = this.#hasPlus ? (value: string) => `ltrim(${value}, '+')` : undefined;
-    if (this.#fits && (!this.#needsNano || declared.endsWith("_NS"))) return { type: declared, decode };
+    const declared = TYPES[this.#kind];
+    const decode = this.#hasPlus ? withoutPlus : undefined;
+    if (this.#fits && !this.#needsNano) return { type: declared, decode };
     const isNano = this.#fits && this.#allowsNano && this.#kind !== "instant";
     return { type: isNano ? `${TYPES[this.#kind]}_NS` : "VARCHAR", insteadOf: declared };
   }
@@ -67,6 +65,11 @@ export class MomentFit implements Fit {
       Math.abs(year) <= LAST_YEARS[kind] && twoDigits(text, yearEnd + 4) <= daysIn(year, twoDigits(text, yearEnd + 1))
     );
   }
+}
+
+/** DuckDB does not read a year past 9999 as ISO 8601 writes it. */
+export function withoutPlus(value: string): string {
+  return `ltrim(${value}, '+')`;
 }
 
 function twoDigits(text: string, at: number): number {

@@ -6,6 +6,8 @@ import { literal } from "./names.js";
 
 /** DuckDB's default. Its reader takes buffers of twice this size. */
 const LEAST_OBJECT_BYTES = 16 * 1024 * 1024;
+/** These skip the way through text. */
+const READ_DIRECTLY = ["INTEGER", "BIGINT", "DOUBLE", "BOOLEAN"];
 
 /**
  * The rows on their way to a table. Each batch is a line of JSON with an array for each column, which DuckDB loads
@@ -38,8 +40,9 @@ export class Staging implements AsyncDisposable {
     return before;
   }
 
-  /** Resolves to a query for the rows, in order, as columns `c0`, `c1` and so on of these types. */
-  async finish(types: readonly string[]): Promise<string> {
+  /** Resolves to a query for the rows, in order, as columns `c0`, `c1` and so on that can be cast to these types. */
+  async finish(wanted: readonly string[]): Promise<string> {
+    const types = wanted.map((type) => (READ_DIRECTLY.includes(type) ? type : "VARCHAR"));
     await this.#writing;
     if (this.#longestLineBytes === 0) {
       return `SELECT ${types.map((type, at) => `CAST(NULL AS ${type}) AS c${at}`).join(", ")} LIMIT 0`;

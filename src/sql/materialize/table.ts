@@ -14,7 +14,7 @@ const CATALOG = `SELECT current_database(), current_schema(), c.table_name, c.co
 /** The table that a copy goes to. It is changed by one statement, and so wholly or not at all. */
 export class Table {
   readonly #name: string;
-  /** With its schema, so that a temporary table of the same name is not taken for it. */
+  /** With its schema, so that an append does not go to a temporary table of the same name. */
   readonly #path: string;
   readonly #mode: MaterializeMode;
   /** By folded name. */
@@ -61,7 +61,7 @@ export class Table {
     const values = columns.map((column, at) => `${this.#value(column, `staged.c${at}`)} AS ${identifier(column.name)}`);
     const select = `SELECT ${values.join(", ")} FROM (${staged}) AS staged`;
     if (this.#mode === "append") return `INSERT INTO ${this.#path} BY NAME ${select}`;
-    return `CREATE ${this.#mode === "replace" ? "OR REPLACE " : ""}TABLE ${this.#path} AS ${select}`;
+    return `CREATE ${this.#mode === "replace" ? "OR REPLACE " : ""}TABLE ${identifier(this.#name)} AS ${select}`;
   }
 
   #value({ name, type, decode }: NamedStorage, staged: string): string {

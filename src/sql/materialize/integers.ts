@@ -1,0 +1,46 @@
+import type { Value } from "../types.js";
+import type { Fit, Storage } from "./fit.js";
+
+const BITS = { TINYINT: 8n, SMALLINT: 16n, INTEGER: 32n, BIGINT: 64n, HUGEINT: 128n };
+const RANGES = new Map<string, [bigint, bigint]>(
+  Object.entries(BITS).flatMap(([name, bits]): [string, [bigint, bigint]][] => [
+    [name, [-(2n ** (bits - 1n)), 2n ** (bits - 1n) - 1n]],
+    [`U${name}`, [0n, 2n ** bits - 1n]],
+  ]),
+);
+const BY_NAME: [RegExp, string][] = [
+  [/^tinyint/, "TINYINT"],
+  [/^(smallint|year)/, "SMALLINT"],
+  [/^(int|integer|mediumint|int32)( unsigned)?$/, "INTEGER"],
+];
+
+/** For a server's integers, which in an expression may pass the range of the type that it names. */
+export class IntegerFit implements Fit {
+  readonly #declared: string;
+  #least: number | bigint = 0;
+  #most: number | bigint = 0;
+
+  /** `name` is the server's for the type, in lower case. */
+  constructor(name: string) {
+    const signed = BY_NAME.find(([pattern]) => pattern.test(name))?.[1] ?? "BIGINT";
+    this.#declared = /unsigned$|^bit\(64/.test(name) ? `U${signed}` : signed;
+  }
+
+  see(values: readonly Value[]): void {
+    for (const value of values) {
+      if (value === null) continue;
+      const number = typeof value === "number" ? value : BigInt(value);
+      if (number < this.#least) this.#least = number;
+      else if (number > this.#most) this.#most = number;
+    }
+  }
+
+  settle(): Storage {
+    const holds = (type: string) => {
+      const range = RANGES.get(type);
+      return range !== undefined && range[0] <= this.#least && this.#most <= range[1];
+    };
+    const type = [this.#declared, "BIGINT", "HUGEINT"].find(holds) ?? "VARCHAR";
+    return { type, insteadOf: type === this.#declared ? undefined : this.#declared };
+  }
+}
