@@ -64,7 +64,7 @@ test("an SQLite column takes a type that holds all its values, however late they
     insert into s select i, i, i, i, x'00ff', '2024-02-29', null from n;
     insert into s values (9223372036854775807, 1.5, 'many', 0.1, x'', '2023-02-29', 7)`);
   const result = await copy("select *, b * 2 h from s", { from });
-  expect(typesOf(result)).toEqual(["BIGINT", "DOUBLE", "VARCHAR", "DOUBLE", "BLOB", "VARCHAR", "BIGINT", "BIGINT"]);
+  expect(typesOf(result)).toEqual(["BIGINT", "DOUBLE", "VARCHAR", "DOUBLE", "BLOB", "VARCHAR", "BIGINT", "DOUBLE"]);
   expect(await rows("from t offset 50000")).toEqual([
     ["9223372036854775807", 1.5, "many", 0.1, "", "2023-02-29", 7, 3],
   ]);
@@ -125,17 +125,16 @@ test.for(["ENGINE_EXITED", "QUERY_TIMEOUT", "ABORTED"])("%s during the count end
 });
 
 test("a replace whose helper is killed, or whose source fails halfway, leaves the old table", async () => {
-  const { copy, rows } = await scratch(`duckdb:${scratchFolder()}/s.duckdb`);
+  const { into, copy, rows } = await scratch(`duckdb:${scratchFolder()}/s.duckdb`);
   await copy("select 'old' v");
   const [helper] = helpers();
-  const onProgress = ({ state }) => {
-    if (state !== "loading") return;
-    signal(helper, "SIGSTOP");
-    setTimeout(() => signal(helper, "SIGCONT"), 50);
-    setTimeout(() => signal(helper, "SIGKILL"), 110);
+  // The load gets a tail that never ends, so that the kill finds it under way.
+  const query = (statement, options) => {
+    if (!statement.text.startsWith("CREATE")) return into.query(statement, options);
+    setTimeout(() => signal(helper, "SIGKILL"), 1000);
+    return into.query(`${statement.text} UNION ALL ${ENDLESS}`, options);
   };
-  const many = "select md5(i::varchar) v from range(1000000) t(i)";
-  const killed = await failureOf(copy(many, { mode: "replace", onProgress }));
+  const killed = await failureOf(copy("from range(200000)", { mode: "replace", into: { engine: "duckdb", query } }));
   const halfway = "select if(i < 200000, i, error('bad row')) v from range(300000) t(i)";
   const failed = await failureOf(copy(halfway, { mode: "replace" }));
   expect([killed.code, failed.code, await rows()]).toEqual(["ENGINE_EXITED", "QUERY_FAILED", [["old"]]]);
