@@ -9,10 +9,15 @@ import { SharedState } from "./state.js";
 
 /** What `json_serialize_sql` says. It has a tree only for a query. */
 export interface Parsed {
-  statements?: { node: { from_table?: { type: string } } }[];
+  statements?: { node: QueryNode }[];
   error_type?: string;
   error_message?: string;
   position?: string;
+}
+
+export interface QueryNode {
+  from_table?: { type: string };
+  select_list?: { class: string; function_name?: string }[];
 }
 
 /** A database, from one opening to the release that follows. */

@@ -4,7 +4,7 @@ import { SyntaxRefused } from "../../check.js";
 import { functionVerdict, HARMLESS_VOLATILES, isReadingTableFunction, unknownFunction } from "./builtins.js";
 import { Catalog } from "./catalog.js";
 import { commandVerdict, outsideBrackets, QUERY_START } from "./commands.js";
-import type { Instance } from "./instance.js";
+import type { Instance, QueryNode } from "./instance.js";
 import { type Call, type Mentions, mentionsInTree, mentionsInWords, type Word, wordsOf } from "./mentions.js";
 import { DEFINITIONS, OBJECTS, READ, stateful, type Verdict, worstOf, writesFiles } from "./verdict.js";
 
@@ -12,6 +12,7 @@ const MAX_CACHED = 500;
 const MAX_CACHED_LENGTH = 10_000;
 /** These take a table's name as a value, so any view may be meant. */
 const BY_NAME = /^(query_table|histogram|histogram_values)$/;
+const AGGREGATES = /^(count|count_star|sum|avg|min|max)$/;
 
 /** Says what one session's statements would do, following views, macros and prepared statements. It binds nothing. */
 export class Judge {
@@ -50,8 +51,8 @@ export class Judge {
     if (parsed.error_type === "parser") throw new SyntaxRefused("QUERY_FAILED", syntaxMessage(sql, parsed));
     if (parsed.statements?.length === 1) {
       const mentions = mentionsInTree(parsed.statements);
-      const rowless = parsed.statements[0]?.node.from_table?.type === "EMPTY" && mentions.calls.length === 0;
-      return { ...(await this.#mentioned(mentions, seen)), oneRow: rowless && !/\bgroup\b/i.test(sql) };
+      const oneRow = givesOneRow(parsed.statements[0]?.node ?? {}, mentions) && !/\bgroup\b/i.test(sql);
+      return { ...(await this.#mentioned(mentions, seen)), oneRow };
     }
     const words = wordsOf(sql);
     while (words.at(-1)?.word === ";") words.pop();
@@ -140,6 +141,12 @@ export class Judge {
       return this.#mentioned(mentionsInWords(wordsOf(sql)), seen);
     }
   }
+}
+
+/** Without a GROUP BY. A call outside an aggregate might be an `unnest`. */
+function givesOneRow({ from_table, select_list }: QueryNode, { calls }: Mentions): boolean {
+  if (from_table?.type === "EMPTY" && calls.length === 0) return true;
+  return select_list?.every((item) => item.class === "FUNCTION" && AGGREGATES.test(item.function_name ?? "")) === true;
 }
 
 function queryOfView(sql: string): string {
