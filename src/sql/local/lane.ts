@@ -98,9 +98,9 @@ export class Lane {
     if (this.#link?.socket.writable) this.#link.socket.write(encodeFrame(order));
   }
 
-  kill(): Promise<LaneEnd> {
+  destroy(): Promise<LaneEnd> {
     this.closing = this.#killed = true;
-    this.#process.kill();
+    this.#process.destroy();
     return this.ended;
   }
 
@@ -110,13 +110,13 @@ export class Lane {
     if (this.writable && this.#link) {
       this.#link.socket.end();
       await this.#awaitExit();
-    } else await this.kill();
+    } else await this.destroy();
     await this.cleaned;
   }
 
   async #awaitExit(): Promise<void> {
     this.closing = true;
-    if ((await within(EXIT_WAIT_MS, this.#process.ended)) === TIMED_OUT) await this.kill();
+    if ((await within(EXIT_WAIT_MS, this.#process.ended)) === TIMED_OUT) await this.destroy();
   }
 
   #hear(note: Note): void {

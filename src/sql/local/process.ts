@@ -59,7 +59,7 @@ export class HelperProcess {
       );
   }
 
-  kill(): void {
+  destroy(): void {
     this.#killed = true;
     this.#execution?.stop("stopped", 0);
   }
@@ -93,7 +93,7 @@ export class HelperProcess {
     const socket = await within(START_LIMIT_MS, Promise.race([accepted, execution.result.then(() => undefined)]));
     server.close();
     if (socket === TIMED_OUT) {
-      this.kill();
+      this.destroy();
       await execution.result;
       throw new HawserError("SPAWN_FAILED", `The SQL helper did not start within ${START_LIMIT_MS / 1000} s.`);
     }

@@ -60,7 +60,7 @@ export class Turn implements Disposable {
     });
     const done = await unlessAborted(call.signal, finished).catch(() => this.#stop(lane, finished));
     await attempt.taking;
-    if (done?.failure?.kind === "fatal") await lane.kill();
+    if (done?.failure?.kind === "fatal") await lane.destroy();
     if (!done || done.failure?.kind === "fatal") {
       const end = await lane.ended;
       // The helper died as it sat idle, and we had not heard yet.
@@ -131,7 +131,7 @@ export class Turn implements Disposable {
   async #stop(lane: Lane, finished: Promise<Done | undefined>): Promise<Done | undefined> {
     this.#call.progress("cancelling");
     lane.interrupt();
-    if ((await within(INTERRUPT_GRACE_MS, finished)) === TIMED_OUT) await lane.kill();
+    if ((await within(INTERRUPT_GRACE_MS, finished)) === TIMED_OUT) await lane.destroy();
     return finished;
   }
 

@@ -83,7 +83,9 @@ class TaskRun implements Output {
   }
 
   columns(columns: Column[]): void {
-    this.#send({ is: "columns", columns });
+    // They go in one write with whatever comes next, which saves the owner a wake-up.
+    this.#socket.cork();
+    this.#socket.write(encodeFrame({ is: "columns", columns } satisfies Note));
   }
 
   async rows(rows: Value[][]): Promise<void> {
@@ -91,11 +93,16 @@ class TaskRun implements Output {
     this.wanted -= taken.length;
     if (taken.length === 0) return setImmediate();
     const frame = encodeRows(taken);
-    await Promise.all([new Promise((resolve) => this.#socket.write(frame, resolve)), setImmediate()]);
+    await Promise.all([new Promise((resolve) => this.#write(frame, resolve)), setImmediate()]);
   }
 
   #send(note: Note): void {
-    this.#socket.write(encodeFrame(note));
+    this.#write(encodeFrame(note));
+  }
+
+  #write(frame: Buffer, written?: (error: unknown) => void): void {
+    this.#socket.write(frame, written);
+    while (this.#socket.writableCorked > 0) this.#socket.uncork();
   }
 }
 
