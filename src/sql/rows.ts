@@ -4,7 +4,7 @@ import type { Column, QueryResult, RowOptions, Value } from "./types.js";
 export const DEFAULT_MAX_ROWS = 1_000_000;
 export const DEFAULT_MAX_BYTES = 128 * 1024 * 1024;
 /** What a value that is not a string counts for. */
-const SCALAR_BYTES = 8;
+export const SCALAR_BYTES = 8;
 
 /** Takes one statement's rows up to the caps, and keeps them or passes them on. */
 export class RowCollector {

@@ -99,6 +99,7 @@ test("over a cap is an error, early where it is plain, and the cap itself is all
   expect((await refused("describe select 1 a, 2 b", { maxRows: 1 })).code).toBe("TOO_LARGE");
   expect(await tables()).toEqual([]);
   expect((await copy("from range(2000)", { maxRows: 2000, maxBytes: 16000 })).rows).toBe(2000);
+  expect((await copy("select 'é😀'", { table: "wide" })).bytes).toBe(6);
   expect(codesOf(await copy("describe t", { table: "u" }))).toEqual(["ESTIMATE_FAILED"]);
 });
 

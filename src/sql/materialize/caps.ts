@@ -19,6 +19,7 @@ export class Caps {
   totalRows: number | undefined;
   /** The sizes of the first rows, while they are wanted. */
   #sample: number[] | undefined;
+  #sampleBytes = 0;
 
   constructor(maxRows: number, maxBytes: number) {
     this.maxRows = maxRows;
@@ -31,23 +32,24 @@ export class Caps {
     this.#sample = [];
   }
 
-  add(rows: readonly Value[][]): void {
+  add(rows: readonly Value[][], bytes: number): void {
     this.rows += rows.length;
     if (this.rows > this.maxRows) throw this.#tooManyRows();
     for (const row of rows) {
-      const bytes = rowBytes(row);
-      this.bytes += bytes;
-      if (this.#sample) this.#addToSample(this.#sample, bytes);
+      if (!this.#sample) break;
+      this.#addToSample(this.#sample, rowBytes(row));
     }
+    this.bytes += bytes;
     if (this.bytes > this.maxBytes) throw this.#tooManyBytes("The rows hold");
   }
 
   #addToSample(sample: number[], bytes: number): void {
     const count = sample.push(bytes);
-    if (count < SAMPLE_ROWS && (count < LEAST_SAMPLE_ROWS || this.bytes < SAMPLE_BYTES)) return;
+    this.#sampleBytes += bytes;
+    if (count < SAMPLE_ROWS && (count < LEAST_SAMPLE_ROWS || this.#sampleBytes < SAMPLE_BYTES)) return;
     this.#sample = undefined;
     // A few huge rows move the mean, and not the median.
-    const typical = Math.min(this.bytes / count, sample.sort((a, b) => a - b)[count >> 1] ?? 0);
+    const typical = Math.min(this.#sampleBytes / count, sample.sort((a, b) => a - b)[count >> 1] ?? 0);
     const estimate = typical * (this.totalRows ?? 0);
     if (estimate <= ESTIMATE_MARGIN * this.maxBytes) return;
     throw this.#tooManyBytes(`By a sample, the ${digits(this.totalRows ?? 0)} rows hold about ${sizeText(estimate)},`);

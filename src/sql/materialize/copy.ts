@@ -2,6 +2,7 @@ import { HawserError, type Warning } from "../../core/errors.js";
 import type { Call } from "../call.js";
 import { tempFolder } from "../local/folder.js";
 import type { Column, QueryOptions, Value } from "../types.js";
+import { batchOf } from "./batch.js";
 import type { Caps } from "./caps.js";
 import { fitOf } from "./columns.js";
 import { countAhead } from "./count.js";
@@ -55,14 +56,11 @@ export async function copy(plan: Plan, call: Call): Promise<{ columns: Materiali
   let incoming: Incoming[] | undefined;
   const result = await read("copying", sql, (rows, columns) => {
     incoming ??= describe(columns, source.engine, table, warnings);
-    caps.add(rows);
-    const values = incoming.map(({ fit }, at) => {
-      const column = rows.map((row) => row[at] as Value);
-      fit.see(column);
-      return column;
-    });
+    const batch = batchOf(rows, incoming.length);
+    caps.add(rows, batch.bytes);
+    for (const [at, { fit }] of incoming.entries()) fit.see(batch.columns[at] as Value[]);
     tell("copying", jobId);
-    return staging.add(values);
+    return staging.add(batch);
   });
   if (result.truncated) throw new HawserError("TOO_LARGE", "The source cut its result short, so nothing was copied.");
   incoming ??= describe(result.columns, source.engine, table, warnings);

@@ -69,7 +69,7 @@ export class MomentFit implements Fit {
 
 /** DuckDB does not read a year past 9999 as ISO 8601 writes it. */
 export function withoutPlus(value: string): string {
-  return `ltrim(${value}, '+')`;
+  return `CASE WHEN starts_with(${value}, '+') THEN substr(${value}, 2) ELSE ${value} END`;
 }
 
 function twoDigits(text: string, at: number): number {

@@ -1,7 +1,7 @@
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
 import { HawserError, messageOf } from "../../core/errors.js";
-import type { Value } from "../types.js";
+import type { Batch } from "./batch.js";
 import { literal } from "./names.js";
 
 /** DuckDB's default. Its reader takes buffers of twice this size. */
@@ -9,15 +9,14 @@ const LEAST_OBJECT_BYTES = 16 * 1024 * 1024;
 /** These skip the way through text. */
 const READ_DIRECTLY = ["INTEGER", "BIGINT", "DOUBLE", "BOOLEAN"];
 
-/**
- * The rows on their way to a table. Each batch is a line of JSON with an array for each column, which DuckDB loads
- * in a third of the time that an array for each row takes.
- */
+/** The rows on their way to a table: a file with a line for each batch. */
 export class Staging implements AsyncDisposable {
   readonly #path: string;
   readonly #file: fs.FileHandle;
   #writing: Promise<void> = Promise.resolve();
   #longestLineBytes = 0;
+  /** One for all writes. Spent buffers would pile up, because they hardly fill the heap that triggers a collection. */
+  #buffer = Buffer.alloc(0);
 
   static async create(folder: string): Promise<Staging> {
     const path = join(folder, "rows.json");
@@ -30,11 +29,10 @@ export class Staging implements AsyncDisposable {
   }
 
   /** Resolves when the batch before this one is written, so the disk works while the next is read. */
-  add(columns: readonly Value[][]): Promise<void> {
-    const line = lineOf(columns);
-    this.#longestLineBytes = Math.max(this.#longestLineBytes, line.length);
+  add({ line, lineBytes }: Batch): Promise<void> {
+    this.#longestLineBytes = Math.max(this.#longestLineBytes, lineBytes);
     const before = this.#writing;
-    this.#writing = before.then(() => this.#file.appendFile(line).catch(failedAt(this.#path)));
+    this.#writing = before.then(() => this.#write(line, lineBytes).catch(failedAt(this.#path)));
     // The next `add`, or `finish`, reports it.
     this.#writing.catch(() => undefined);
     return before;
@@ -62,13 +60,10 @@ export class Staging implements AsyncDisposable {
     await Promise.allSettled([this.#writing]);
     await this.#file.close();
   }
-}
 
-function lineOf(columns: readonly Value[][]): Buffer {
-  try {
-    return Buffer.from(`${JSON.stringify(Object.fromEntries(columns.map((values, at) => [`c${at}`, values])))}\n`);
-  } catch (cause) {
-    throw new HawserError("TOO_LARGE", "A row is too long to copy. Select a part of it.", { cause });
+  #write(line: string, bytes: number): Promise<void> {
+    if (bytes > this.#buffer.length) this.#buffer = Buffer.allocUnsafe(Math.ceil(1.25 * bytes));
+    return this.#file.appendFile(this.#buffer.subarray(0, this.#buffer.write(line)));
   }
 }
 
