@@ -64,7 +64,7 @@ export class HawserError extends Error {
   /** What a connection had and has no longer, such as `temporary tables`. Empty if a helper ended and nothing was lost. */
   declare stateLost?: string[];
   /** For a write to a local database that was stopped or crashed: whether it took effect. */
-  declare written?: "yes" | "no" | "unknown";
+  declare written?: "yes" | "no" | "partly" | "unknown";
   /** For `ENGINE_EXITED`. */
   declare exit?: { engine: string; code?: number; signal?: string; stderr: string };
   /** For `DATABASE_LOCKED`, as far as the system tells. */

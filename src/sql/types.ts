@@ -32,6 +32,8 @@ export interface Column {
   /** As the engine calls it, such as `numeric(10,2)`. */
   type: string;
   kind: ColumnKind;
+  /** SQLite: some of its strings are base64 and some are not. */
+  mixedBytes?: true;
 }
 
 /** One statement of a longer text. */

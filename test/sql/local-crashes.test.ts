@@ -6,12 +6,21 @@ import { database, databaseFile, ENDLESS, helperPids, stuckRead } from "../suppo
 import { blockEventLoop, failureOf, isAlive, newMarker, pause, scratchFolder, signal } from "../support/outside.js";
 import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
 
+/** Aborts once the read is past stopping, and resolves to the error. */
+async function killHelperWith(db) {
+  const [{ sql, reader }, stop] = [stuckRead(), new AbortController()];
+  const failed = failureOf(db.query(sql, { signal: stop.signal }));
+  await reader();
+  stop.abort();
+  return failed;
+}
+
 describe("a query that will not stop", () => {
   test("has its helper killed, and the timeout comes only once the file is free", async () => {
     const { path, url } = await databaseFile("duckdb");
     const db = await database(url, { write: true });
     const { sql, reader } = stuckRead();
-    const failed = failureOf(db.query(`insert into t ${sql}`, { timeoutMs: 1000 }));
+    const failed = failureOf(db.query(`insert into t ${sql}`, { timeoutMs: 2000 }));
     const pid = await reader();
     const error = await failed;
     expect([isAlive(pid), error.exit]).toEqual([false, undefined]);
@@ -27,13 +36,13 @@ describe("a query that will not stop", () => {
     await clean.query("insert into t values (2)");
     await withTemp.query("create temp table x (a int)");
     await idle.query("set variable v = 1");
-    const [timedOut, read, ...refused] = await Promise.all([
-      failureOf(culprit.query(stuckRead().sql, { timeoutMs: 300 })),
+    const [aborted, read, ...refused] = await Promise.all([
+      killHelperWith(culprit),
       clean.query("select count(*) from t"),
       failureOf(withTemp.query("insert into t values (3)")),
       failureOf(withTemp.query("insert into t values (4)")),
     ]);
-    expect([timedOut.code, read.rows]).toEqual(["QUERY_TIMEOUT", [[2]]]);
+    expect([aborted.code, read.rows]).toEqual(["ABORTED", [[2]]]);
     expect(refused).toMatchObject(Array(2).fill({ code: "STATE_LOST", stateLost: ["temporary tables"] }));
     expect(await failureOf(idle.query("select 1"))).toMatchObject({ code: "STATE_LOST", stateLost: ["variables"] });
     // Past any timer of the killed helper's.
@@ -49,10 +58,22 @@ describe("a query that will not stop", () => {
     const { url } = await databaseFile("duckdb");
     const [setter, other] = [await database(url, { write: true }), await database(url, { write: true })];
     await setter.query("attach ':memory:' as side");
-    expect((await failureOf(setter.query(stuckRead().sql, { timeoutMs: 100 }))).stateLost).toContain(
-      "attached databases",
-    );
+    expect((await killHelperWith(setter)).stateLost).toContain("attached databases");
     expect((await failureOf(other.query("select 1"))).stateLost).toContain("attached databases");
+  });
+
+  test("does not hide that its connection lost state in another helper", async () => {
+    const db = await database((await databaseFile("duckdb")).url);
+    const [{ sql, reader }, stop] = [stuckRead(), new AbortController()];
+    const failed = failureOf(db.query(sql, { signal: stop.signal }));
+    const stuck = await reader();
+    await db.query("create temp table t (a int)");
+    signal(
+      helperPids().find((pid) => pid !== stuck),
+      "SIGKILL",
+    );
+    stop.abort();
+    expect([(await failed).code, (await failureOf(db.query("from t"))).code]).toEqual(["ABORTED", "STATE_LOST"]);
   });
 
   test("does not disturb a read beside it", async () => {

@@ -61,6 +61,8 @@ describe.each(["duckdb", "sqlite"])("%s", (engine) => {
       "no",
       [[1]],
     ]);
+    const later = await failureOf(db.query(`insert into t values (2); ${endless}`, { timeoutMs: 500 }));
+    expect([later.written, (await db.query("select * from t")).rows]).toEqual(["partly", [[1], [2]]]);
   });
 
   test("an idle helper lets go of its file, unless it holds state", async () => {
@@ -98,11 +100,19 @@ describe.each(["duckdb", "sqlite"])("%s", (engine) => {
     expect((await failureOf(open(url))).code).toBe("DATABASE_NOT_FOUND");
     expect((await failureOf(open(`${engine}:${folder}/no/x.db`, { write: true }))).code).toBe("DATABASE_NOT_FOUND");
     const db = await database(url, { write: true });
-    for (const sql of ["select * from orders", "insert into orders values (1)"]) {
+    expect((await db.query("select 1")).rows).toEqual([[1]]);
+    for (const sql of [
+      "select * from orders",
+      "insert into orders values (1)",
+      "begin; insert into orders values (1)",
+    ]) {
       expect((await failureOf(db.query(sql))).message).toContain("none was made");
     }
-    expect([(await db.query("select 1")).rows, readdirSync(folder)]).toEqual([[[1]], []]);
+    expect(readdirSync(folder)).toEqual([]);
+    await db.query("rollback; begin");
     expect((await db.query("create table orders (a int)")).warnings).toMatchObject([{ code: "DATABASE_CREATED" }]);
+    await db.query("rollback");
+    expect((await failureOf(db.query("select * from orders"))).code).toBe("QUERY_FAILED");
     await db.close();
     expect(readdirSync(folder)).toEqual(["typo.db"]);
   });
@@ -151,6 +161,17 @@ describe.each(["duckdb", "sqlite"])("%s", (engine) => {
   });
 });
 
+test("a data file is no DuckDB database", async () => {
+  expect((await failureOf(open("duckdb:sales.CSV", { write: true }))).message).toContain("from 'sales.CSV'");
+});
+
+test("a write that was queued for an SQLite transaction does not run once an error has rolled that back", async () => {
+  const db = await database("sqlite::memory:");
+  await db.query("create table u (a unique on conflict rollback); begin; insert into u values (1)");
+  const calls = [1, 2].map((value) => failureOf(db.query(`insert into u values (${value})`)));
+  expect((await Promise.all(calls)).map(({ code }) => code)).toEqual(["QUERY_FAILED", "STATE_LOST"]);
+});
+
 describe("connections to one DuckDB file", () => {
   test("a writer and a reader work together, by any name of the file, and the reader stays read-only", async () => {
     const { path, url } = await databaseFile("duckdb");
@@ -158,7 +179,7 @@ describe("connections to one DuckDB file", () => {
     const reader = await database(`duckdb:${dirname(path)}/link.db`);
     await reader.query("select * from t");
     const writer = await database(url, { write: true });
-    await writer.query("create temp table mine (a int); insert into t values (2)");
+    await writer.query("set threads = 1; create temp table mine (a int); insert into t values (2)");
     expect((await reader.query("select count(*) from t")).rows).toEqual([[2]]);
     expect((await failureOf(reader.query("delete from t"))).code).toBe("READ_ONLY");
     await writer.close();

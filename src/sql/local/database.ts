@@ -65,7 +65,7 @@ export class LocalDatabase implements Database {
     return this.#call(options, async (turn, call) => {
       for (const statement of earlier) await turn.run(taskOf(statement), discarding(), false);
       const rowLimit = rows.maxRows < Infinity ? rows.maxRows + 1 : null;
-      const { affectedRows } = await turn.run({ ...taskOf(last), rowLimit }, rows, earlier.length === 0);
+      const { affectedRows } = await turn.run({ ...taskOf(last), rowLimit }, rows, true);
       const [durationMs, queuedMs] = [call.elapsedMs, call.queuedMs];
       const times = {
         durationMs: rounded(durationMs),

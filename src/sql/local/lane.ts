@@ -25,6 +25,8 @@ export class Lane {
   /** By session. */
   readonly own = new Map<number, string[]>();
   shared: string[] = [];
+  /** The sessions that have done more than read, and so may have made what is shared. */
+  readonly authors = new Set<number>();
   /** Whose task it last finished. */
   lastSession: number | undefined;
   /** It takes no more tasks. */

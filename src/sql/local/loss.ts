@@ -6,7 +6,8 @@ import type { EngineName } from "./protocol.js";
 
 const WRITTEN = {
   yes: "The write had finished by then, and stands.",
-  no: "The write was undone.",
+  no: "The write was undone, though a sequence stays as it is.",
+  partly: "The writes of the earlier statements stand.",
   unknown: "The outcome of the write is unknown, and it is not run again.",
 };
 

@@ -15,6 +15,7 @@ export interface Place {
 }
 
 const LOCAL = /^(duckdb|sqlite)3?:(?:\/\/)?(.*)$/is;
+const DATA_FILE = /\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|avro)(\.gz|\.zst)?$/i;
 const IN_MEMORY = /^(?:(?:file:|\/)?:memory:([^?]*)(?:\?.*)?|file:.*[?&](?:mode=memory|vfs=memdb)(?:&.*)?|file:|)$/i;
 
 /** Nothing for a server's URL. */
@@ -30,6 +31,13 @@ export function placeOf({ url, named }: Target): Place | undefined {
     throw new HawserError(
       "INVALID_OPTION",
       `A ${engine}: URL is a path, and takes no parameters. To allow writes: --write, or write: true.`,
+    );
+  }
+  // DuckDB would open it as a database in memory, and what was written to it would silently vanish.
+  if (engine === "duckdb" && DATA_FILE.test(real(path))) {
+    throw new HawserError(
+      "INVALID_OPTION",
+      `${path} is a file of data, not a database. Name it in the query: select * from '${basename(path)}'`,
     );
   }
   return { engine, path: real(path) };

@@ -97,6 +97,9 @@ export class Site {
     const retirements = [...this.#lanes].map((lane) => {
       const wasHome = this.#isHome(lane, connection);
       if (lane.own.delete(connection.session)) lane.send({ op: "close", session: connection.session });
+      // A writer's settings are no reason to keep its lock for those who only read.
+      const cared = [...this.#connections].some(({ session }) => lane.authors.has(session));
+      if (lane.writable && !this.#isExclusive() && !cared && !this.#busy.has(lane)) lane.shared = [];
       const needed = this.#busy.has(lane) || [...this.#connections].some((other) => this.#isHome(lane, other));
       const serves = lane.writable ? this.#isExclusive() : this.#connections.size > 0 && !wasHome;
       return needed || serves ? undefined : lane.retire();

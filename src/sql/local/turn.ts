@@ -3,8 +3,10 @@ import { setDeadline, TIMED_OUT, within } from "../../core/deadline.js";
 import { HawserError, type Warning } from "../../core/errors.js";
 import type { Call } from "../call.js";
 import { SyntaxRefused, Uncheckable } from "../check.js";
+import { leadingWords } from "../lex.js";
 import type { RowCollector } from "../rows.js";
 import type { Value } from "../types.js";
+import { DIALECTS } from "./dialects.js";
 import type { Lane, LaneEnd } from "./lane.js";
 import { exitError, stateLostError, withDamage } from "./loss.js";
 import { type Done, type Effect, type EngineName, type Failure, type Task, TRANSACTION } from "./protocol.js";
@@ -29,6 +31,8 @@ export class Turn implements Disposable {
   readonly #queueTimeoutMs: number;
   #lane: Lane | undefined;
   #first = true;
+  /** An earlier statement of the call has committed a write. */
+  #wrote = false;
 
   constructor(site: Site, engine: EngineName, connection: Connection, call: Call, queueTimeoutMs: number) {
     call.throwIfStopped();
@@ -39,23 +43,37 @@ export class Turn implements Disposable {
     this.#ticket = site.enqueue(connection);
   }
 
-  /** With `alone`, it is the call's only statement. */
-  async run(task: Task, rows: RowCollector, alone: boolean): Promise<Done> {
+  /** With `last`, no statement of the call follows it. */
+  async run(task: Task, rows: RowCollector, last: boolean): Promise<Done> {
     const call = this.#call;
-    this.#lane ??= await this.#acquire();
-    const lane = this.#lane;
+    this.#lane ??= await this.#acquire(task, rows);
+    const mayRepeat = this.#first && this.#lane.lastSession !== undefined;
     if (this.#first) call.startClock();
-    call.progress("running");
-    call.throwIfStopped();
-    const mayRepeat = this.#first && lane.lastSession !== undefined;
     this.#first = false;
+    call.progress("running");
+    try {
+      call.throwIfStopped();
+    } catch (reason) {
+      throw withDamage(reason, this.#written(undefined));
+    }
+    return (await this.#perform(this.#lane, task, rows, last, mayRepeat)) ?? this.#repeat(task, rows, last);
+  }
 
+  /** With `mayRepeat`, resolves to nothing if the helper died as it sat idle, and we had not heard yet. */
+  async #perform(
+    lane: Lane,
+    task: Task,
+    rows: RowCollector,
+    last: boolean,
+    mayRepeat: boolean,
+  ): Promise<Done | undefined> {
+    const call = this.#call;
     const hadTransaction = lane.own.get(task.session)?.includes(TRANSACTION);
     const attempt: Attempt = {};
     const finished = lane.run(task, (note) => {
       if (note.is === "rows") return this.#take(lane, attempt, rows, note.rows);
       if (note.is === "columns") rows.columns = note.columns;
-      else this.#begin(attempt, note.effect, alone && !lane.writable);
+      else this.#begin(lane, attempt, note.effect, last);
       return undefined;
     });
     const done = await unlessAborted(call.signal, finished).catch(() => this.#stop(lane, finished));
@@ -63,34 +81,38 @@ export class Turn implements Disposable {
     if (done?.failure?.kind === "fatal") await lane.destroy();
     if (!done || done.failure?.kind === "fatal") {
       const end = await lane.ended;
-      // The helper died as it sat idle, and we had not heard yet.
-      if (!done && !attempt.effect && mayRepeat && !call.cause) return this.#repeat(task, rows, alone);
+      if (!done && !attempt.effect && mayRepeat && !call.cause) return undefined;
       throw this.#afterEnd(end, attempt, done?.failure);
     }
     this.warnings.push(...done.warnings);
-    if (!call.cause && !done.failure) return done;
-    throw this.#afterFailure(done, attempt, hadTransaction === true);
+    if (call.cause || done.failure) throw this.#afterFailure(task, done, attempt, hadTransaction === true);
+    this.#wrote ||= attempt.effect === "write" && !done.state.own.includes(TRANSACTION);
+    return done;
   }
 
   [Symbol.dispose](): void {
     this.#site.finish(this.#ticket);
   }
 
-  async #acquire(): Promise<Lane> {
+  async #acquire(task: Task, rows: RowCollector): Promise<Lane> {
     const call = this.#call;
     const message = `The call waited ${this.#queueTimeoutMs / 1000} s for its turn, and did not run. To allow longer: queueTimeoutMs.`;
     const stopClock = setDeadline(this.#queueTimeoutMs, () => call.stop(new HawserError("QUEUE_TIMEOUT", message)));
     try {
       if (!this.#ticket.lane) call.progress("queued");
       const lane = await unlessAborted(call.signal, this.#ticket.granted.promise);
-      if (await unlessAborted(call.signal, lane.ready)) return lane;
-      throw withDamage(exitError(this.#engine, await lane.ended), { stateLost: [] });
+      const started = await unlessAborted(call.signal, lane.ready);
+      if (!started) throw withDamage(exitError(this.#engine, await lane.ended), { stateLost: [] });
+      // Loading the engine is no part of the statement's time.
+      const isNew = lane.lastSession === undefined && task.op !== "open";
+      if (isNew) await this.#perform(lane, { ...task, op: "open", sql: "", params: [] }, rows, false, false);
+      return lane;
     } finally {
       stopClock();
     }
   }
 
-  async #repeat(task: Task, rows: RowCollector, alone: boolean): Promise<Done> {
+  async #repeat(task: Task, rows: RowCollector, last: boolean): Promise<Done> {
     const { lost, connection } = this.#ticket;
     if (lost?.[0]) {
       connection.lost = [];
@@ -98,12 +120,13 @@ export class Turn implements Disposable {
     }
     this.#site.requeue(this.#ticket);
     this.#lane = undefined;
-    return this.run(task, rows, alone);
+    return this.run(task, rows, last);
   }
 
-  #begin(attempt: Attempt, effect: Effect, othersMayPass: boolean): void {
+  #begin(lane: Lane, attempt: Attempt, effect: Effect, last: boolean): void {
     attempt.effect = effect;
-    this.#ticket.isRead = othersMayPass && effect === "read";
+    if (effect !== "read") lane.authors.add(this.#ticket.connection.session);
+    this.#ticket.isRead = last && effect === "read" && !lane.writable;
     if (this.#ticket.isRead) this.#site.dispatch();
   }
 
@@ -140,23 +163,41 @@ export class Turn implements Disposable {
     const { cause } = this.#call;
     const reason = cause ? cause.reason : fatal ? errorOf(fatal) : exitError(this.#engine, end);
     // The error says what was lost. But writes that were meant for a transaction must not go on without one.
-    if (reason instanceof HawserError && !lost.includes(TRANSACTION)) connection.lost = [];
+    if (reason instanceof HawserError && connection.lost === lost && !lost.includes(TRANSACTION)) connection.lost = [];
     if (reason instanceof HawserError && cause) {
       reason.message += end.killed
         ? " It did not stop when interrupted, so its helper was killed."
         : " Its helper then ended.";
     }
-    return withDamage(reason, { stateLost: lost, ...(effect === "write" && { written: "unknown" }) });
+    return withDamage(reason, { stateLost: lost, ...this.#written(effect === "write" ? "unknown" : undefined) });
   }
 
-  #afterFailure({ failure, state }: Done, { effect }: Attempt, hadTransaction: boolean): unknown {
+  #afterFailure({ sql }: Task, { failure, state }: Done, { effect }: Attempt, hadTransaction: boolean): unknown {
     const { cause } = this.#call;
     const reason = cause ? cause.reason : errorOf(failure as Failure);
-    // SQLite rolls the whole transaction back when it interrupts a write.
-    const rolledBack = failure?.kind === "interrupted" && hadTransaction && !state.own.includes(TRANSACTION);
+    const inTransaction = state.own.includes(TRANSACTION);
+    // SQLite rolls the whole transaction back when it interrupts a write, and at some errors.
+    const endsIt = ["commit", "end", "rollback", "abort"].includes(
+      leadingWords(sql, DIALECTS[this.#engine], 1)[0] ?? "",
+    );
+    const rolledBack = failure !== undefined && hadTransaction && !inTransaction && !endsIt;
     if (rolledBack) this.#site.lose(this.#ticket.connection, [TRANSACTION]);
-    const written = cause && effect === "write" && { written: failure ? ("no" as const) : ("yes" as const) };
+    if (
+      reason instanceof HawserError &&
+      failure?.kind === "interrupted" &&
+      inTransaction &&
+      this.#engine === "duckdb"
+    ) {
+      reason.message += " That may have aborted the open transaction, which then needs a ROLLBACK.";
+    }
+    const written = cause && this.#written(effect !== "write" ? undefined : failure ? "no" : "yes");
     return withDamage(reason, { ...written, ...(rolledBack && { stateLost: [TRANSACTION] }) });
+  }
+
+  /** For the whole call, given what became of the statement that was running, if that was a write. */
+  #written(running: HawserError["written"]): Pick<HawserError, "written"> {
+    const written = this.#wrote && (running ?? "no") === "no" ? "partly" : running;
+    return written ? { written } : {};
   }
 }
 

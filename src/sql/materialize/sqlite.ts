@@ -1,6 +1,8 @@
+import { HawserError } from "../../core/errors.js";
 import type { Column, Value } from "../types.js";
 import { BLOB, type Fit, provided, type Storage } from "./fit.js";
 import { MomentFit } from "./moments.js";
+import { identifier } from "./names.js";
 
 /** SQLite's rules of affinity, in their order. */
 const AFFINITIES: [RegExp, string][] = [
@@ -32,6 +34,10 @@ export class SqliteFit implements Fit {
   }
 
   settle(column: Column): Storage {
+    if (column.mixedBytes) {
+      const problem = `The column ${identifier(column.name)} mixes blobs with other values, and no type holds both exactly.`;
+      throw new HawserError("QUERY_FAILED", `${problem} Cast it in the query, to BLOB or to TEXT.`);
+    }
     const meant = this.#convention?.settle(column);
     if (meant && meant.type !== "VARCHAR") return meant;
     const declared = AFFINITIES.find(([pattern]) => pattern.test(column.type))?.[1];

@@ -71,7 +71,7 @@ export class Table {
     // An insert would round 1.5 to 2, and cut a timestamp to its date. Only what survives the way back is let in.
     const stored = `TRY_CAST(${value} AS ${existing})`;
     const problem = literal(`Nothing was appended: the column ${identifier(name)} is ${existing}, which cannot hold `);
-    const refuse = `error(${problem} || left(CAST(${staged} AS VARCHAR), 100) || ' exactly.')`;
+    const refuse = `error(${problem} || left(CAST(${staged} AS VARCHAR), 100) || ' exactly as it is written. To convert it, cast it in the query.')`;
     return `CASE WHEN TRY_CAST(${stored} AS ${type}) IS NOT DISTINCT FROM ${value} THEN ${stored} ELSE ${refuse} END`;
   }
 }

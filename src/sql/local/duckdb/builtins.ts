@@ -22,7 +22,7 @@ const SWITCHES = /^(?:en|dis)able_(profil(?:e|ing)|(?:print_)?progress_bar|optim
 
 /** Those that name a place to write, lift a guard, change the parser, or change how the file is written. */
 const GUARDED_SETTINGS =
-  /director|_paths?$|^profil\w+_output$|(^|_)log(ging)?(_|$)|extension|secret|dialect|^allow|^lock_|^debug_|^force_|checkpoint|access|fsync|invalidation$|storage_compat|_filesystems/;
+  /director(?!y_size)|_paths?$|^profil\w+_output$|(^|_)log(ging)?(_|$)|extension|secret|dialect|^allow|^lock_|^debug_|^force_|checkpoint|access|fsync|invalidation$|storage_compat|_filesystems/;
 const OWN_SETTINGS = /^(schema|search_path|.*profil.*|.*progress_bar.*|.*streaming_buffer_size)$/;
 /** A RESET goes to DuckDB's default, and not to the one that the helper began with. */
 const PRESET = /memory|^temp_directory$|^autoinstall_known/;

@@ -43,7 +43,8 @@ export function mentionsInWords(words: Word[]): Mentions {
     if (kind === "sign" || /^\d+$/.test(word)) continue;
     const [before, after] = [words[at - 1]?.word, words[at + 1]?.word ?? ")"];
     found.relations.add(name);
-    if (after === "(") {
+    // After AS TABLE comes a query, which begins with a keyword.
+    if (after === "(" && !/^(table|into|view|exists)$/.test(before ?? "")) {
       const argument = words[at + 3]?.word === ")" ? words[at + 2]?.text : undefined;
       const literal = argument && /^['$]/.test(argument) ? unquoted(argument) : undefined;
       found.calls.push({ name, table: false, literal });

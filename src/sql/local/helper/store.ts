@@ -1,20 +1,24 @@
 import { existsSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { HawserError, type Warning } from "../../../core/errors.js";
-import { Uncheckable } from "../../check.js";
-import { paramFromWire, type Setup, type State, type Task } from "../protocol.js";
+import type { Setup, State, Task } from "../protocol.js";
 import { type CreateEngine, type Engine, type EngineSession, type Output, Stopped } from "./engine.js";
 import { holdersOf } from "./holders.js";
+import { type Performed, perform } from "./perform.js";
+import { StandIn } from "./stand-in.js";
 
 /** Longer than another hawser's idle helper keeps a file. */
 const LOCK_WAIT_MS = 2000;
 const LOCK_PAUSE_MS = 50;
+const NO_OUTPUT: Output = { begin() {}, columns() {}, rows: async () => undefined, wanted: 0 };
 
 /** A helper's database: its engine, its sessions, and its file, which may be locked or not there yet. */
 export class Store {
   readonly #setup: Setup;
   readonly #create: CreateEngine;
   readonly #sessions = new Map<number, EngineSession>();
+  /** By session, while there is no file. */
+  readonly #standIns = new Map<number, StandIn>();
   #engine: Engine | undefined;
   #existed = false;
 
@@ -30,15 +34,12 @@ export class Store {
   }
 
   stateOf(session: number | undefined): State {
+    const standIn = this.#standIns.get(session ?? 0);
+    if (standIn) return { own: [...standIn.session.state(), ...standIn.engine.sharedState()], shared: [] };
     return { own: this.#sessions.get(session ?? 0)?.state() ?? [], shared: this.#engine?.sharedState() ?? [] };
   }
 
-  async perform(
-    task: Task,
-    output: Output,
-    signal: AbortSignal,
-    warnings: Warning[],
-  ): Promise<{ affectedRows?: number }> {
+  async perform(task: Task, output: Output, signal: AbortSignal, warnings: Warning[]): Promise<Performed> {
     const { path, writable } = this.#setup;
     this.#engine ??= await this.#create(this.#setup);
     const missing = path !== undefined && !existsSync(path);
@@ -46,7 +47,10 @@ export class Store {
       throw new HawserError("DATABASE_NOT_FOUND", `The database ${path} is gone.`, { path });
     }
     if (missing && !this.#existed) {
-      const done = await this.#withoutFile(task, output, signal);
+      const inMemory = () => this.#create({ ...this.#setup, path: undefined });
+      const standIn = this.#standIns.get(task.session) ?? new StandIn(this.#setup, await inMemory(), task);
+      this.#standIns.set(task.session, standIn);
+      const done = await standIn.perform(task, output, signal);
       if (done) return done;
       warnings.push({ code: "DATABASE_CREATED", message: `There was no database ${path}, so a new one was made.` });
     }
@@ -56,6 +60,7 @@ export class Store {
       try {
         await this.#engine.open();
         this.#existed = true;
+        await this.#takeOver(task.session, session);
         return await perform(session, task, output, signal);
       } catch (error) {
         if (!(error instanceof HawserError) || error.code !== "DATABASE_LOCKED") throw error;
@@ -66,7 +71,20 @@ export class Store {
     }
   }
 
-  closeSession(id: number): void {
+  /** Moves a session from its stand-in to the file. */
+  async #takeOver(id: number, session: EngineSession): Promise<void> {
+    const standIn = this.#standIns.get(id);
+    if (!standIn) return;
+    for (const { preamble } = standIn; preamble[0]; preamble.shift()) {
+      await perform(session, preamble[0], NO_OUTPUT, new AbortController().signal);
+    }
+    this.#standIns.delete(id);
+    await standIn.close();
+  }
+
+  async closeSession(id: number): Promise<void> {
+    await this.#standIns.get(id)?.close();
+    this.#standIns.delete(id);
     this.#sessions.get(id)?.close();
     this.#sessions.delete(id);
   }
@@ -76,49 +94,9 @@ export class Store {
   }
 
   async close(): Promise<void> {
-    for (const id of this.#sessions.keys()) this.closeSession(id);
+    for (const id of this.#sessions.keys()) await this.closeSession(id);
     await this.#engine?.release();
   }
-
-  /**
-   * A mistyped path must leave no empty database. So an empty one in memory stands in for the file, until a statement
-   * comes that is no read and makes sense there. Resolves to nothing for that one.
-   */
-  async #withoutFile(task: Task, output: Output, signal: AbortSignal): Promise<{ affectedRows?: number } | undefined> {
-    const { path } = this.#setup;
-    const standIn = await this.#create({ ...this.#setup, path: undefined });
-    const session = standIn.session(task.access);
-    try {
-      await standIn.open();
-      const effect = task.op === "run" ? await session.check(task.sql, signal).catch(unlessUncheckable) : "read";
-      return effect === "read" || task.readOnly ? await perform(session, task, output, signal) : undefined;
-    } catch (error) {
-      if (error instanceof HawserError)
-        error.message += `\nThere is no database ${path} yet, and none was made. Check the path.`;
-      throw error;
-    } finally {
-      session.close();
-      await standIn.release();
-    }
-  }
-}
-
-async function perform(
-  session: EngineSession,
-  task: Task,
-  output: Output,
-  signal: AbortSignal,
-): Promise<{ affectedRows?: number }> {
-  const { op, sql, params, readOnly } = task;
-  if (op === "run") return session.run({ sql, params: params.map(paramFromWire), readOnly, signal }, output);
-  output.begin("read");
-  if (op === "check") await session.check(sql, signal);
-  return {};
-}
-
-function unlessUncheckable(error: unknown): "write" {
-  if (error instanceof Uncheckable) return "write";
-  throw error;
 }
 
 function lockedError(path: string, cause: HawserError): HawserError {

@@ -85,5 +85,5 @@ function columnOf(name: string, declared: string | null, seen: number): Column {
     return { name, type: declared || "NULL", kind };
   }
   const [, type = "ANY", kind = "other"] = CLASSES.find(([bits]) => (seen & ~bits) === 0) ?? [];
-  return { name, type: declared || type, kind };
+  return { name, type: declared || type, kind, ...(seen > BLOB && { mixedBytes: true }) };
 }

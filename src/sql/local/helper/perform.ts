@@ -1,0 +1,17 @@
+import { paramFromWire, type Task } from "../protocol.js";
+import type { EngineSession, Output } from "./engine.js";
+
+export type Performed = { affectedRows?: number };
+
+export async function perform(
+  session: EngineSession,
+  task: Task,
+  output: Output,
+  signal: AbortSignal,
+): Promise<Performed> {
+  const { op, sql, params, readOnly } = task;
+  if (op === "run") return session.run({ sql, params: params.map(paramFromWire), readOnly, signal }, output);
+  output.begin("read");
+  if (op === "check") await session.check(sql, signal);
+  return {};
+}
