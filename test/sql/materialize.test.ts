@@ -59,7 +59,7 @@ test("names are quoted and made unique, and an empty result makes its table", as
 test("an SQLite column takes a type that holds all its values, however late they come", async () => {
   const { copy, rows } = await scratch();
   const from = await opened("sqlite::memory:");
-  const mixed = materialize({ from, into, sql: "select x'ff' as a union all select 'text'", table: "mixed" });
+  const mixed = copy("select x'ff' as a union all select 'text'", { from });
   await expect(mixed).rejects.toThrow(/mixes blobs/);
   await from.query(`create table s (a integer, b integer, c integer, d real, e blob, f date, g);
     with recursive n(i) as (select 1 union all select i + 1 from n where i < 50000)
