@@ -16,7 +16,9 @@ export class Call implements Disposable {
   cause: { reason: unknown } | undefined;
   jobId: string | undefined;
   readonly #startedAt = performance.now();
-  readonly #stopped = new AbortController();
+  /** Made only when asked for: it is a good part of what a quick query costs. */
+  #controller: AbortController | undefined;
+  readonly #waiters = new Set<(reason: unknown) => void>();
   readonly #onProgress: WaitOptions["onProgress"];
   readonly #releases: Cancel[] = [];
   #clockAtMs: number | undefined;
@@ -46,7 +48,18 @@ export class Call implements Disposable {
 
   /** Aborts at the first reason to stop. */
   get signal(): AbortSignal {
-    return this.#stopped.signal;
+    this.#controller ??= new AbortController();
+    if (this.cause) this.#controller.abort(this.cause.reason);
+    return this.#controller.signal;
+  }
+
+  /** Stops waiting at the first reason to stop, and rejects with it. */
+  unlessStopped<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.cause) reject(this.cause.reason);
+      this.#waiters.add(reject);
+      work.then(resolve, reject).then(() => this.#waiters.delete(reject));
+    });
   }
 
   get elapsedMs(): number {
@@ -59,7 +72,8 @@ export class Call implements Disposable {
 
   stop(reason: unknown): void {
     this.cause ??= { reason };
-    this.#stopped.abort(reason);
+    this.#controller?.abort(this.cause.reason);
+    for (const reject of this.#waiters) reject(this.cause.reason);
   }
 
   /** The deadline can pass behind a busy event loop, before its timer has had a turn. */

@@ -1,4 +1,3 @@
-import { unlessAborted } from "../../core/abort.js";
 import { setDeadline, TIMED_OUT, within } from "../../core/deadline.js";
 import { HawserError, type Warning } from "../../core/errors.js";
 import type { Call } from "../call.js";
@@ -46,6 +45,7 @@ export class Turn implements Disposable {
   /** With `last`, no statement of the call follows it. */
   async run(task: Task, rows: RowCollector, last: boolean): Promise<Done> {
     const call = this.#call;
+    if (this.#ticket.lane?.lastSession !== undefined) this.#lane ??= this.#ticket.lane;
     this.#lane ??= await this.#acquire(task, rows);
     const mayRepeat = this.#first && this.#lane.lastSession !== undefined;
     if (this.#first) call.startClock();
@@ -76,7 +76,7 @@ export class Turn implements Disposable {
       else this.#begin(lane, attempt, note.effect, last);
       return undefined;
     });
-    const done = await unlessAborted(call.signal, finished).catch(() => this.#stop(lane, finished));
+    const done = await call.unlessStopped(finished).catch(() => this.#stop(lane, finished));
     await attempt.taking;
     if (done?.failure?.kind === "fatal") await lane.destroy();
     if (!done || done.failure?.kind === "fatal") {
@@ -100,8 +100,8 @@ export class Turn implements Disposable {
     const stopClock = setDeadline(this.#queueTimeoutMs, () => call.stop(new HawserError("QUEUE_TIMEOUT", message)));
     try {
       if (!this.#ticket.lane) call.progress("queued");
-      const lane = await unlessAborted(call.signal, this.#ticket.granted.promise);
-      const started = await unlessAborted(call.signal, lane.ready);
+      const lane = await call.unlessStopped(this.#ticket.granted.promise);
+      const started = await call.unlessStopped(lane.ready);
       if (!started) throw withDamage(exitError(this.#engine, await lane.ended), { stateLost: [] });
       // Loading the engine is no part of the statement's time.
       const isNew = lane.lastSession === undefined && task.op !== "open";
@@ -138,7 +138,7 @@ export class Turn implements Disposable {
         const taking = collector.add(rows);
         if (collector.full) lane.send({ op: "enough" });
         if (typeof (taking as PromiseLike<unknown> | undefined)?.then !== "function") return undefined;
-        return unlessAborted(call.signal, Promise.resolve(taking)).then(
+        return call.unlessStopped(Promise.resolve(taking)).then(
           () => undefined,
           (thrown: unknown) => call.stop(thrown),
         );

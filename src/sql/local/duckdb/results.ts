@@ -23,7 +23,7 @@ export async function sendRows(result: Result, output: Output, more: () => boole
     for (let row = 0; row < count && more(); ) {
       const batch = batchOf(readers, row, Math.min(count, row + output.wanted));
       row += batch.length;
-      await output.rows(batch);
+      await output.rows(batch, at + 1 === whole && row === count);
     }
     // The readers point into the chunk, so it must live until here. The collector does not know its size.
     duckdb.data_chunk_reset(chunk);

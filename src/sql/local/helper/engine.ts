@@ -47,8 +47,11 @@ export interface Output {
   /** Call it as soon as the effect is known, and before anything that can take long, crash or take effect. */
   begin(effect: Effect): void;
   columns(columns: Column[]): void;
-  /** A batch of about a megabyte at most. Resolves when there is room for more, and other events have had a turn. */
-  rows(rows: Value[][]): Promise<void>;
+  /**
+   * A batch of about a megabyte at most. Resolves when there is room for more, and other events have had a turn.
+   * With `last`, the statement has ended, and there is nothing to wait for.
+   */
+  rows(rows: Value[][], last?: boolean): Promise<void>;
   /** How many more rows are wanted. At 0 a read stops, and anything else runs to its end without them. */
   readonly wanted: number;
 }

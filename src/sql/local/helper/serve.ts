@@ -83,21 +83,26 @@ class TaskRun implements Output {
   }
 
   columns(columns: Column[]): void {
-    // They go in one write with whatever comes next, which saves the owner a wake-up.
-    this.#socket.cork();
-    this.#socket.write(encodeFrame({ is: "columns", columns } satisfies Note));
+    this.#hold(encodeFrame({ is: "columns", columns } satisfies Note));
   }
 
-  async rows(rows: Value[][]): Promise<void> {
+  async rows(rows: Value[][], last = false): Promise<void> {
     const taken = rows.length > this.wanted ? rows.slice(0, this.wanted) : rows;
     this.wanted -= taken.length;
     if (taken.length === 0) return setImmediate();
     const frame = encodeRows(taken);
+    if (last) return this.#hold(frame);
     await Promise.all([new Promise((resolve) => this.#write(frame, resolve)), setImmediate()]);
   }
 
   #send(note: Note): void {
     this.#write(encodeFrame(note));
+  }
+
+  /** It goes in one write with whatever comes next, which saves the owner a wake-up. */
+  #hold(frame: Buffer): void {
+    this.#socket.cork();
+    this.#socket.write(frame);
   }
 
   #write(frame: Buffer, written?: (error: unknown) => void): void {

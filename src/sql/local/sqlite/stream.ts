@@ -55,18 +55,18 @@ export class RowStream {
     for (;;) {
       const done = fill(batch, rows, output.wanted);
       if (early) await early;
-      await this.#flush(batch, this.#scope.connection.cutTexts());
+      await this.#flush(batch, this.#scope.connection.cutTexts(), done);
       if (done || output.wanted <= 0 || this.interrupted) return done;
     }
   }
 
-  async #flush(batch: Batch, cut: CutTexts): Promise<void> {
+  async #flush(batch: Batch, cut: CutTexts, last = false): Promise<void> {
     const columns = batch.newColumns();
     if (columns) this.#output.columns(columns);
     if (batch.rows.length === 0) return;
     mendTexts(batch.rows, cut);
     this.sentRows = true;
-    await this.#output.rows(batch.take());
+    await this.#output.rows(batch.take(), last);
   }
 
   /** A write has made all its changes before its first row, and to leave it early would commit them unchecked. */
