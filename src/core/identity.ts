@@ -33,8 +33,11 @@ export const MARKER_VARIABLE = "HAWSER_TREE";
 
 const PF_EXITING = 4;
 const OWNER_ID_VERSION = "v1";
+const JOB_ID_DIGITS = 8;
+const JOB_ID_BASE = 36;
+/** After a job's id, for the job that adopts its leftovers. They stay in the same tree. */
+export const ADOPTED_SUFFIX = "-bg";
 let id: string | undefined;
-let treeCount = 0;
 
 /**
  * `v1-PID-START-PIDNAMESPACE-BOOT-NONCE`, with 0 for what the system does not tell. The nonce sets apart
@@ -63,8 +66,21 @@ export function enclosingTrees(): string[] {
   });
 }
 
-export function newTreeMarker(): string {
-  return `${ownerId()}.${++treeCount}`;
+export function newJobId(): string {
+  return asJobId(Math.floor(Math.random() * JOB_ID_BASE ** JOB_ID_DIGITS));
+}
+
+/** A tree's number is its job's id, so that a process's marker is enough to name its job. */
+export function newTreeMarker(jobId = newJobId()): string {
+  return `${ownerId()}.${Number.parseInt(jobId, JOB_ID_BASE)}`;
+}
+
+export function jobIdOf(marker: string): string {
+  return asJobId(Number(marker.slice(marker.lastIndexOf(".") + 1)));
+}
+
+function asJobId(number: number): string {
+  return number.toString(JOB_ID_BASE).padStart(JOB_ID_DIGITS, "0");
 }
 
 /** Reads /proc, so Linux only. Throws the system's error, `ENOENT` for a process that is gone. */

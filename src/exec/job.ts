@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import { type Cancel, sleep, TIMED_OUT, within } from "../core/deadline.js";
 import { HawserError, messageOf } from "../core/errors.js";
+import { ADOPTED_SUFFIX, jobIdOf } from "../core/identity.js";
 import { byteCount, checkNames, oneOf, pattern, period, terminalSize, timeout, wholeNumber } from "../core/validate.js";
 import { findLines } from "../output/find.js";
 import { readLast, readPage } from "../output/page.js";
@@ -36,7 +37,7 @@ const SECOND_LOOK_MS = 20;
 
 /** A handle on an execution in this process. */
 export class LocalJob implements Job {
-  readonly id = Math.random().toString(36).slice(2, 10).padEnd(8, "0");
+  readonly id: string;
   readonly result: Promise<Result>;
   onDispose: (() => void) | undefined;
   readonly #execution: Execution;
@@ -47,6 +48,7 @@ export class LocalJob implements Job {
   #failed = false;
 
   constructor(execution: Execution, command: Command) {
+    this.id = jobIdOf(execution.plan.tree.marker) + (execution.plan.adopted ? ADOPTED_SUFFIX : "");
     this.#execution = execution;
     const text = redactText(typeof command === "string" ? command : command.join(" "), execution.plan.output.redact);
     this.#command = text.length > MAX_COMMAND_SHOWN ? `${text.slice(0, MAX_COMMAND_SHOWN).toWellFormed()}…` : text;
