@@ -61,7 +61,7 @@ export type Failure = Pick<HawserError, "code" | "message" | "serverCode" | "pat
 };
 
 export type Note =
-  /** Until this, nothing of the statement has run. */
+  /** Until this, nothing of the statement has taken effect. */
   { is: "begun"; effect: Effect } | { is: "columns"; columns: Column[] } | { is: "rows"; rows: Value[][] } | Done;
 
 export interface Done {

@@ -47,7 +47,7 @@ export class Session {
       const verb = verdict.traces.find((trace) => trace.is === "transaction")?.verb;
       const commits = verb === "commit" || verb === "end";
       const doomed = commits && this.state.transaction === "aborted";
-      output.begin(commits && this.#wrote && !doomed ? "write" : this.#effectOf(verdict));
+      output.begin(commits && this.#wrote && !doomed ? "write" : this.#effectOf(verdict), true);
       await this.instance.allowDownloads(this.#access === "write" && !statement.readOnly);
       // Even a statement that fails may have done a part of its work, as IMPORT does.
       traces = verdict.traces.filter(({ is }) => is !== "mark" && is !== "prepared");

@@ -44,8 +44,11 @@ export interface EngineStatement {
 }
 
 export interface Output {
-  /** Call it as soon as the effect is known, and before anything that can take long, crash or take effect. */
-  begin(effect: Effect): void;
+  /**
+   * Call it as soon as the effect is known, and before anything that can take long, crash or take effect. Say so if the
+   * statement runs on other threads.
+   */
+  begin(effect: Effect, loopStaysFree?: boolean): void;
   columns(columns: Column[]): void;
   /**
    * A batch of about a megabyte at most. Resolves when there is room for more, and other events have had a turn.

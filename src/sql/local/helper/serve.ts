@@ -19,6 +19,7 @@ import { Store } from "./store.js";
 
 /** Calls that come in a row keep the file open, and its cache warm. */
 const LET_GO_AFTER_MS = 500;
+const ANNOUNCE_READ_MS = 3;
 
 /** A helper's whole life. Resolves once the owner has hung up and the database is closed. */
 export function serve(socket: Socket, engines: Record<EngineName, CreateEngine>): Promise<void> {
@@ -55,6 +56,7 @@ class TaskRun implements Output {
   wanted: number;
   readonly #socket: Socket;
   readonly #task: Task;
+  #announcing: NodeJS.Timeout | undefined;
 
   constructor(socket: Socket, task: Task) {
     this.#socket = socket;
@@ -78,8 +80,13 @@ class TaskRun implements Output {
     this.wanted = 0;
   }
 
-  begin(effect: Effect): void {
-    this.#send({ is: "begun", effect });
+  begin(effect: Effect, loopStaysFree = false): void {
+    if (effect !== "read" || !loopStaysFree) this.#send({ is: "begun", effect });
+    else {
+      // A read that is over by then wakes the owner only once. One that crashes by then is safe to run again.
+      this.#hold(encodeFrame({ is: "begun", effect } satisfies Note));
+      this.#announcing = setTimeout(() => this.#flush(), ANNOUNCE_READ_MS);
+    }
   }
 
   columns(columns: Column[]): void {
@@ -107,6 +114,11 @@ class TaskRun implements Output {
 
   #write(frame: Buffer, written?: (error: unknown) => void): void {
     this.#socket.write(frame, written);
+    this.#flush();
+  }
+
+  #flush(): void {
+    clearTimeout(this.#announcing);
     while (this.#socket.writableCorked > 0) this.#socket.uncork();
   }
 }
