@@ -26,6 +26,14 @@ export default defineConfig({
         ],
         { HAWSER_CONTAINMENT: "portable" },
       ),
+      // And that a connected shell meets.
+      {
+        ...project("host", ["test/shell/*.test.ts", "test/exec/{jobs,observers,terminal}.test.ts"], {
+          HAWSER_CONTAINMENT: "keeper",
+          TEST_LIBRARY: "test/support/hosted-owner.js",
+        }),
+        resolve: { alias: { "../../src/entries/index.js": `${import.meta.dirname}/test/support/hosted.ts` } },
+      },
       project("keeper without pidfds", ["test/exec/{containment,guardians}.test.ts"], {
         HAWSER_CONTAINMENT: "keeper",
         HAWSER_KEEPER: `${import.meta.dirname}/node_modules/.cache/hawser/hawser-keeper`,

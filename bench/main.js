@@ -120,6 +120,12 @@ const SECTIONS = {
       verdict(`The owner's peak memory is ${peaks}; the target is within 10%`, large <= 1.1 * small);
     }
   },
+  async host() {
+    compare("`shell.run('echo hi')` through the host, beside a local shell", await inFreshOwner("host"), "local", 1.5);
+    const { misrouted, peakMiB } = await inFreshOwner("host-crowd");
+    verdict(`With 50 clients and 500 live jobs, ${misrouted} outputs were misrouted`, misrouted === 0);
+    verdict(`The host's peak resident size was ${peakMiB.toFixed(0)} MiB; the target is under 300`, peakMiB < 300);
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);

@@ -16,6 +16,9 @@ const SUBCOMMANDS = new Map<string, () => Promise<Subcommand>>([
   ["run", async () => (await import("./run.js")).runCommand],
   ["sql", async () => (await import("./sql.js")).sqlCommand],
   ["mcp", async () => (await import("./mcp.js")).mcpCommand],
+  ["host", async () => (await import("./host.js")).hostCommand],
+  ["logs", async () => (await import("./logs.js")).logsCommand],
+  ["attach", async () => (await import("./attach.js")).attachCommand],
   ["lease", async () => (await import("./lease.js")).leaseCommand],
   ["reconcile", async () => (await import("./reconcile.js")).reconcileCommand],
   ["doctor", async () => (await import("./doctor.js")).doctorCommand],
@@ -28,6 +31,9 @@ Usage:
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
   hawser sql [--db URL] [FLAGS] 'SQL'  run SQL on files or on a server
   hawser mcp [FLAGS]                   serve a shell to an MCP client
+  hawser host                          serve shells to many clients
+  hawser logs [-f] ID                  print the output of a job of the host's
+  hawser attach ID                     watch it, and type into it
   hawser lease --cancel 'SCRIPT' …     run a program, and cancel its remote work
   hawser reconcile                     finish the cancels that a crash left
   hawser doctor                        show the back end and its guarantees

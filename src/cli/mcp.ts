@@ -24,6 +24,8 @@ const FLAGS = {
   wait: { value: "TIME", help: `before a running command comes back as a job (${ms(defaults.DEFAULT_WAIT_MS)})` },
   timeout: { value: "TIME", help: `stop a command after this long, or "none" (${ms(defaults.DEFAULT_TIMEOUT_MS)})` },
   "max-output": { value: "SIZE", help: `the output in one answer (${defaults.DEFAULT_MAX_OUTPUT_BYTES / KIB}KiB)` },
+  host: { help: "run commands in the shared host" },
+  shell: { value: "NAME", help: "share the host's shell of this name" },
   db: { value: "NAME[=URL]", multiple: true, help: "serve a database; can be repeated" },
   write: { value: "NAME", multiple: true, help: "allow writes to this --db; can be repeated" },
   guard: { value: "URL|NAME", help: "cancel what commands leave on this PostgreSQL" },
@@ -89,6 +91,7 @@ function settingsOf({ values, operands, rest = [] }: Parsed<typeof FLAGS>): defa
   }
   return {
     cwd: directory(values.cwd ?? "."),
+    host: values.host || values.shell !== undefined ? { shell: values.shell } : undefined,
     waitMs,
     timeoutMs: duration("--timeout", values.timeout, 1) ?? defaults.DEFAULT_TIMEOUT_MS,
     maxOutputBytes: maxOutputBytes ?? defaults.DEFAULT_MAX_OUTPUT_BYTES,

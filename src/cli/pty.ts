@@ -19,28 +19,37 @@ export function ownTerminalSize(): TerminalSize | true {
   return columns > 1 && rows > 0 ? { columns: Math.min(columns, MAX_SIDE), rows: Math.min(rows, MAX_SIDE) } : true;
 }
 
-/** Gives the command every key, Ctrl-C too, and each change of size. Restores our terminal however it ends. */
-export async function lendTerminal(execution: Execution, drawn: boolean): Promise<Result> {
+/** Our terminal with no keys of its own, until disposed. Nothing, if we have none or are in the background. */
+export function rawTerminal({ drawsItself }: { drawsItself: boolean }): (Disposable & { reset: boolean }) | undefined {
   const { stdin, stdout } = process;
-  if (!stdin.isTTY || inBackground()) return execution.result;
+  if (!stdin.isTTY || inBackground()) return undefined;
   stdin.setRawMode(true);
-  let result: Result | undefined;
   try {
     // Node's raw mode still turns LF into CRLF, which moves the cursor of a program that relies on a bare LF.
-    execFileSync("stty", ["-opost"], { stdio: ["inherit", "ignore", "ignore"], timeout: STTY_TIMEOUT_MS });
+    if (drawsItself)
+      execFileSync("stty", ["-opost"], { stdio: ["inherit", "ignore", "ignore"], timeout: STTY_TIMEOUT_MS });
   } catch {
     void write("stderr", "hawser: stty failed, so a full-screen program may be drawn wrongly\n");
   }
-  stdout.on("resize", async () => {
+  return {
+    reset: drawsItself,
+    [Symbol.dispose]() {
+      if (this.reset && stdout.isTTY) void write("stdout", RESET);
+      if (!stdin.destroyed) stdin.setRawMode(false);
+    },
+  };
+}
+
+/** Gives the command every key, Ctrl-C too, and each change of size. Restores our terminal however it ends. */
+export async function lendTerminal(execution: Execution, drawn: boolean): Promise<Result> {
+  using terminal = rawTerminal({ drawsItself: true });
+  if (!terminal) return execution.result;
+  process.stdout.on("resize", async () => {
     const size = ownTerminalSize();
     if (size !== true) (await execution.tree)?.resize?.(size.columns, size.rows);
   });
-  try {
-    result = await execution.result;
-    return result;
-  } finally {
-    const killed = result?.outcome.kind !== "exit" || result.outcome.code > 128;
-    if (killed && drawn && stdout.isTTY) void write("stdout", RESET);
-    if (!stdin.destroyed) stdin.setRawMode(false);
-  }
+  terminal.reset = drawn;
+  const result = await execution.result;
+  terminal.reset &&= result.outcome.kind !== "exit" || result.outcome.code > 128;
+  return result;
 }

@@ -21,6 +21,7 @@ export const RUN_FLAGS = {
   guard: { value: "DB", help: "cancel what psql leaves running in this database" },
   config: { value: "FILE", help: "where to look up the name of that database" },
   "allow-unsupervised": { help: "go on even if no supervisor can be started" },
+  detach: { help: "have the host run it, and print its id" },
   json: { help: "print the result as JSON instead of streaming" },
   "max-output": { value: "SIZE", help: `with --json: the text to show (${shown(defaults.DEFAULT_MAX_OUTPUT_BYTES)})` },
   "max-spill": { value: "SIZE", help: `with --json: the output to save (${shown(defaults.DEFAULT_MAX_SPILL_BYTES)})` },
@@ -53,7 +54,7 @@ export function commandOf({ operands, rest }: RunArguments, usage: string): Comm
 export function optionsOf({ values }: RunArguments): RunOptions {
   const env = Object.fromEntries((values.env ?? []).map(assignment));
   for (const flag of ["max-output", "max-spill"] as const) {
-    if (values[flag] !== undefined && !values.json)
+    if (values[flag] !== undefined && !values.json && !values.detach)
       throw usageError(`--${flag} needs --json. Streamed output is never cut.`);
   }
   return {

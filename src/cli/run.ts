@@ -31,6 +31,14 @@ export async function runToEnd(
   parsed: RunArguments,
   interrupts: Interrupts,
 ): Promise<number> {
+  if (parsed.values.detach) {
+    const { runDetached } = await import("./detach.js");
+    return runDetached(
+      command,
+      { ...options, pty: parsed.values.pty && ownTerminalSize() },
+      parsed.values.json === true,
+    );
+  }
   const edge = parsed.values.json ? { keepSpill: true } : streamOutput(options, interrupts);
   const pty = parsed.values.pty && ownTerminalSize();
   const execution = new Execution(
@@ -62,7 +70,7 @@ function* remarks({ outcome, leftovers, leases, warnings }: Result, { values }: 
   for (const { code, message } of warnings) if (code !== "OBSERVER_ABANDONED") yield message;
 }
 
-function exitCode(outcome: Outcome): number {
+export function exitCode(outcome: Outcome): number {
   if (outcome.kind === "exit") return outcome.code;
   if (outcome.kind === "signal") return signalExitCode(outcome.signal);
   return outcome.kind === "timeout" || outcome.kind === "idle" ? EXIT_TIMED_OUT : EXIT_HAWSER_FAILED;

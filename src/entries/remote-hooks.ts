@@ -6,3 +6,4 @@ import { guardPostgres } from "../sql/remote/postgres/guard.js";
 
 export const takers: RemoteHooks["takers"] = [guardPostgres, leaseWithScripts];
 export { settleTree } from "../leases/settle.js";
+export { guardUrl } from "../sql/remote/postgres/guard.js";

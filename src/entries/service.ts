@@ -3,38 +3,52 @@ import { Socket } from "node:net";
 import { TIMED_OUT, within } from "../core/deadline.js";
 import { messageOf } from "../core/errors.js";
 import { encodeFrame, readFrames } from "../core/frames.js";
-import type { StartAnswer, StartRequest } from "../leases/start.js";
-import { superviseHome } from "../leases/supervisor/listen.js";
-import type { Supervisor } from "../leases/supervisor/supervisor.js";
-import { MAX_FRAME_BYTES } from "../leases/wire.js";
+import { setRemoteHooks } from "../exec/remote.js";
 import { descendsFrom, isSandboxed } from "../process/caller.js";
-import { cancellerFor, prepare } from "../sql/remote/kinds.js";
+import { MAX_START_FRAME_BYTES, type StartAnswer, type StartRequest } from "../process/service/start.js";
 
 const REQUEST_LIMIT_MS = 10_000;
+const exit = () => process.exit(0);
+
+/** Each resolves to nothing if another process already is that service. */
+const SERVICES = {
+  async supervisor(home: string) {
+    const { superviseHome } = await import("../leases/supervisor/listen.js");
+    const { cancellerFor, prepare } = await import("../sql/remote/kinds.js");
+    const supervisor = await superviseHome(home, { cancellerFor, prepare, exit });
+    return supervisor && { leave: () => supervisor.leaveWhenDone() };
+  },
+  async host(home: string) {
+    setRemoteHooks(() => import("./remote-hooks.js"));
+    const host = await (await import("../host/server/listen.js")).hostHome(home, exit);
+    return host && { leave: () => void host.close().finally(exit) };
+  },
+};
 
 const [caller, launcher] = process.argv[2]?.split(":").map(Number) ?? [];
-process.title = "hawser-supervisor";
 process.umask(0o077);
 
-let supervisor: Supervisor | undefined;
-for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => supervisor?.leaveWhenDone());
+let running: { leave(): void } | undefined;
+for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => running?.leave());
 
 const starter = new Socket({ fd: 1 });
 const answer = await start().catch((error: unknown): StartAnswer => ({ is: "failed", reason: messageOf(error) }));
-starter.end(encodeFrame(answer), () => supervisor || process.exit(0));
+starter.end(encodeFrame(answer), () => running || process.exit(0));
 
 async function start(): Promise<StartAnswer> {
   const request = await within(
     REQUEST_LIMIT_MS,
-    new Promise<StartRequest>((resolve) => readFrames(starter, MAX_FRAME_BYTES, resolve)),
+    new Promise<StartRequest>((resolve) => readFrames(starter, MAX_START_FRAME_BYTES, resolve)),
   );
-  if (request === TIMED_OUT || request.service !== "supervisor") throw new Error("it got no request that it knows");
+  if (request === TIMED_OUT || !Object.hasOwn(SERVICES, request.service))
+    throw new Error("it got no request that it knows");
   if (caller !== undefined && launcher !== undefined) {
     if (!descendsFrom(caller, launcher)) return { is: "outside" };
     if (isSandboxed(caller))
       throw new Error("this process is in a sandbox, and the hawser around it starts nothing outside that");
   }
   process.env.HAWSER_HOME = request.home;
-  supervisor = await superviseHome(request.home, { cancellerFor, prepare, exit: () => process.exit(0) });
+  process.title = `hawser-${request.service}`;
+  running = await SERVICES[request.service](request.home);
   return { is: "ready" };
 }

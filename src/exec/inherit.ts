@@ -11,12 +11,12 @@ import type { Env } from "./types.js";
 export function commandEnvironment(
   changes: Env | undefined,
   marker: string,
-  base: Env = {},
+  base: Env,
+  inherited: Env,
 ): { env: string[]; path: string | undefined; home: string } {
-  const inherited = process.env;
   const variables = new Map<string, string | undefined>();
   for (const name of Object.keys(inherited)) variables.set(name, inherited[name]);
-  const outerTrees = variables.get(MARKER_VARIABLE);
+  const outerTrees = process.env[MARKER_VARIABLE];
   for (const name in base) variables.set(name, base[name]);
   for (const [name, value] of checkedEntries(changes)) variables.set(name, value);
   variables.set(MARKER_VARIABLE, outerTrees ? `${outerTrees}:${marker}` : marker);

@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { type Cancel, sleep, TIMED_OUT, within } from "../core/deadline.js";
+import { deferred } from "../core/deferred.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { ADOPTED_SUFFIX, jobIdOf } from "../core/identity.js";
 import { byteCount, checkNames, oneOf, pattern, period, terminalSize, timeout, wholeNumber } from "../core/validate.js";
@@ -26,12 +27,13 @@ import type {
   WaitOptions,
 } from "./job-types.js";
 import { keySequence } from "./keys.js";
-import { OUTPUT_LIMIT_BYTES } from "./plan.js";
+import { OUTPUT_LIMIT_BYTES, type Plan } from "./plan.js";
 import type { Command, Result, TerminalSize } from "./types.js";
 import { DEFAULT_WAIT_MS, waitFor } from "./wait.js";
 
 const DEFAULT_MAX_MATCHES = 100;
 const MAX_COMMAND_SHOWN = 200;
+const RAW_PAGE_BYTES = 64 * 1024;
 const PROMPT_BYTES = 1024;
 const SECOND_LOOK_MS = 20;
 
@@ -59,6 +61,10 @@ export class LocalJob implements Job {
       for (const listener of this.#endListeners) listener();
     };
     this.result.then(end(false), end(true));
+  }
+
+  get plan(): Plan {
+    return this.#execution.plan;
   }
 
   get running(): boolean {
@@ -91,6 +97,24 @@ export class LocalJob implements Job {
     const ended = !this.running;
     const page = await readPage(recorder, cursor, maxBytes);
     return { ...page, done: ended && page.cursor === recorder.total };
+  }
+
+  /** As they were written, for a terminal. Waits up to `waitMs` for there to be some. */
+  async bytes(options: ReadOptions, waitMs: number): Promise<{ from: number; bytes: Buffer; done: boolean }> {
+    const { recorder, cursor } = this.#reading(options, []);
+    if (waitMs > 0 && this.running && cursor === recorder.total) {
+      const news = deferred();
+      const cancels = [
+        this.onEnd(news.resolve),
+        this.#execution.output.onRecorded((_, to) => to === recorder && news.resolve()),
+      ];
+      await within(waitMs, news.promise);
+      for (const cancel of cancels) cancel();
+    }
+    if (this.#failed) await this.result;
+    const ended = !this.running;
+    const { from, bytes } = await recorder.read(cursor, RAW_PAGE_BYTES);
+    return { from, bytes, done: ended && from + bytes.length === recorder.total };
   }
 
   async search(text: string | RegExp, options: SearchOptions = {}): Promise<Found> {

@@ -79,14 +79,18 @@ export interface Setting {
   /** The output is to be read by cursor, and somebody can write input. */
   job?: boolean;
   shell?: { cwd: string; env: Env };
+  /** For the host: what its client chose, and what the command inherits from that client. */
+  client?:
+    | { jobId: string | undefined; env: Env; umask: number; observers: OutputOptions["remoteObservers"] }
+    | undefined;
 }
 
-export function plan(command: Command, options: RunOptions, { job = false, shell }: Setting = {}): Plan {
+export function plan(command: Command, options: RunOptions, { job = false, shell, client }: Setting = {}): Plan {
   // A stream that fails before it is read would crash the owner. Reading it reports the error.
   (options?.stdin as Partial<NodeJS.EventEmitter> | undefined)?.on?.("error", () => undefined);
   checkNames("option", options, OPTION_NAMES);
   const leftovers = oneOf("leftovers", options.leftovers, shell ? ["adopt", "stop", "keep"] : ["stop", "keep"]);
-  const { tree, home } = treeRequest(command, options, shell, leftovers);
+  const { tree, home } = treeRequest(command, options, { shell, client }, leftovers);
   const interactive = oneOf("interactive", options.interactive, [false, true]);
   if (interactive && !job)
     throw new HawserError("INVALID_OPTION", "interactive needs a job to write to. Use start, or give stdin.");
@@ -109,6 +113,7 @@ export function plan(command: Command, options: RunOptions, { job = false, shell
       ),
       onOutput: callback("onOutput", options.onOutput),
       onBytes: callback("onBytes", options.onBytes),
+      remoteObservers: client?.observers,
       observerTimeoutMs: timeout("observerTimeoutMs", options.observerTimeoutMs, DEFAULT_OBSERVER_TIMEOUT_MS),
     },
     stdin: input(options.stdin),
@@ -119,14 +124,21 @@ export function plan(command: Command, options: RunOptions, { job = false, shell
 
 /** Adopted leftovers answer to their job alone: not to the call's observers, signal or input. */
 export function planForAdopted(original: Plan): Plan {
-  const output = { ...original.output, job: true, keepSpill: false, onOutput: undefined, onBytes: undefined };
+  const output = {
+    ...original.output,
+    job: true,
+    keepSpill: false,
+    onOutput: undefined,
+    onBytes: undefined,
+    remoteObservers: undefined,
+  };
   return { ...original, output, adopted: true, stdin: undefined, signal: undefined, spillFailure: "report" };
 }
 
 function treeRequest(
   command: Command,
   options: RunOptions,
-  shell: Setting["shell"],
+  { shell, client }: { shell: Setting["shell"]; client: Setting["client"] },
   leftovers: Plan["leftovers"],
 ): { tree: TreeRequest; home: string } {
   const separateStderr = oneOf("stderr", options.stderr, ["merge", "separate"]) === "separate";
@@ -134,12 +146,18 @@ function treeRequest(
   if (terminal && separateStderr)
     throw new HawserError("INVALID_OPTION", 'A terminal has one stream, so pty rules out stderr: "separate".');
   const cwd = directory(options.cwd, shell?.cwd);
-  const marker = ownMarker();
-  const { env, path, home } = commandEnvironment(options.env, marker, {
-    ...(terminal && { TERM: "xterm-256color" }),
-    ...(shell && { ...shell.env, PWD: cwd }),
-  });
-  const { argv, script, searchPath } = program(command, path);
+  const marker = ownMarker(client?.jobId);
+  const inherited = client?.env ?? process.env;
+  const { env, path, home } = commandEnvironment(
+    options.env,
+    marker,
+    {
+      ...(terminal && { TERM: "xterm-256color" }),
+      ...(shell && { ...shell.env, PWD: cwd }),
+    },
+    inherited,
+  );
+  const { argv, script, searchPath } = program(command, path, inherited.PATH);
   let size = script?.length ?? 0;
   for (const text of [...argv, ...env]) size += text.length + 1;
   if (size > REQUEST_LIMIT_CHARACTERS) {
@@ -156,7 +174,7 @@ function treeRequest(
     cwd,
     terminal,
     captureState: shell !== undefined && script !== undefined,
-    umask: currentUmask(),
+    umask: client?.umask ?? currentUmask(),
     stdin: options.stdin !== undefined || options.interactive === true || terminal !== undefined,
     holdLeftovers: leftovers !== "stop",
     timeoutMs: timeout("timeoutMs", options.timeoutMs, Infinity),
@@ -172,16 +190,16 @@ function terminalOf(pty: RunOptions["pty"]): TerminalSize | undefined {
   return oneOf("pty", pty, [false, true]) ? DEFAULT_TERMINAL : undefined;
 }
 
-function ownMarker(): string {
+function ownMarker(jobId: string | undefined): string {
   try {
-    return newTreeMarker();
+    return newTreeMarker(jobId);
   } catch (error) {
     throw setUpError(error);
   }
 }
 
-function program(command: unknown, path: string | undefined): Program {
-  if (typeof command === "string") return bashScript(systemText("The script", command));
+function program(command: unknown, path: string | undefined, ownersPath: string | undefined): Program {
+  if (typeof command === "string") return bashScript(systemText("The script", command), ownersPath);
   if (!Array.isArray(command))
     throw invalid("The command", "a script, or an array of a program and its arguments", command);
   const [name, ...args] = Array.from(command, (word, index) => systemText(`command[${index}]`, word));

@@ -38,6 +38,8 @@ export interface CommandLease {
 export interface RemoteHooks {
   /** Each takes the lease that one option asks for, if the plan has that option. */
   takers: ((plan: Plan, call: RemoteCall) => Promise<CommandLease | undefined>)[];
+  /** A guard's connection as a URL that has all its settings and its password. */
+  guardUrl(guard: string, config: string | undefined): Promise<string>;
   settleTree(home: string, marker: string, hurried: Promise<void>): Promise<RemoteAccount>;
 }
 
@@ -45,6 +47,10 @@ let loadHooks: (() => Promise<RemoteHooks>) | undefined;
 
 export function setRemoteHooks(load: () => Promise<RemoteHooks>): void {
   loadHooks = load;
+}
+
+export function remoteHooks(): Promise<RemoteHooks> | undefined {
+  return loadHooks?.();
 }
 
 /** The supervisor makes this file before it acknowledges a lease from inside the tree. */

@@ -1,11 +1,7 @@
 import type { Socket } from "node:net";
 import { encodeFrame, readFrames } from "../core/frames.js";
-import { connectToSupervisor } from "./address.js";
-import { startSupervisor } from "./start.js";
+import { reachService } from "../process/service/start.js";
 import { MAX_FRAME_BYTES, type Reply, type Request } from "./wire.js";
-
-/** A new supervisor may be killed, or an old one fall idle, just as we come. */
-const MAX_STARTS = 2;
 
 /** Called with nothing when the connection has closed. */
 export type Listener = (reply?: Reply) => void;
@@ -17,20 +13,11 @@ export function linkTo(home: string): Promise<Link> {
   let link = links.get(home);
   if (!link) {
     const forget = () => links.delete(home);
-    link = reach(home).then((socket) => new Link(socket.once("close", forget)));
+    link = reachService("supervisor", home).then((socket) => new Link(socket.once("close", forget)));
     link.catch(forget);
     links.set(home, link);
   }
   return link;
-}
-
-async function reach(home: string): Promise<Socket> {
-  for (let starts = 0; ; starts++) {
-    const socket = await connectToSupervisor(home);
-    if (socket) return socket;
-    if (starts === MAX_STARTS) throw new Error("it started, but does not listen");
-    await startSupervisor(home);
-  }
 }
 
 /** A connection to a supervisor. Closing it cancels the leases taken on it. It does not keep Node alive. */

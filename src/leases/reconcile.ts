@@ -6,7 +6,7 @@ import { ownerId, parseOwner } from "../core/identity.js";
 import { hasLease, type LeaseRow, listLeases } from "../ledger/leases.js";
 import { Ledger } from "../ledger/ledger.js";
 import { ownerLiveness } from "../process/liveness.js";
-import { connectToSupervisor } from "./address.js";
+import { connectToService } from "../process/service/address.js";
 import { cancelUntilConfirmed, unconfirmed } from "./cancel.js";
 import { Link } from "./link.js";
 import { pruneOutcomes } from "./outcomes.js";
@@ -91,7 +91,7 @@ async function reasonToLeave(home: string, row: LeaseRow): Promise<string | unde
   }
   if (row.failure) return undefined;
   if ((await ownerLiveness(row.client)) === "alive") return "its client is running";
-  const socket = await connectToSupervisor(home, row.supervisor);
+  const socket = await connectToService(home, row.supervisor);
   if (!socket) return undefined;
   using link = new Link(socket);
   const answered = new Promise<boolean>((resolve) =>

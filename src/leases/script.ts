@@ -42,7 +42,8 @@ export function scriptWork(id: string, scripts: Omit<ScriptRef, "variables">, en
 
 /** For `hawser reconcile`, whose own environment must stand in. A string says what is lacking. */
 export function reviveScript(work: ScriptWork): ScriptWork | string {
-  const unset = work.ref.variables.filter((name) => process.env[name] === undefined);
+  // A host that was started in the background has none of a user's environment.
+  const unset = [...new Set([...work.ref.variables, "PATH"])].filter((name) => process.env[name] === undefined);
   return unset.length > 0
     ? `its scripts use variables that are not set: ${unset.join(", ")}`
     : { ...work, secret: process.env };

@@ -5,7 +5,7 @@ import type { RemoteAccount } from "../exec/remote.js";
 import { listLeases } from "../ledger/leases.js";
 import { Ledger } from "../ledger/ledger.js";
 import { ownerLiveness } from "../process/liveness.js";
-import { connectToSupervisor } from "./address.js";
+import { connectToService, socketName } from "../process/service/address.js";
 import { CANCEL_LIMIT_MS, unconfirmed } from "./cancel.js";
 import { Link } from "./link.js";
 import { takeOutcomes } from "./outcomes.js";
@@ -17,7 +17,7 @@ export async function settleTree(home: string, marker: string, hurried: Promise<
   const found = new Map<string, CancelledLease>();
   const add = (lease: CancelledLease) => found.set(lease.id, lease);
   try {
-    const socket = await connectToSupervisor(home).catch(() => undefined);
+    const socket = await connectToService(home, socketName("supervisor")).catch(() => undefined);
     using link = socket && new Link(socket);
     const end = link ? await within(SETTLE_LIMIT_MS, Promise.race([hear(link, marker, add), hurried])) : "gone";
     if (end !== "settled") takeOutcomes(home, marker).forEach(add);

@@ -14,6 +14,8 @@ const MIGRATIONS = [
 ];
 /** Short, because the wait blocks the thread, and a client is waiting for its lease meanwhile. */
 const BUSY_WAIT_MS = 500;
+/** For a service that is starting, beside others that are. */
+const LOCK_WAIT_MS = 5000;
 
 type Parameter = string | number | null;
 
@@ -61,10 +63,16 @@ export class Ledger implements Disposable {
     }
   }
 
-  /** Keeps every other writer waiting until disposed. The system lets go of it if we are killed. */
-  lock(): Disposable {
-    this.rows("BEGIN IMMEDIATE");
-    return { [Symbol.dispose]: () => void this.rows("COMMIT") };
+  /** Keeps every other writer waiting until disposed, or until we are killed. Nothing, if the lock cannot be had. */
+  tryLock(): Disposable | undefined {
+    try {
+      this.#database.exec(`PRAGMA busy_timeout = ${LOCK_WAIT_MS}; BEGIN IMMEDIATE`);
+      return { [Symbol.dispose]: () => void this.rows("COMMIT") };
+    } catch {
+      return undefined;
+    } finally {
+      this.#database.exec(`PRAGMA busy_timeout = ${BUSY_WAIT_MS}`);
+    }
   }
 
   [Symbol.dispose](): void {

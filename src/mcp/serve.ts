@@ -3,9 +3,10 @@ import { McpServer } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { deferred } from "../core/deferred.js";
 import { packageFile } from "../core/package.js";
-import { createShell } from "../shell/shell.js";
+import { reconcileSoon } from "../exec/reconcile-soon.js";
 import { Databases, type ServedDatabase } from "./databases.js";
 import { Session, type Settings } from "./session.js";
+import { hostedShells, localShell } from "./shells.js";
 import { register } from "./tool.js";
 import { jobListTool } from "./tools/job-list.js";
 import { jobReadTool } from "./tools/job-read.js";
@@ -24,8 +25,9 @@ export async function serve(
 ): Promise<void> {
   // Closed last, so that a server that is slow to confirm a cancel keeps no command alive.
   await using databases = new Databases(given);
-  await using shell = createShell({ cwd: settings.cwd });
-  const session = new Session(shell, settings);
+  await using shells = settings.host ? hostedShells(settings) : localShell(settings);
+  const session = new Session(shells, settings);
+  reconcileSoon();
   const transport = new WatchedTransport();
   const connection = serveStdio(() => createServer(session, databases), { transport, onerror });
   await Promise.race([transport.closed.promise, stop]);

@@ -1,6 +1,8 @@
+import { HawserError } from "../core/errors.js";
 import type { Job } from "../exec/job-types.js";
 import type { Result, RunOptions } from "../exec/types.js";
 import type { Shell } from "../shell/types.js";
+import type { Shells } from "./shells.js";
 
 export const DEFAULT_WAIT_MS = 30_000;
 /** Clients give up on a call after 60 s. The rest is for the work around the wait. */
@@ -12,6 +14,8 @@ export const DEFAULT_MAX_OUTPUT_BYTES = 30 * 1024;
 export interface Settings {
   /** Where the shell starts. */
   cwd: string;
+  /** Have the host run the commands, in the shell of this name or in a new one. */
+  host: { shell: string | undefined } | undefined;
   waitMs: number;
   timeoutMs: number;
   maxOutputBytes: number;
@@ -29,23 +33,15 @@ export interface Bookmark {
   timeoutMs: number;
 }
 
-export class JobNotFound extends Error {
-  readonly code = "JOB_NOT_FOUND";
-
-  constructor(id: string) {
-    super(`There is no job ${JSON.stringify(id)}. job_list shows the jobs that are kept.`);
-  }
-}
-
 /** One client's shell, and its place in each job. */
 export class Session {
-  readonly shell: Shell;
+  readonly #shells: Shells;
   readonly settings: Settings;
   readonly #bookmarks = new WeakMap<Job, Bookmark>();
   #cwd: string;
 
-  constructor(shell: Shell, settings: Settings) {
-    this.shell = shell;
+  constructor(shells: Shells, settings: Settings) {
+    this.#shells = shells;
     this.settings = settings;
     this.#cwd = settings.cwd;
   }
@@ -55,9 +51,17 @@ export class Session {
     return this.#cwd;
   }
 
+  get shell(): Shell {
+    return this.#shells.current();
+  }
+
   async job(id: string): Promise<Job> {
     const job = (await this.shell.jobs()).find((candidate) => candidate.id === id);
-    if (!job) throw new JobNotFound(id);
+    if (!job)
+      throw new HawserError(
+        "JOB_NOT_FOUND",
+        `There is no job ${JSON.stringify(id)}. job_list shows the jobs that are kept.`,
+      );
     return job;
   }
 

@@ -6,7 +6,7 @@ import type { CancelledLease } from "../core/cancelled.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { Leases, leasePart } from "./leases.js";
 import { Progress } from "./progress.js";
-import { JobNotFound, type Session } from "./session.js";
+import type { Session } from "./session.js";
 
 /** Some clients show a model only the text, and some only the structured result, so each says everything. */
 export const Answer = z.object({
@@ -84,7 +84,7 @@ function failedAnswer(thrown: unknown, maxBytes: number): Answer {
 export function describeFailure(thrown: unknown): NonNullable<Answer["error"]> & { leases: CancelledLease[] } {
   const failures = thrown instanceof AggregateError ? (thrown.errors as unknown[]) : [thrown];
   const [first] = failures;
-  const code = first instanceof HawserError || first instanceof JobNotFound ? first.code : "INTERNAL";
+  const code = first instanceof HawserError ? first.code : "INTERNAL";
   const { jobId, serverCode, exit, stateLost, written, holders } = first instanceof HawserError ? first : {};
   const leases = new Set(failures.flatMap((failure) => (failure instanceof HawserError && failure.leases) || []));
   return {

@@ -12,7 +12,7 @@ const CONGESTED_BYTES = 64 * 1024;
 /** Past this many, batches of one stream merge even across the other's, so that the calls still owed are few. */
 const MAX_BATCHES = 16;
 /** Once nobody waits for the observer, it misses what comes beyond this. */
-const MAX_ABANDONED_BYTES = 4 * 1024 * 1024;
+export const MAX_ABANDONED_BYTES = 4 * 1024 * 1024;
 
 export interface ObserverEvents {
   /** Called at most once, with whatever was thrown. */
@@ -20,6 +20,8 @@ export interface ObserverEvents {
   /** Called when `congested` may have become false. */
   onDrain(): void;
 }
+
+export type ObserverSink = Pick<ObserverQueue, "congested" | "push" | "finish" | "abandon" | "close">;
 
 interface Batch {
   stream: Stream;

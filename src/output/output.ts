@@ -1,7 +1,7 @@
 import type { Cancel } from "../core/deadline.js";
 import type { HawserError } from "../core/errors.js";
 import type { Scope } from "../core/scope.js";
-import { ObserverQueue } from "./observer.js";
+import { type ObserverEvents, ObserverQueue, type ObserverSink } from "./observer.js";
 import { Recorder, type RecorderOptions } from "./recorder.js";
 import { Redactor } from "./redact.js";
 import { VirtualScreen } from "./screen.js";
@@ -11,6 +11,8 @@ import type { Capture, Observers, Stream } from "./types.js";
 export interface OutputOptions extends RecorderOptions, Observers {
   separateStderr: boolean;
   observerTimeoutMs: number;
+  /** In place of `onOutput` and `onBytes`, when those are in another process. */
+  remoteObservers?: ((events: ObserverEvents) => ObserverSink) | undefined;
   terminal: { columns: number; rows: number } | undefined;
 }
 
@@ -36,7 +38,7 @@ export class Output {
   readonly #listeners = new Set<(bytes: Buffer, recorder: Recorder) => void>();
   readonly #events: OutputEvents;
   readonly #lanes = new Map<Stream, { recorder: Recorder; redactor: Redactor | undefined; skimming?: true }>();
-  readonly #observers: ObserverQueue | undefined;
+  readonly #observers: ObserverSink | undefined;
   #paused = false;
   #discard = false;
 
@@ -57,12 +59,11 @@ export class Output {
     }
     if (options.job && options.terminal)
       this.screen = new VirtualScreen(options.terminal, { onDrain, onReply: events.onTerminalReply });
-    if (options.onOutput || options.onBytes) {
-      this.#observers = new ObserverQueue(options, options.observerTimeoutMs, {
-        onDrain,
-        onFailure: events.onObserverFailure,
-      });
-    }
+    const observerEvents = { onDrain, onFailure: events.onObserverFailure };
+    this.#observers =
+      options.onOutput || options.onBytes
+        ? new ObserverQueue(options, options.observerTimeoutMs, observerEvents)
+        : options.remoteObservers?.(observerEvents);
   }
 
   recorder(stream: Stream): Recorder {

@@ -80,6 +80,22 @@ export async function keepSpillFile(file: SpillFile): Promise<void> {
   disown(file);
 }
 
+/** Where the log of a detached job is kept, under the same limits as kept spill files. */
+export function keptLogPath(home: string, jobId: string, stream: "stdout" | "stderr"): string {
+  return join(home, "kept", `v1-job-${jobId}.${stream === "stdout" ? 1 : 2}.log`);
+}
+
+export async function keepLog(
+  jobId: string,
+  stream: "stdout" | "stderr",
+  size: number,
+  log: AsyncIterable<Buffer>,
+): Promise<void> {
+  const home = stateFolder();
+  await expireKept(await privateFolder(home, "kept"), size);
+  await fs.writeFile(keptLogPath(home, jobId, stream), log, { mode: 0o600 });
+}
+
 function disown(file: SpillFile): void {
   finished.delete(file);
   usedBytes -= file.bytes;

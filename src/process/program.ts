@@ -19,8 +19,8 @@ const BASH = ["bash", "--norc", "-c"] as const;
 export type Program = Pick<TreeRequest, "argv" | "script" | "searchPath">;
 
 /** Bash is ours to find: neither the command's PATH nor its directory decides which one runs. */
-export function bashScript(script: string): Program {
-  const folders = (process.env.PATH ?? "").split(":").filter((folder) => folder.startsWith("/"));
+export function bashScript(script: string, ownersPath: string | undefined): Program {
+  const folders = (ownersPath ?? "").split(":").filter((folder) => folder.startsWith("/"));
   const searchPath = [...folders, DEFAULT_PATH].join(":");
   return { argv: [...BASH, `${READ}; ${CLOSE}; ${EVALUATE}`], script: `${script}\0`, searchPath };
 }

@@ -7,8 +7,10 @@ export class JobTable {
   readonly #all = new Set<LocalJob>();
   readonly #finished = new Set<LocalJob>();
   readonly #maxFinished: number;
+  readonly #onForget: ((job: LocalJob) => void) | undefined;
 
-  constructor(maxFinished: number) {
+  constructor(maxFinished: number, onForget?: (job: LocalJob) => void) {
+    this.#onForget = onForget;
     this.#maxFinished = maxFinished;
   }
 
@@ -34,7 +36,7 @@ export class JobTable {
   }
 
   #forget(job: LocalJob): void {
-    this.#all.delete(job);
+    if (this.#all.delete(job)) this.#onForget?.(job);
     this.#finished.delete(job);
   }
 }

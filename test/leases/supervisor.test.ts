@@ -4,9 +4,9 @@ import { connect, createServer } from "node:net";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { run, start } from "../../src/entries/index.js";
-import { supervisorPath } from "../../src/leases/address.js";
 import { Lease } from "../../src/leases/lease.js";
 import { scriptWork } from "../../src/leases/script.js";
+import { servicePath, socketName } from "../../src/process/service/address.js";
 import {
   failureOf,
   isAlive,
@@ -21,6 +21,7 @@ import {
 import { BACK_END, CLI, inOwner, startProcess } from "../support/owner.js";
 import { ledgerLeases, supervisorPid } from "../support/supervisor.js";
 
+const supervisorPath = (folder) => servicePath(folder, socketName("supervisor"));
 const home = () => process.env.HAWSER_HOME;
 const lease = { cancel: "true", confirm: "true" };
 const leaseCli = (...args) => [process.execPath, CLI, "lease", "--cancel", "true", "--confirm", "true", ...args];

@@ -34,7 +34,7 @@ test("a folder imports only from rows above its own", () => {
   expect([files.length > 0, wrong]).toEqual([true, []]);
 });
 
-test.each(["", "/pi", "/openai-agents", "/ai-sdk", "/claude-agent-sdk"])(
+test.each(["", "/host", "/pi", "/openai-agents", "/ai-sdk", "/claude-agent-sdk"])(
   "importing hawser%s loads no third-party code, and few files",
   (subpath) => {
     const built = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8")).exports[`.${subpath}`].default;

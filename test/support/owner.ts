@@ -7,7 +7,7 @@ import { ROOT } from "./programs.js";
 export const BACK_END = process.env.HAWSER_CONTAINMENT;
 export const can = (capability) => CAPABILITIES[capability][BACK_END];
 export const CLI = `${ROOT}dist/lib/cli.js`;
-export const LIBRARY = `${ROOT}dist/lib/index.js`;
+export const LIBRARY = `${ROOT}${process.env.TEST_LIBRARY ?? "dist/lib/index.js"}`;
 export const SQL_LIBRARY = `${ROOT}dist/lib/sql.js`;
 
 /** Starts a process in a group of its own, and collects what it prints. */

@@ -5,7 +5,7 @@ import type { CancelledLease } from "../../core/cancelled.js";
 import { messageOf, type Warning } from "../../core/errors.js";
 import { addLease } from "../../ledger/leases.js";
 import { Ledger } from "../../ledger/ledger.js";
-import { supervisorName } from "../address.js";
+import { socketName } from "../../process/service/address.js";
 import { recordEnd } from "../record.js";
 import type { Registration } from "../wire.js";
 
@@ -15,7 +15,7 @@ const MAX_LOG_BYTES = 1024 * 1024;
 export class Books {
   readonly #ledger: Ledger | Warning;
   readonly #logPath: string;
-  readonly #where = { host: hostname(), supervisor: supervisorName() };
+  readonly #where = { host: hostname(), supervisor: socketName("supervisor") };
   #logWarning: Warning | undefined;
 
   static async open(home: string): Promise<Books> {
@@ -41,11 +41,7 @@ export class Books {
 
   /** Nothing, where the ledger cannot give one. */
   lock(): Disposable | undefined {
-    try {
-      return this.#ledger instanceof Ledger ? this.#ledger.lock() : undefined;
-    } catch {
-      return undefined;
-    }
+    return this.#ledger instanceof Ledger ? this.#ledger.tryLock() : undefined;
   }
 
   log(message: string): void {

@@ -6,8 +6,10 @@ import { newTag } from "../../../leases/work.js";
 import { findTarget } from "../../target.js";
 import { type Endpoint, findEndpoint, workAt } from "../endpoint.js";
 import { cancellerFor } from "../kinds.js";
+import { formatServerUrl } from "../url.js";
 import type { PostgresRef } from "./cancel.js";
 import { postgresDriver } from "./driver.js";
+import type { PostgresLogin } from "./login.js";
 import { taggedName } from "./session.js";
 
 /** The `guard` option: libpq names every session after PGAPPNAME, so that the command's can be found on the server. */
@@ -24,6 +26,15 @@ export async function guardPostgres(plan: Plan, call: RemoteCall): Promise<Comma
     cancellerFor,
     followsLeftovers: true,
     letsGo: ({ kept }) => kept,
+  });
+}
+
+export async function guardUrl(database: string, config: string | undefined): Promise<string> {
+  const { address, login } = await guardedEndpoint(database, config);
+  const { password, options } = login as PostgresLogin;
+  return formatServerUrl({
+    ...address,
+    params: { ...address.params, ...(password && { password }), ...(options && { options }) },
   });
 }
 

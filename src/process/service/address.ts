@@ -3,28 +3,31 @@ import { once } from "node:events";
 import { lstatSync, readlinkSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
-import { errnoOf } from "../core/errors.js";
-import { socketPath } from "../core/socket-path.js";
+import { errnoOf } from "../../core/errors.js";
+import { socketPath } from "../../core/socket-path.js";
+
+/** A process that serves all of a user's clients, outside every tree. */
+export type Service = "supervisor" | "host";
 
 const PROTOCOL_VERSION = 1;
 
 /**
- * A supervisor must see its clients' pids, servers and files as they do, and dies with its pid namespace. So a state
+ * A service must see its clients' pids, servers and files as they do, and dies with its pid namespace. So a state
  * folder that containers share has one for each.
  */
-export function supervisorName(): string {
+export function socketName(service: Service): string {
   const kinds = process.platform === "linux" ? ["pid", "net", "mnt"] : [];
   const namespaces = kinds.map((kind) => readlinkSync(`/proc/self/ns/${kind}`)).join();
-  return `supervisor-v${PROTOCOL_VERSION}-${createHash("sha256").update(namespaces).digest("hex").slice(0, 8)}.sock`;
+  return `${service}-v${PROTOCOL_VERSION}-${createHash("sha256").update(namespaces).digest("hex").slice(0, 8)}.sock`;
 }
 
-export function supervisorPath(home: string, name = supervisorName()): string {
+export function servicePath(home: string, name: string): string {
   return join(home, "run", name);
 }
 
-/** Resolves to nothing if no supervisor listens. Rejects rather than reach one that may be another user's. */
-export async function connectToSupervisor(home: string, name?: string): Promise<Socket | undefined> {
-  const path = supervisorPath(home, name);
+/** Resolves to nothing if nobody listens. Rejects rather than reach one that may be another user's. */
+export async function connectToService(home: string, name: string): Promise<Socket | undefined> {
+  const path = servicePath(home, name);
   try {
     for (const part of [join(home, "run"), path]) {
       const stat = lstatSync(part);

@@ -1,20 +1,23 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import { sleep, TIMED_OUT, within } from "../core/deadline.js";
-import { encodeFrame, readFrames } from "../core/frames.js";
-import { enclosingTrees } from "../core/identity.js";
-import { knock, serviceEnvironment, serviceProgram } from "../process/door.js";
-import { ownerLiveness } from "../process/liveness.js";
-import { MAX_FRAME_BYTES } from "./wire.js";
+import { sleep, TIMED_OUT, within } from "../../core/deadline.js";
+import { encodeFrame, readFrames } from "../../core/frames.js";
+import { enclosingTrees } from "../../core/identity.js";
+import { knock, serviceEnvironment, serviceProgram } from "../door.js";
+import { ownerLiveness } from "../liveness.js";
+import { connectToService, type Service, socketName } from "./address.js";
 
+export const MAX_START_FRAME_BYTES = 64 * 1024;
+/** A new one may be killed, or an old one fall idle, just as we come. */
+const MAX_STARTS = 2;
 const START_LIMIT_MS = 10_000;
 /** A watchdog may be younger than the command, and a killed launcher is being replaced. */
 const DOOR_LIMIT_MS = 2000;
 const DOOR_PAUSE_MS = 25;
 
 export interface StartRequest {
-  service: "supervisor";
+  service: Service;
   home: string;
 }
 
@@ -24,13 +27,23 @@ export type StartAnswer =
   /** The caller carries the marker of a tree that it is not in. */
   | { is: "outside" };
 
-/** Resolves once a supervisor listens, outside every tree that we are in. Rejects with why none does. */
-export async function startSupervisor(home: string): Promise<void> {
+/** Connects, and starts the service first if need be. Rejects with why there is none. */
+export async function reachService(service: Service, home: string): Promise<Socket> {
+  for (let starts = 0; ; starts++) {
+    const socket = await connectToService(home, socketName(service));
+    if (socket) return socket;
+    if (starts === MAX_STARTS) throw new Error("it started, but does not listen");
+    await start({ service, home });
+  }
+}
+
+/** Outside every tree that we are in. */
+async function start(request: StartRequest): Promise<void> {
   for (const marker of enclosingTrees()) {
     const door = await doorOf(marker);
-    if (door && (await ask(door, home))) return;
+    if (door && (await ask(door, request))) return;
   }
-  await ask(await startHere(), home);
+  await ask(await startHere(), request);
 }
 
 /** Nothing for a tree that its owner has left running for good. */
@@ -40,12 +53,12 @@ async function doorOf(marker: string): Promise<Socket | undefined> {
     if (door || (await ownerLiveness(marker)) === "gone") return door;
   }
   throw new Error(
-    "this process runs inside a command of hawser's, where a supervisor would die with it, and that hawser " +
+    "this process runs inside a command of hawser's, where it would die with the command, and that hawser " +
       "cannot be reached to start one (it has another user or network namespace)",
   );
 }
 
-/** Through a shell that exits at once, so that whoever kills our descendants does not find the supervisor among them. */
+/** Through a shell that exits at once, so that whoever kills our descendants does not find the service among them. */
 async function startHere(): Promise<Socket> {
   const shell = spawn("/bin/sh", ["-c", '"$0" "$@" &', process.execPath, serviceProgram()], {
     cwd: "/",
@@ -57,13 +70,13 @@ async function startHere(): Promise<Socket> {
   return shell.stdout as Socket;
 }
 
-async function ask(socket: Socket, home: string): Promise<boolean> {
+async function ask(socket: Socket, request: StartRequest): Promise<boolean> {
   try {
     const answered = new Promise<StartAnswer>((resolve) => {
-      readFrames(socket, MAX_FRAME_BYTES, resolve);
+      readFrames(socket, MAX_START_FRAME_BYTES, resolve);
       socket.on("close", () => resolve({ is: "failed", reason: `${serviceProgram()} ended before it answered` }));
     });
-    socket.write(encodeFrame({ service: "supervisor", home } satisfies StartRequest));
+    socket.write(encodeFrame(request));
     const answer = await within(START_LIMIT_MS, answered);
     if (answer === TIMED_OUT) throw new Error(`it did not start within ${START_LIMIT_MS / 1000} s`);
     if (answer.is === "failed") throw new Error(answer.reason);

@@ -1,0 +1,112 @@
+// What both ends of the host's socket agree on. docs/host-protocol.md has the methods.
+import { types } from "node:util";
+import { type ErrorCode, HawserError, messageOf } from "../core/errors.js";
+import type { JobStatus } from "../exec/job-types.js";
+
+export const PROTOCOL_VERSION = 1;
+export const MAX_REQUEST_BYTES = 16 * 1024 * 1024;
+export const DEFAULT_RECONNECT_GRACE_MS = 15_000;
+
+/** A job as the host lists it. */
+export interface ListedJob extends JobStatus {
+  detached: boolean;
+  interactive: boolean;
+  separateStderr: boolean;
+}
+
+export interface RpcError {
+  code: number;
+  message: string;
+  data?: Failure;
+}
+
+interface Failure extends Partial<Pick<HawserError, "errno" | "path" | "program" | "leases">> {
+  code: ErrorCode | "OBSERVER_FAILED" | "INTERNAL";
+  message: string;
+  /** Failures of the cleanup that followed. */
+  cleanup?: Failure[];
+}
+
+const RPC_CODES = { unknownMethod: -32601, invalidParams: -32602, other: -32000 };
+
+/** Stands on the host for what a client's observer threw, which only the client has. */
+export class ObserverFailed extends Error {}
+export class UnknownMethod extends Error {}
+
+export function encodeError(error: unknown): RpcError {
+  if (error instanceof UnknownMethod) return { code: RPC_CODES.unknownMethod, message: error.message };
+  const [first, ...cleanup] = error instanceof AggregateError ? (error.errors as unknown[]) : [error];
+  const data = { ...failureOf(first), ...(cleanup.length > 0 && { cleanup: cleanup.map(failureOf) }) };
+  return {
+    code: data.code === "INVALID_OPTION" ? RPC_CODES.invalidParams : RPC_CODES.other,
+    message: data.message,
+    data,
+  };
+}
+
+/** The first cause, and the failures of the cleanup. */
+export function decodeError({ message, data }: RpcError): unknown[] {
+  if (!data) return [new HawserError("HOST_UNAVAILABLE", `The host is from another version of hawser: ${message}`)];
+  return [data, ...(data.cleanup ?? [])].map(({ code, message, leases, errno, path, program }) => {
+    if (code === "OBSERVER_FAILED") return new ObserverFailed(message);
+    if (code === "INTERNAL") return new Error(message);
+    return Object.assign(
+      new HawserError(code, message, { errno, path, ...(program && { program }) }),
+      leases && { leases },
+    );
+  });
+}
+
+function failureOf(error: unknown): Failure {
+  if (!(error instanceof HawserError))
+    return { code: error instanceof ObserverFailed ? "OBSERVER_FAILED" : "INTERNAL", message: messageOf(error) };
+  const { code, message, errno, path, program, leases } = error;
+  return { code, message, errno, path, program, leases } as Failure;
+}
+
+/** JSON has no Infinity, so `null` says "no limit". NaN goes as text, to be refused. */
+export function encodeOptions(options: object): object {
+  if (typeof options !== "object" || options === null) return options;
+  const encode = (value: unknown) =>
+    value === Infinity ? null : typeof value === "number" && !Number.isFinite(value) ? String(value) : value;
+  return Object.fromEntries(Object.entries(options).map(([name, value]) => [name, encode(value)]));
+}
+
+export function decodeOptions<Options extends object>(options: Options | undefined): Options {
+  if (typeof options !== "object" || options === null) return (options ?? {}) as Options;
+  return Object.fromEntries(Object.entries(options).map(([name, value]) => [name, value ?? Infinity])) as Options;
+}
+
+/** `null` removes a variable. */
+export function encodeEnv(env: object | undefined): object | undefined {
+  return env && Object.fromEntries(Object.entries(env).map(([name, value]) => [name, value ?? null]));
+}
+
+export function decodeEnv(env: unknown): Record<string, string | undefined> | undefined {
+  if (typeof env !== "object" || env === null || Array.isArray(env)) return env as undefined;
+  return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, value ?? undefined]));
+}
+
+export function encodePattern(pattern: unknown): unknown {
+  return types.isRegExp(pattern) ? { regex: pattern.source, flags: pattern.flags } : pattern;
+}
+
+export function decodePattern(pattern: unknown): string | RegExp {
+  const { regex, flags } = Object(pattern) as { regex?: string; flags?: string };
+  try {
+    return regex === undefined ? (pattern as string) : new RegExp(regex, flags);
+  } catch (error) {
+    throw new HawserError("INVALID_OPTION", messageOf(error));
+  }
+}
+
+export function encodeBytes(data: string | ArrayBufferView): string | { base64: string } {
+  return typeof data === "string"
+    ? data
+    : { base64: Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString("base64") };
+}
+
+export function decodeBytes(data: unknown): string | Buffer {
+  const { base64 } = Object(data) as { base64?: unknown };
+  return typeof base64 === "string" ? Buffer.from(base64, "base64") : (data as string);
+}
