@@ -19,7 +19,7 @@ export default defineConfig({
         "portable",
         [
           "test/{exec,shell}/*.test.ts",
-          "test/cli/run.test.ts",
+          "test/cli/{run,ps,stop,reconcile}.test.ts",
           "test/leases/scripts.test.ts",
           "test/sql/local-crashes.test.ts",
           "test/adapters/{contract,shells}.test.ts",

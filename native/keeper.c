@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "events.h"
+#include "label.h"
 #include "relay.h"
 #include "tree.h"
 
@@ -75,11 +76,13 @@ static void stop(struct keeper *k, enum cause cause, int status, double grace_ms
   channel_queue(&k->owner, FRAME_STOPPING, NUMBERS(k->cause, k->status), NULL, 0);
   channel_flush(&k->owner);
   k->phase = STOPPING;
+  set_sign(SIGN_STOPPING);
   k->relay.credit += STOP_CREDIT_BYTES;
   begin_stop(&k->tree, grace_ms);
 }
 
 static void release(struct keeper *k) {
+  if (k->phase == HOLDING) set_sign(SIGN_KEPT);
   k->phase = RELEASED;
   walk_tree(&k->tree, false);
   for (size_t i = 0, count = 0; i < k->tree.count && count < MAX_SPARED; i++)
@@ -106,13 +109,15 @@ static void reap(struct keeper *k) {
   k->empty = pid < 0 && errno == ECHILD;
 }
 
+/* `hawser stop` uses signals that no program sends its parent, as some do SIGUSR1 to say that they are ready. */
 static void take_signals(struct keeper *k) {
   reap(k);
   for (int signal; (signal = next_signal(k->from.signals_fd));) {
+    bool asked = signal == SIGPWR || signal == SIGVTALRM;
     if (signal == SIGCHLD) reap(k);
-    else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT) {
+    else if (asked || signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT) {
       if (k->phase == RELEASED && k->record) k->phase = HOLDING; /* kept leftovers end with an outer tree */
-      stop(k, CAUSE_KEEPER_SIGNALLED, signal, k->request.grace_ms);
+      stop(k, asked ? CAUSE_ASKED : CAUSE_KEEPER_SIGNALLED, signal, signal == SIGVTALRM ? 0 : k->request.grace_ms);
     } else if (getppid() != k->from.launcher) stop(k, CAUSE_LAUNCHER_LOST, 0, k->request.grace_ms);
   }
 }
@@ -157,7 +162,7 @@ static double advance(struct keeper *k) {
     report_exit(k, hold ? FATE_KEPT : FATE_STOPPED);
     k->phase = HOLDING;
     k->held = hold && k->leftovers > 0;
-    if (k->held) report(k);
+    if (k->held) set_sign(SIGN_HOLDING), report(k);
     else if (!k->empty) stop(k, CAUSE_EXIT, 0, k->request.grace_ms);
   }
   if (k->empty && k->phase != ENDED) {
@@ -215,6 +220,7 @@ _Noreturn void keep_command(struct assignment assignment) {
   /* SIGCONT tells of the launcher's death, and also wakes a keeper that somebody stopped. */
   if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGCONT) < 0 || !await_request(&k)) _exit(0);
 
+  write_label(k.request.envp);
   assignment.slot->grace_ms = k.request.grace_ms;
   k.relay = (struct relay){.owner = &k.owner, .credit = k.request.credit};
   k.started_at = now_ms();

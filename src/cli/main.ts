@@ -20,6 +20,8 @@ const SUBCOMMANDS = new Map<string, () => Promise<Subcommand>>([
   ["logs", async () => (await import("./logs.js")).logsCommand],
   ["attach", async () => (await import("./attach.js")).attachCommand],
   ["lease", async () => (await import("./lease.js")).leaseCommand],
+  ["ps", async () => (await import("./ps.js")).psCommand],
+  ["stop", async () => (await import("./stop.js")).stopCommand],
   ["reconcile", async () => (await import("./reconcile.js")).reconcileCommand],
   ["doctor", async () => (await import("./doctor.js")).doctorCommand],
 ]);
@@ -35,7 +37,9 @@ Usage:
   hawser logs [-f] ID                  print the output of a job of the host's
   hawser attach ID                     watch it, and type into it
   hawser lease --cancel 'SCRIPT' …     run a program, and cancel its remote work
-  hawser reconcile                     finish the cancels that a crash left
+  hawser ps [--watch]                  show every job and lease
+  hawser stop ID…                      stop jobs, whichever process owns them
+  hawser reconcile [--dry-run]         clean up what a crash left
   hawser doctor                        show the back end and its guarantees
   hawser --version
 

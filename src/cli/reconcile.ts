@@ -1,16 +1,20 @@
 import { describeLease } from "../core/cancelled.js";
-import { HawserError } from "../core/errors.js";
+import { HawserError, messageOf } from "../core/errors.js";
 import { stateFolder } from "../core/state.js";
 import { type Reconciled, reconcileLeases } from "../leases/reconcile.js";
 import { clean } from "../output/clean.js";
+import { type ReconciledFile, reconcileFiles } from "../process/reconcile/files.js";
+import { type ReconciledTree, reconcileTrees } from "../process/reconcile/trees.js";
+import { harmless } from "../sql/format/harmless.js";
 import { findEndpoint } from "../sql/remote/endpoint.js";
 import { cancellerFor, revive } from "../sql/remote/kinds.js";
 import { findTarget } from "../sql/target.js";
 import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
-import { printJson, write } from "./terminal.js";
+import { viewLeases } from "./ps-view.js";
+import { printJson, say, write } from "./terminal.js";
 
-const EXIT_UNCONFIRMED = 1;
+const EXIT_UNFINISHED = 1;
 
 const FLAGS = {
   db: { value: "URL|NAME", multiple: true, help: "credentials for this server's leases; can be repeated" },
@@ -23,12 +27,13 @@ const FLAGS = {
 
 const HELP = `Usage: hawser reconcile [FLAGS]
 
-Cancels the remote work that is on record and that no supervisor holds: after
-a crash that took the supervisor too, or after a cancel that went unconfirmed.
+Finishes what a crash left. It stops the processes of dead owners, removes their
+folders, and cancels the remote work on record that no supervisor holds. What it
+cannot prove to be a dead owner's, it leaves, and says why.
 
 Flags:
 ${describeFlags(FLAGS)}
-Exit code: 0 nothing is left unconfirmed; 1 something is; 125 hawser failed.
+Exit code: 0 done; 1 something failed, or is unconfirmed; 125 hawser failed.
 `;
 
 export async function reconcileCommand(args: string[], interrupts: Interrupts): Promise<number> {
@@ -40,18 +45,55 @@ export async function reconcileCommand(args: string[], interrupts: Interrupts): 
   const offered = await Promise.all(
     (values.db ?? []).map(async (db) => findEndpoint(await findTarget(db, values.config))),
   );
-  const reconciling = reconcileLeases(stateFolder(), {
-    dryRun: values["dry-run"] === true,
-    forget: values.forget ?? [],
-    revive: (work) => revive(work, offered),
-    cancellerFor,
-  });
-  const leases = await Promise.race([reconciling, interrupts.first]);
-  if (!leases) throw new HawserError("ABORTED", "Interrupted. What is not confirmed stays on record.");
+  const [home, dryRun, forget] = [stateFolder(), values["dry-run"] === true, values.forget ?? []];
+  // A mistyped id is refused before anything is done.
+  const recorded = forget.length > 0 ? await viewLeases(home) : [];
+  const unknown = forget.find((id) => !recorded.some((lease) => lease.id === id));
+  if (unknown !== undefined) throw usageError(`No lease ${unknown} is on record.`);
 
-  if (values.json) await printJson({ leases });
-  else await write("stdout", `${clean(leases.map(sentence).join("\n")) || "Nothing to reconcile."}\n`);
-  return leases.some(({ action }) => action === "unconfirmed") ? EXIT_UNCONFIRMED : 0;
+  const problems: string[] = [];
+  async function step<T>(what: string, work: Promise<T[]>): Promise<T[]> {
+    const failed = (error: unknown): T[] => {
+      problems.push(`${what} were not reconciled: ${messageOf(error)}`);
+      return [];
+    };
+    const done = await Promise.race([work.catch(failed), interrupts.first]);
+    if (!done) throw new HawserError("ABORTED", "Interrupted. What is not confirmed stays on record.");
+    return done;
+  }
+  // Processes first, because they could write into a folder, or submit behind a cancel.
+  const trees = await step("Processes", reconcileTrees(home, dryRun));
+  const files = await step("Folders", reconcileFiles(home, dryRun));
+  const leases = await step(
+    "Leases",
+    reconcileLeases(home, { dryRun, forget, revive: (work) => revive(work, offered), cancellerFor }),
+  );
+
+  if (values.json) await printJson({ trees, files, leases, problems });
+  else {
+    const lines = [
+      ...[...trees.filter(({ foreign }) => !foreign).map(aboutTree), ...files.map(aboutFile), ...problems].map(
+        harmless,
+      ),
+      ...leases.map((lease) => clean(sentence(lease))),
+    ];
+    await write("stdout", `${lines.join("\n") || "Nothing to reconcile."}\n`);
+    for (const tree of trees) if (tree.foreign) say(aboutTree(tree));
+  }
+  const unfinished = [...trees, ...files, ...leases].some(
+    ({ action }) => action === "failed" || action === "unconfirmed",
+  );
+  return unfinished || problems.length > 0 ? EXIT_UNFINISHED : 0;
+}
+
+function aboutTree({ action, id, pids, reason }: ReconciledTree): string {
+  const verb = { stopped: "Stopped", "would stop": "Would stop", left: "Left", failed: "Could not stop" }[action];
+  return `${verb} job ${id} (${pids.length === 1 ? `process ${pids[0]}` : `${pids.length} processes`}): ${reason}.`;
+}
+
+function aboutFile({ action, path, reason }: ReconciledFile): string {
+  const verb = { removed: "Removed", "would remove": "Would remove", left: "Left", failed: "Could not remove" }[action];
+  return `${verb} ${path}: ${reason}.`;
 }
 
 function sentence(lease: Reconciled): string {

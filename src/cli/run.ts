@@ -59,6 +59,7 @@ export async function runToEnd(
 function* remarks({ outcome, leftovers, leases, warnings }: Result, { values }: RunArguments): Generator<string> {
   if (!values.json && outcome.kind === "timeout") yield `timed out after ${values.timeout} (--timeout)`;
   if (!values.json && outcome.kind === "idle") yield `no output for ${values["idle-timeout"]} (--idle-timeout)`;
+  if (!values.json && outcome.kind === "stopped") yield "stopped by hawser stop";
   for (const { pid, command, fate } of leftovers.slice(0, MAX_LEFTOVERS_SHOWN)) {
     const line = clean(command.replace(/\s+/g, " "));
     const shown = line.length > MAX_COMMAND_SHOWN ? `${line.slice(0, MAX_COMMAND_SHOWN).toWellFormed()}…` : line;

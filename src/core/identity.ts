@@ -1,4 +1,5 @@
 import { readFileSync, readlinkSync } from "node:fs";
+import { stateFolder } from "./state.js";
 
 /** A pid alone may come to mean another process. With its start time, it cannot. */
 export interface ProcessIdentity {
@@ -40,12 +41,33 @@ export const ADOPTED_SUFFIX = "-bg";
 let id: string | undefined;
 
 /**
- * `v1-PID-START-PIDNAMESPACE-BOOT-NONCE`, with 0 for what the system does not tell. The nonce sets apart
- * worker threads and copies of hawser within one process, each of which is an owner of its own.
+ * `v1-PID-START-PIDNAMESPACE-BOOT-NONCE`, with 0 for what the system does not tell. The nonce starts with a
+ * hash of the state folder. Its rest sets apart worker threads and copies of hawser within one process, each of which
+ * is an owner of its own.
  */
 export function ownerId(): string {
-  id ??= [OWNER_ID_VERSION, process.pid, ...systemIdentity(), Math.random().toString(36).slice(2, 8)].join("-");
+  id ??= [OWNER_ID_VERSION, process.pid, ...systemIdentity(), nonce()].join("-");
   return id;
+}
+
+/** Whether the owner with this id, or of the tree with this marker, keeps its records in `home`. */
+export function isOfStateFolder(idOrMarker: string, home: string): boolean {
+  return parseOwner(idOrMarker)?.id.split("-").at(-1)?.startsWith(hashOf(home)) ?? false;
+}
+
+function nonce(): string {
+  const random = Math.random().toString(36).slice(2, 8);
+  try {
+    return `${hashOf(stateFolder())}${random}`;
+  } catch {
+    return random; // a user without a home has no state folder, and can still run commands
+  }
+}
+
+/** FNV-1a, which spares every command the loading of node:crypto. */
+function hashOf(text: string): string {
+  const hash = Buffer.from(text).reduce((sum, byte) => Math.imul(sum ^ byte, 0x01000193), 0x811c9dc5);
+  return (hash >>> 0).toString(36).padStart(7, "0");
 }
 
 /** What an owner's id, or the marker of one of its trees, says of it. Nothing for any other text. */

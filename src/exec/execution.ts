@@ -134,7 +134,8 @@ export class Execution {
 
     const files = new Scope();
     if (!output.keepSpill) this.output.giveFilesTo(files);
-    const stopReason = this.#stopReason ?? "aborted";
+    // A stop that we did not ask for came from `hawser stop`.
+    const stopReason = this.#stopReason ?? "stopped";
     const result = buildResult({
       end,
       captures,

@@ -5,6 +5,7 @@ import type { CancelledLease } from "../core/cancelled.js";
 import { errnoOf } from "../core/errors.js";
 import { treeLeasesPath } from "../exec/remote.js";
 import { ownerLiveness } from "../process/liveness.js";
+import { namesIn } from "../process/survey/entries.js";
 
 const FORMAT_VERSION = 1;
 /** Past it, only the cancels that went unconfirmed are added. */
@@ -42,8 +43,10 @@ export function takeOutcomes(home: string, marker: string): CancelledLease[] {
 /** Removes the files that no owner is left to read. */
 export async function pruneOutcomes(home: string): Promise<void> {
   const folder = dirname(treeLeasesPath(home, "any"));
-  for (const marker of await fs.readdir(folder).catch(() => [])) {
-    if ((await ownerLiveness(marker)) === "gone") await fs.rm(join(folder, marker), { force: true });
+  // The folder above is listed too, so that neither is a link.
+  const listing = namesIn(dirname(folder)).then(() => namesIn(folder));
+  for (const marker of await listing.catch(() => [])) {
+    if ((await ownerLiveness(marker)) === "gone") await Promise.allSettled([fs.unlink(join(folder, marker))]);
   }
 }
 

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { CancelledLease } from "../core/cancelled.js";
 import { TIMED_OUT, within } from "../core/deadline.js";
-import { HawserError, messageOf } from "../core/errors.js";
+import { messageOf } from "../core/errors.js";
 import { ownerId, parseOwner } from "../core/identity.js";
 import { hasLease, type LeaseRow, listLeases } from "../ledger/leases.js";
 import { Ledger } from "../ledger/ledger.js";
@@ -38,8 +38,6 @@ export type Reconciled =
 export async function reconcileLeases(home: string, reconciler: Reconciler): Promise<Reconciled[]> {
   using ledger = await Ledger.openIfPresent(home);
   const rows = ledger ? listLeases(ledger) : [];
-  const unknown = reconciler.forget.find((id) => !rows.some((row) => row.id === id));
-  if (unknown !== undefined) throw new HawserError("INVALID_OPTION", `No lease ${unknown} is on record.`);
   if (!ledger) return [];
   const done: Reconciled[] = [];
   while (rows.length > 0) {

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
 import { HawserError, messageOf } from "../core/errors.js";
@@ -29,6 +29,7 @@ export class Ledger implements Disposable {
     const path = pathIn(home);
     try {
       const [{ DatabaseSync }] = await Promise.all([import("@photostructure/sqlite"), privateFolder(home, "ledger")]);
+      if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) throw new Error("it is a symbolic link");
       return new Ledger(path, new DatabaseSync(path, { timeout: BUSY_WAIT_MS }));
     } catch (error) {
       throw failure(path, error);

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { MARKER_VARIABLE, ownerId } from "../core/identity.js";
 import { doorAddresses, doorEnvironment } from "./door.js";
+import { KEEPER_LABEL } from "./label.js";
 
 export interface Guardian {
   child: ChildProcess;
@@ -22,7 +23,7 @@ export function spawnGuardian(
   const child = spawn(program, args, {
     argv0: name,
     cwd: "/",
-    env: { ...doorEnvironment(door), [MARKER_VARIABLE]: process.env[MARKER_VARIABLE] },
+    env: { ...doorEnvironment(door), ...KEEPER_LABEL, [MARKER_VARIABLE]: process.env[MARKER_VARIABLE] },
     detached: true,
     stdio: ["ignore", "pipe", "ignore"],
   });

@@ -6,7 +6,9 @@ import { privateFolder, stateFolder } from "../core/state.js";
 import type { Containment } from "./capabilities.js";
 import { Sweep } from "./sweep.js";
 
-const RECORD_VERSION = 1;
+export const RECORD_VERSION = 1;
+/** The records' folder, in the state folder. */
+export const HANDED_OVER = "handed-over";
 
 /** Says that a tree outlives its owner on purpose, so that nothing takes it for a leak. */
 interface HandOverRecord {
@@ -22,7 +24,7 @@ export async function recordHandOver(
   containment: Containment,
   kept: readonly ProcessIdentity[],
 ): Promise<string> {
-  const folder = await privateFolder(stateFolder(), "handed-over");
+  const folder = await privateFolder(stateFolder(), HANDED_OVER);
   await Promise.allSettled((await fs.readdir(folder)).map((name) => removeIfEnded(join(folder, name), marker)));
   const processes = kept.map(({ pid, started }) => ({ pid, started }));
   const record: HandOverRecord = { version: RECORD_VERSION, marker, containment, processes };

@@ -9,7 +9,7 @@ const FIRST_LOOK_MS = 2;
 const SLOWEST_LOOK_MS = 50;
 /** For an inner hawser to remove its dead owner's files. */
 const GUARDIAN_WAIT_MS = 500;
-const GUARDIAN = /^hawser-(launcher|keeper|watchdog)( |$)/;
+export const GUARDIAN = /^hawser-(launcher|keeper|watchdog)( |$)/;
 const CONFIRMING_LOOKS = 3;
 const CONFIRMING_PAUSE_MS = 10;
 const MAX_FREEZE_PASSES = 16;

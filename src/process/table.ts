@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { errnoOf } from "../core/errors.js";
 import { MARKER_VARIABLE, type ProcessStatus, readProcessStatus } from "../core/identity.js";
 import { commandLine } from "./backend.js";
+import { type Label, readLabel } from "./label.js";
 
 /** The system's processes. Every method leaves out those that are gone, and throws when it could not tell. */
 export interface ProcessTable {
@@ -11,6 +12,8 @@ export interface ProcessTable {
   commands(pids: readonly number[]): Promise<Map<number, string>>;
   /** Which of this user's processes among `pids` carry `marker`. Nothing else of an environment is kept. */
   marked(pids: readonly number[], marker: string): Promise<number[]>;
+  /** Of those among `pids` that are this user's and have one. */
+  labels(pids: readonly number[]): Promise<Map<number, Label>>;
 }
 
 const PS_TIMEOUT_MS = 5000;
@@ -31,6 +34,14 @@ export const procTable: ProcessTable = {
       statSync(`/proc/${pid}`).uid === process.geteuid?.() &&
       hasMarker(readFileSync(`/proc/${pid}/environ`, "latin1"), marker);
     return eachVisible(pids, (pid) => (isMarked(pid) ? [pid] : [])).flat();
+  },
+  async labels(pids) {
+    const labelled = (pid: number) => {
+      const own = statSync(`/proc/${pid}`).uid === process.geteuid?.();
+      const label = own && readLabel(readFileSync(`/proc/${pid}/environ`, "latin1"), "\0");
+      return label ? [[pid, label] as const] : [];
+    };
+    return new Map(eachVisible(pids, labelled).flat());
   },
 };
 
@@ -54,23 +65,36 @@ export const psTable: ProcessTable = {
     return new Map(await ps("ww", ["command"], pids));
   },
   async marked(pids, marker) {
-    const own = (await ps("ww", ["uid"], pids)).filter(([, uid]) => Number(uid) === process.geteuid?.());
-    const rows = await ps(
-      "eww",
-      ["command"],
-      own.map(([pid]) => pid),
+    return (await withEnvironments(pids)).filter(([, text]) => hasMarker(text, marker)).map(([pid]) => pid);
+  },
+  async labels(pids) {
+    const [rows, commands] = await Promise.all([withEnvironments(pids), psTable.commands(pids)]);
+    return new Map(
+      rows.flatMap(([pid, text]) => {
+        // Less the arguments, where a search for a marker would look like one.
+        const label = readLabel(text.slice(commands.get(pid)?.length), " ");
+        return label ? [[pid, label] as const] : [];
+      }),
     );
-    return rows.filter(([, text]) => hasMarker(text, marker)).map(([pid]) => pid);
   },
 };
 
 export const processTable = process.platform === "linux" ? procTable : psTable;
 
+async function withEnvironments(pids: readonly number[]): Promise<[number, string][]> {
+  const own = (await ps("ww", ["uid"], pids)).filter(([, uid]) => Number(uid) === process.geteuid?.());
+  return ps(
+    "eww",
+    ["command"],
+    own.map(([pid]) => pid),
+  );
+}
+
 function hasMarker(environment: string, marker: string): boolean {
   return MARKER_ENTRY.exec(environment)?.[1]?.split(":").includes(marker) ?? false;
 }
 
-function eachVisible<T>(pids: readonly number[], read: (pid: number) => T): T[] {
+export function eachVisible<T>(pids: readonly number[], read: (pid: number) => T): T[] {
   return pids.flatMap((pid) => {
     try {
       return [read(pid)];
@@ -82,7 +106,7 @@ function eachVisible<T>(pids: readonly number[], read: (pid: number) => T): T[] 
 }
 
 /** Resolves to each process's pid and its other columns. */
-function ps(style: string, columns: string[], pids: readonly number[] | undefined): Promise<[number, string][]> {
+export function ps(style: string, columns: string[], pids: readonly number[] | undefined): Promise<[number, string][]> {
   if (pids?.length === 0) return Promise.resolve([]);
   const format = ["pid", ...columns].flatMap((column) => ["-o", `${column}=`]);
   const args = pids ? [style, ...format, "-p", pids.join(",")] : [`ax${style}`, ...format];

@@ -2,8 +2,9 @@ import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { serviceEnvironment, serviceProgram } from "../door.js";
+import { NOTES_SUFFIX } from "./stop-note.js";
 
-/** The watchdog's door, until disposed. The file's mode keeps other users out. */
+/** The watchdog's door, until disposed, when the stop notes beside it go too. The file's mode keeps other users out. */
 export function keepDoor(path: string): Disposable {
   const server = createServer({ pauseOnConnect: true }, (caller) => {
     const options = { cwd: "/", env: serviceEnvironment(), detached: true };
@@ -19,5 +20,10 @@ export function keepDoor(path: string): Disposable {
     process.umask(0o077);
     server.listen(path);
   } catch {}
-  return { [Symbol.dispose]: () => void server.close() };
+  return {
+    [Symbol.dispose]() {
+      server.close();
+      rmSync(`${path}${NOTES_SUFFIX}`, { recursive: true, force: true });
+    },
+  };
 }

@@ -18,6 +18,7 @@ import { Sweep } from "../sweep.js";
 import { processTable } from "../table.js";
 import { Outputs } from "./outputs.js";
 import { discardForever, type Started, startCommand } from "./start.js";
+import { takeStopNote } from "./stop-note.js";
 import type { Watchdog } from "./watchdog.js";
 
 /** For a process that let go of the output on its way to exit or exec. */
@@ -135,7 +136,8 @@ export class PortableTree implements Tree {
     this.#started.resolve(started);
     this.#watchdog.watch({ marker, graceMs, root }).catch(() => undefined); // a new one is told when it starts
 
-    const cause = await firstCause;
+    const seen = await firstCause;
+    const cause: TreeCause = takeStopNote(marker) ? { kind: "asked" } : seen;
     const exited = cause.kind === "exit" || cause.kind === "signal";
     const named = exited ? await this.#drain(outputs, sweep) : [];
     outputs.stopClock();
@@ -157,7 +159,7 @@ export class PortableTree implements Tree {
       this.#first.resolve(held);
       const decision = await this.#hold(outputs, sweep);
       if (decision === "hand over") return Promise.allSettled(outputs.open.map(discardForever)).then(() => held);
-      if (decision === "stop") heldCause = { kind: "asked" };
+      if (takeStopNote(marker) || decision === "stop") heldCause = { kind: "asked" };
     }
     outputs.makeRoom();
     const { survivors, warnings } = await sweep.stop(this.#stopGraceMs ?? graceMs);

@@ -17,7 +17,7 @@ export function stateLostError(lost: string[]): HawserError {
 }
 
 /** It says what is known and no more: a SIGKILL may be the kernel's, for memory, or anybody's. */
-export function exitError(engine: EngineName, { outcome, problem, stderr }: LaneEnd): unknown {
+export function exitError(engine: EngineName, { outcome, problem, stderr, killed }: LaneEnd): unknown {
   if (!outcome) return problem;
   const exit = {
     engine,
@@ -31,7 +31,9 @@ export function exitError(engine: EngineName, { outcome, problem, stderr }: Lane
       : outcome.kind === "signal"
         ? `was ended by ${outcome.signal}, which hawser did not send`
         : outcome.kind === "stopped"
-          ? "stopped answering, and was killed"
+          ? killed
+            ? "stopped answering, and was killed"
+            : "was ended by hawser stop"
           : "was lost";
   const message = `${TITLES[engine]}'s helper ${how}.${typeof problem === "string" ? ` ${problem}` : ""}`;
   return Object.assign(new HawserError("ENGINE_EXITED", message), { exit });

@@ -1,0 +1,50 @@
+// What `hawser ps` and `hawser stop` know: this user's jobs, and this state folder's leases.
+import { messageOf } from "../core/errors.js";
+import { jobIdOf, parseOwner } from "../core/identity.js";
+import { listLeases } from "../ledger/leases.js";
+import { Ledger } from "../ledger/ledger.js";
+import { type JobView, viewJobs } from "../process/survey/jobs.js";
+
+export interface LeaseView {
+  id: string;
+  work: string;
+  state: "open" | "unconfirmed";
+  ageMs: number;
+  clientPid: number | null;
+  /** The job that it guards, or else the innermost one that its client is in. */
+  job: string | null;
+  reason: string | null;
+}
+
+export interface View {
+  jobs: JobView[];
+  leases: LeaseView[];
+  /** What could not be read. The lists lack it. */
+  problems: string[];
+}
+
+export async function view(home: string): Promise<View> {
+  const problems: string[] = [];
+  const lacking = (what: string) => (error: unknown) => {
+    problems.push(`${what} cannot be listed: ${messageOf(error)}`);
+    return [];
+  };
+  const jobs = await viewJobs(home).catch(lacking("Jobs"));
+  return { jobs, leases: await viewLeases(home).catch(lacking("Leases")), problems };
+}
+
+export async function viewLeases(home: string): Promise<LeaseView[]> {
+  using ledger = await Ledger.openIfPresent(home);
+  return (ledger ? listLeases(ledger) : []).map(({ id, label, failure, reason, createdMs, client, tree, trees }) => {
+    const marker = /"marker":"(.+?)"/.exec(tree ?? "")?.[1] ?? trees.split(":").at(-1);
+    return {
+      id,
+      work: label,
+      state: failure ? "unconfirmed" : "open",
+      ageMs: Math.max(Date.now() - createdMs, 0),
+      clientPid: parseOwner(client)?.pid ?? null,
+      job: marker ? jobIdOf(marker) : null,
+      reason,
+    };
+  });
+}

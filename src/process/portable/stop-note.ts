@@ -1,0 +1,30 @@
+// How `hawser stop` tells the owner of a portable tree why it ended. A file waits for an owner that is blocked.
+import { promises as fs, lstatSync, unlinkSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { parseOwner } from "../../core/identity.js";
+import { privateFolder } from "../../core/state.js";
+import { doorAddresses } from "../door.js";
+
+/** After the path of the watchdog's door, for the folder of notes. */
+export const NOTES_SUFFIX = ".stops";
+
+export async function leaveStopNote(marker: string): Promise<void> {
+  const folder = notesFolder(marker);
+  await fs.writeFile(join(await privateFolder(dirname(folder), basename(folder)), marker), "", { mode: 0o600 });
+}
+
+export function takeStopNote(marker: string): boolean {
+  const path = join(notesFolder(marker), marker);
+  try {
+    const note = lstatSync(path, { throwIfNoEntry: false });
+    if (!note || note.uid !== process.geteuid?.()) return false;
+    unlinkSync(path);
+    return true;
+  } catch {
+    return false; // the outcome is then the signal or exit that the stop caused
+  }
+}
+
+function notesFolder(marker: string): string {
+  return `${doorAddresses(parseOwner(marker)?.id ?? "").watchdog}${NOTES_SUFFIX}`;
+}

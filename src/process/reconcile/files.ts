@@ -1,0 +1,92 @@
+import { promises as fs } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { errnoOf, messageOf } from "../../core/errors.js";
+import { isOfStateFolder, parseOwner } from "../../core/identity.js";
+import { doorAddresses } from "../door.js";
+import { HANDED_OVER } from "../hand-over.js";
+import { NOTES_SUFFIX } from "../portable/stop-note.js";
+import { namesIn } from "../survey/entries.js";
+import { fateOf } from "../survey/owner.js";
+import { type KeptRecord, readKeptRecords } from "../survey/records.js";
+import { type Survey, survey } from "../survey/survey.js";
+
+export interface ReconciledFile {
+  action: "removed" | "would remove" | "left" | "failed";
+  path: string;
+  reason: string;
+}
+
+/** Nothing, for what is in use. */
+type Verdict = { stale: boolean; reason: string } | undefined;
+
+const leave = (reason: string) => ({ stale: false, reason });
+
+/** Removes dead owners' folders and doors, and the records of kept trees that have ended. */
+export async function reconcileFiles(home: string, dryRun: boolean): Promise<ReconciledFile[]> {
+  const done: ReconciledFile[] = [];
+  const listed = <T>(path: string, listing: Promise<T[]>) =>
+    listing.catch((error: unknown): T[] => {
+      done.push({ action: "left", path, reason: messageOf(error) });
+      return [];
+    });
+  const [owners, door] = [join(home, "owners"), doorAddresses("").watchdog];
+  const owned = [
+    ...(await listed(owners, namesIn(owners))).map((owner) => ({ path: join(owners, owner), owner })),
+    ...(await listed(tmpdir(), sharedEntries(tmpdir(), "hawser-", home))),
+    ...(await listed(dirname(door), sharedEntries(dirname(door), basename(door), home))),
+  ];
+  const records = await listed(join(home, HANDED_OVER), readKeptRecords(home));
+  // After the listing, so that whoever made an entry is either seen or dead.
+  const found = await survey(home);
+  const inUse = new Set(found.trees.map(({ marker }) => marker));
+  const verdicts = [
+    ...owned.map(({ path, owner }) => ({ path, verdict: judgeOwned(owner, found) })),
+    ...records.map((record) => ({ path: record.path, verdict: judgeRecord(record, inUse, found) })),
+  ];
+  for (const { path, verdict } of verdicts) {
+    if (verdict?.stale) done.push(...(await remove(path, verdict.reason, dryRun)));
+    else if (verdict) done.push({ action: "left", path, reason: verdict.reason });
+  }
+  return done;
+}
+
+/** In a folder that is everybody's, only what has the name of one of this state folder's owners. */
+async function sharedEntries(folder: string, prefix: string, home: string) {
+  const names = await fs.readdir(folder).catch((error) => (errnoOf(error) === "ENOENT" ? [] : Promise.reject(error)));
+  return names.flatMap((name) => {
+    const owner = name.slice(prefix.length, name.endsWith(NOTES_SUFFIX) ? -NOTES_SUFFIX.length : undefined);
+    return name.startsWith(prefix) && isOfStateFolder(owner, home) ? [{ path: join(folder, name), owner }] : [];
+  });
+}
+
+function judgeOwned(owner: string, { living, guarded }: Survey): Verdict {
+  if (parseOwner(owner)?.id !== owner) return leave("its name is not that of an owner");
+  const fate = fateOf(owner, living);
+  if (fate.is === "alive") return undefined;
+  if (fate.is === "unknown") return leave(fate.why);
+  return guarded.has(owner) ? leave("its launcher or watchdog will remove it") : { stale: true, reason: fate.how };
+}
+
+function judgeRecord({ marker, processes, fault }: KeptRecord, inUse: Set<string>, { living }: Survey): Verdict {
+  const fate = fateOf(marker, living);
+  if (fate.is === "unknown") return leave(fate.why);
+  if (fate.is === "gone" && fate.earlierBoot) return { stale: true, reason: fate.how };
+  if (fault) return leave(fault);
+  if (inUse.has(marker)) return undefined;
+  const reused = processes.find(({ pid }) => living.has(pid));
+  return { stale: true, reason: `its processes are gone${reused ? `, and another has pid ${reused.pid} now` : ""}` };
+}
+
+async function remove(path: string, reason: string, dryRun: boolean): Promise<ReconciledFile[]> {
+  try {
+    const stat = await fs.lstat(path);
+    if (stat.isSymbolicLink()) return [{ action: "left", path, reason: "it is a symbolic link" }];
+    if (stat.uid !== process.geteuid?.()) return [{ action: "left", path, reason: "it belongs to another user" }];
+    if (!dryRun) await fs.rm(path, { recursive: true, force: true, maxRetries: 2 });
+    return [{ action: dryRun ? "would remove" : "removed", path, reason }];
+  } catch (error) {
+    // Another reconcile came first.
+    return errnoOf(error) === "ENOENT" ? [] : [{ action: "failed", path, reason: messageOf(error) }];
+  }
+}

@@ -1,0 +1,115 @@
+// Every tree of this user's, found from outside: no owner is asked, so it may be blocked or dead.
+import { messageOf } from "../../core/errors.js";
+import { ADOPTED_SUFFIX, jobIdOf, type ProcessStatus, parseOwner } from "../../core/identity.js";
+import type { KeeperPhase } from "../label.js";
+import { GUARDIAN } from "../sweep.js";
+import { processTable } from "../table.js";
+import { membership } from "./membership.js";
+import { type Fate, fateOf } from "./owner.js";
+import { type KeptRecord, readKeptRecords } from "./records.js";
+
+export interface FoundTree {
+  marker: string;
+  /** Its job's. */
+  id: string;
+  fate: Fate;
+  keeper: (ProcessStatus & { phase: KeeperPhase }) | undefined;
+  kept: boolean;
+  adopted: boolean;
+  /** Never empty. Parents first, and with the members of trees inside it. */
+  members: ProcessStatus[];
+  /** Those that are in no tree further in. */
+  own: ProcessStatus[];
+  /** The marker of the tree around it. */
+  within: string | undefined;
+  /** Whether this process is a member. */
+  current: boolean;
+}
+
+export interface Survey {
+  /** Oldest first. */
+  trees: FoundTree[];
+  living: Map<number, ProcessStatus>;
+  /** Of the trees' members. */
+  commands: Map<number, string>;
+  /** The ids of the owners whose launcher or watchdog lives. */
+  guarded: Set<string>;
+  /** Why kept trees cannot be told from others, if so. */
+  recordsFault: string | undefined;
+}
+
+export async function survey(home: string, table = processTable): Promise<Survey> {
+  const all = (await table.read()).filter(({ ended }) => !ended);
+  all.sort((a, b) => a.started - b.started || a.pid - b.pid);
+  const living = new Map(all.map((status) => [status.pid, status]));
+  const labels = await table.labels([...living.keys()]);
+  const commands = await table.commands([...labels.keys()]);
+  // After the processes, so that an owner that was dead by then has written every record that it ever will.
+  const { records, recordsFault } = await readKeptRecords(home).then(
+    (records) => ({ records, recordsFault: undefined }),
+    (error: unknown) => ({ records: [] as KeptRecord[], recordsFault: messageOf(error) }),
+  );
+
+  const clues = { markers: new Map<number, string[]>(), keepers: new Map<number, string>() };
+  const keepers = new Map<string, FoundTree["keeper"]>();
+  const guarded = new Set<string>();
+  for (const [pid, { trees, keeps, guards }] of labels) {
+    const [status, role] = [living.get(pid), GUARDIAN.exec(commands.get(pid) ?? "")?.[1]];
+    if (trees.length > 0) clues.markers.set(pid, trees.filter(isMarker));
+    if (role && role !== "keeper" && guards) guarded.add(guards);
+    if (role !== "keeper" || !status || !keeps || !isMarker(keeps.marker)) continue;
+    clues.keepers.set(pid, keeps.marker);
+    keepers.set(keeps.marker, { ...status, phase: keeps.phase });
+  }
+  for (const { marker, processes } of records) {
+    const fate = fateOf(marker, living);
+    if (!isMarker(marker) || fate.is === "unknown" || (fate.is === "gone" && fate.earlierBoot)) continue;
+    for (const { pid, started } of processes) {
+      if (living.get(pid)?.started === started && !clues.markers.has(pid)) clues.markers.set(pid, [marker]);
+    }
+  }
+
+  const recorded = new Set(records.map(({ marker }) => marker));
+  const trees = gather(membership(all, clues)).map((tree): FoundTree => {
+    const [fate, keeper] = [fateOf(tree.marker, living), keepers.get(tree.marker)];
+    const kept = recorded.has(tree.marker) || keeper?.phase === "kept";
+    // The command of a portable tree is its owner's child, and leftovers are not.
+    const leftOver = fate.is === "alive" && !tree.members.some(({ parent }) => parent === fate.owner.pid);
+    const adopted = !kept && (keeper ? keeper.phase === "holding" : leftOver);
+    const current = tree.members.some(({ pid }) => pid === process.pid);
+    return {
+      ...tree,
+      id: jobIdOf(tree.marker) + (adopted ? ADOPTED_SUFFIX : ""),
+      fate,
+      keeper,
+      kept,
+      adopted,
+      current,
+    };
+  });
+  const unnamed = trees.flatMap(({ own }) => own.flatMap(({ pid }) => (commands.has(pid) ? [] : [pid])));
+  for (const [pid, command] of await table.commands(unnamed)) commands.set(pid, command);
+  trees.sort((a, b) => startOf(a) - startOf(b));
+  return { trees, living, commands, guarded, recordsFault };
+}
+
+export function startOf({ members }: FoundTree): number {
+  return members.reduce((earliest, { started }) => Math.min(earliest, started), Infinity);
+}
+
+function isMarker(text: string): boolean {
+  return /\.\d{1,15}$/.test(text) && parseOwner(text) !== undefined;
+}
+
+function gather(found: ReadonlyMap<ProcessStatus, readonly string[]>) {
+  const trees = new Map<string, Pick<FoundTree, "marker" | "members" | "own" | "within">>();
+  for (const [status, markers] of found) {
+    for (const [depth, marker] of markers.entries()) {
+      const tree = trees.get(marker) ?? { marker, members: [], own: [], within: markers[depth - 1] };
+      trees.set(marker, tree);
+      tree.members.push(status);
+      if (depth === markers.length - 1) tree.own.push(status);
+    }
+  }
+  return [...trees.values()];
+}
