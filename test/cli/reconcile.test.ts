@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { ownerId, readProcessStatus } from "../../src/core/identity.js";
@@ -67,6 +67,7 @@ test("it leaves a tree that is in its grace period, and the tree that it is in",
   await crash(crashed.owner);
   plant(`${folder}/go`);
   await expect.poll(() => existsSync(`${folder}/done`)).toBe(true);
+  expect(readFileSync(`${folder}/said`, "utf8")).toMatch(new RegExp(`Left job ${crashed.id} .*is a part of it`));
   expect([graced.marker.pids().length, crashed.marker.pids().length]).toEqual([1, 1]);
   expect((await reconcile()).trees).toContainEqual(
     expect.objectContaining({ id: graced.id, action: "left", reason: expect.stringContaining("is stopping it") }),
