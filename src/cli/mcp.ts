@@ -56,6 +56,8 @@ export async function mcpCommand(args: string[], interrupts: Interrupts): Promis
   setFlagsFromString("--enable-experimental-regexp-engine-on-excessive-backtracks");
   if (process.stdin.isTTY) say("waiting for an MCP client on stdin. See: hawser mcp --help");
 
+  const { host, shell } = parsed.values;
+  if (host || shell !== undefined) settings.shells = (await import("./mcp-host.js")).hostedShells(settings.cwd, shell);
   const { serve } = await import("../mcp/serve.js");
   let errors = 0;
   const served = serve(settings, databases, interrupts.first, ({ message }) => {
@@ -91,7 +93,6 @@ function settingsOf({ values, operands, rest = [] }: Parsed<typeof FLAGS>): defa
   }
   return {
     cwd: directory(values.cwd ?? "."),
-    host: values.host || values.shell !== undefined ? { shell: values.shell } : undefined,
     waitMs,
     timeoutMs: duration("--timeout", values.timeout, 1) ?? defaults.DEFAULT_TIMEOUT_MS,
     maxOutputBytes: maxOutputBytes ?? defaults.DEFAULT_MAX_OUTPUT_BYTES,

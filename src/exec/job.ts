@@ -42,6 +42,8 @@ export class LocalJob implements Job {
   readonly id: string;
   readonly result: Promise<Result>;
   onDispose: (() => void) | undefined;
+  /** Somebody reads the whole output after the end. The spill files stay until this resolves. */
+  lastReader: Promise<void> | undefined;
   readonly #execution: Execution;
   readonly #command: string;
   readonly #startedAt = performance.now();
@@ -211,9 +213,10 @@ export class LocalJob implements Job {
     checkNames("option", options, ["graceMs", "keepOutput"]);
     const { plan, output } = this.#execution;
     const graceMs = period("graceMs", options.graceMs, plan.tree.graceMs);
-    if (!options.keepOutput && !plan.output.keepSpill) output.discardFiles();
+    if (!options.keepOutput && !plan.output.keepSpill && !this.lastReader) output.discardFiles();
     if (this.running) this.#execution.stop("stopped", graceMs);
     const result = await this.result;
+    await this.lastReader;
     if (!options.keepOutput) await result.dispose();
     return result;
   }

@@ -4,6 +4,8 @@ import { HawserError } from "../core/errors.js";
 import { encodeFrame, readFrames } from "../core/frames.js";
 import { encodeError, type RpcError } from "./protocol.js";
 
+const MAX_ID_CHARACTERS = 256;
+
 export type Params = Record<string, unknown>;
 
 interface Message {
@@ -80,8 +82,10 @@ export class Peer {
 
   #hear({ jsonrpc, id, method, params = {}, result, error }: Message): void {
     if (jsonrpc !== "2.0" || typeof params !== "object" || params === null) throw new TypeError("not JSON-RPC 2.0");
+    if (typeof id === "string" ? id.length > MAX_ID_CHARACTERS : id !== undefined && typeof id !== "number")
+      throw new TypeError("a bad id");
     if (typeof method === "string") {
-      void this.#answer(id, method, params);
+      this.#answer(id, method, params).catch(() => this.socket.destroy());
       return;
     }
     const answer = this.#pending.get(id);

@@ -4,9 +4,9 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import { deferred } from "../core/deferred.js";
 import { packageFile } from "../core/package.js";
 import { reconcileSoon } from "../exec/reconcile-soon.js";
+import { createShell } from "../shell/shell.js";
 import { Databases, type ServedDatabase } from "./databases.js";
-import { Session, type Settings } from "./session.js";
-import { hostedShells, localShell } from "./shells.js";
+import { Session, type Settings, type Shells } from "./session.js";
 import { register } from "./tool.js";
 import { jobListTool } from "./tools/job-list.js";
 import { jobReadTool } from "./tools/job-read.js";
@@ -25,13 +25,18 @@ export async function serve(
 ): Promise<void> {
   // Closed last, so that a server that is slow to confirm a cancel keeps no command alive.
   await using databases = new Databases(given);
-  await using shells = settings.host ? hostedShells(settings) : localShell(settings);
+  await using shells = settings.shells ?? localShell(settings.cwd);
   const session = new Session(shells, settings);
   reconcileSoon();
   const transport = new WatchedTransport();
   const connection = serveStdio(() => createServer(session, databases), { transport, onerror });
   await Promise.race([transport.closed.promise, stop]);
   await connection.close();
+}
+
+function localShell(cwd: string): Shells {
+  const shell = createShell({ cwd });
+  return { current: () => shell, [Symbol.asyncDispose]: shell.close };
 }
 
 /** The SDK makes a second server for a client that probes for a newer protocol, so the session lies outside. */

@@ -2,7 +2,6 @@ import { HawserError } from "../core/errors.js";
 import type { Job } from "../exec/job-types.js";
 import type { Result, RunOptions } from "../exec/types.js";
 import type { Shell } from "../shell/types.js";
-import type { Shells } from "./shells.js";
 
 export const DEFAULT_WAIT_MS = 30_000;
 /** Clients give up on a call after 60 s. The rest is for the work around the wait. */
@@ -11,11 +10,16 @@ export const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 /** Under the library's default, because clients cap the size of a tool's result. */
 export const DEFAULT_MAX_OUTPUT_BYTES = 30 * 1024;
 
+/** Where a session's commands run. */
+export interface Shells extends AsyncDisposable {
+  current(): Shell;
+}
+
 export interface Settings {
   /** Where the shell starts. */
   cwd: string;
-  /** Have the host run the commands, in the shell of this name or in a new one. */
-  host: { shell: string | undefined } | undefined;
+  /** Default: a local shell. */
+  shells?: Shells | undefined;
   waitMs: number;
   timeoutMs: number;
   maxOutputBytes: number;

@@ -1,4 +1,5 @@
 import { clean, completeLength, everyFrame } from "./clean.js";
+import { withinPatternLimit } from "./pattern-limit.js";
 import type { Recorder } from "./recorder.js";
 
 const LF = 0x0a;
@@ -22,6 +23,8 @@ export class TextFinder {
   #scanned: number;
   #newest: Buffer;
   #liveMatch: number | undefined;
+  /** It is for the waiter, and not for whoever brought the output. */
+  #failure: unknown;
 
   constructor(recorder: Recorder, pattern: Pattern, cursor: number) {
     this.#recorder = recorder;
@@ -38,15 +41,20 @@ export class TextFinder {
 
   /** Call with all that the recorder gets, just after it. Returns whether there has been a match. */
   push(chunk: Buffer): boolean {
-    if (this.#liveMatch !== undefined) return true;
+    if (this.#liveMatch !== undefined || this.#failure) return true;
     const bytes = Buffer.concat([this.#newest, chunk]);
     this.#newest = bytes.subarray(-this.#overlap);
-    this.#liveMatch = this.#scan(this.#recorder.total - bytes.length, bytes);
-    return this.#liveMatch !== undefined;
+    try {
+      this.#liveMatch = this.#scan(this.#recorder.total - bytes.length, bytes);
+    } catch (error) {
+      this.#failure = error;
+    }
+    return this.#liveMatch !== undefined || this.#failure !== undefined;
   }
 
   /** Scans one more part. Resolves to the end of the line with the first match, as far as that has arrived. */
   async next(): Promise<number | undefined> {
+    if (this.#failure) throw this.#failure;
     if (!this.behind) return this.#liveMatch;
     const wanted = Math.max(this.#start, this.#scanned - this.#overlap);
     const { from, bytes } = await this.#recorder.read(wanted, this.#overlap + SCAN_BYTES);
@@ -56,6 +64,10 @@ export class TextFinder {
   }
 
   #scan(from: number, bytes: Buffer): number | undefined {
+    return withinPatternLimit(this.#pattern, () => this.#endOfMatch(from, bytes));
+  }
+
+  #endOfMatch(from: number, bytes: Buffer): number | undefined {
     // Keeps `^` from matching where only our view begins.
     const lead = from > this.#start ? "…" : "";
     const matchesBy = (end: number) => this.#matches(lead + bytes.toString("utf8", 0, end));
@@ -91,14 +103,18 @@ export async function findLines(recorder: Recorder, pattern: Pattern, cursor: nu
     last = from + bytes.length >= until;
     const lines = bytes.lastIndexOf(LF) + 1;
     const part = last || lines === 0 ? bytes : bytes.subarray(0, lines);
-    // Line by line is far slower, so only where there is something to find.
-    for (let at = indexIn(shown(part), inAnyLine) < 0 ? part.length : 0, end = 0; at < part.length; at = end) {
-      if (found.matches.length === maxMatches) return { ...found, cursor: from + at, more: true };
-      end = part.indexOf(LF, at) + 1 || part.length;
-      const line = shown(part.subarray(at, end)).replace(/\n$/, "");
-      const index = indexIn(line, pattern);
-      if (index >= 0) found.matches.push({ cursor: from + at, text: around(line, index) });
-    }
+    const fullAt = withinPatternLimit(pattern, () => {
+      // Line by line is far slower, so only where there is something to find.
+      for (let at = indexIn(shown(part), inAnyLine) < 0 ? part.length : 0, end = 0; at < part.length; at = end) {
+        if (found.matches.length === maxMatches) return at;
+        end = part.indexOf(LF, at) + 1 || part.length;
+        const line = shown(part.subarray(at, end)).replace(/\n$/, "");
+        const index = indexIn(line, pattern);
+        if (index >= 0) found.matches.push({ cursor: from + at, text: around(line, index) });
+      }
+      return undefined;
+    });
+    if (fullAt !== undefined) return { ...found, cursor: from + fullAt, more: true };
     // An unfinished line is searched again next time, and one longer than a part in pieces that overlap.
     if (last) found.cursor = from + (recorder.ended ? bytes.length : lines);
     else found.cursor = from + (lines || Math.max(bytes.length - MAX_LINE_SHOWN, 1));

@@ -279,6 +279,14 @@ test("a search gets through tens of millions of lines", async () => {
   expect((await started.search(/^needle$/)).matches).toEqual([{ cursor: 6e7, text: "needle" }]);
 });
 
+test("a pattern that would never finish is given up, in a search and in output that is still to come", async () => {
+  const started = job(`read; echo ${"a".repeat(60)}!; sleep 30`, { interactive: true });
+  const waited = expect(started.waitFor({ text: /(a+)+$/i })).rejects.toMatchObject({ code: "INVALID_OPTION" });
+  await started.write("\n");
+  await waited;
+  await expect(started.search(/(a+)+$/i)).rejects.toMatchObject({ code: "INVALID_OPTION" });
+});
+
 test("a reader that is stopped is not waiting for input", async () => {
   const started = job("read", { interactive: true });
   await started.waitFor({ input: true });

@@ -148,6 +148,29 @@ describe("many clients", () => {
     expect([(await mine.result).outcome.kind, (await theirs.status()).running]).toEqual(["stopped", true]);
   });
 
+  test("a watcher takes neither a job's output nor, by closing, a job that waits for its client", async () => {
+    const [owner, watcher] = [await shell(), await shell()];
+    const [finished, waiting] = [owner.start("seq 100000"), owner.start("sleep 60")];
+    await finished.result;
+    await (await (await watcher.job(finished.id)).result).dispose();
+    expect((await finished.read()).missedBytes).toBe(0);
+    owner.disconnect();
+    await expect.poll(() => watcher.jobs()).toHaveLength(2);
+    for (const job of await watcher.jobs()) await job.read();
+    await watcher.close();
+    expect((await (await (await shell()).job(waiting.id)).status()).running).toBe(true);
+  });
+
+  test("a detached job keeps its whole input after its client, and its whole log after a dispose", async () => {
+    const [first, second] = [await shell(), await shell()];
+    const { id } = first.start("sleep 0.3; cat; sleep 60", { detached: true, stdin: numbers(400000) });
+    await first.close();
+    const job = await second.job(id);
+    await job.waitFor({ text: "400000" });
+    await job.dispose();
+    expect((await startProcess([process.execPath, CLI, "logs", id]).ended).stdout === numbers(400000)).toBe(true);
+  });
+
   test("stdin streams from the client, whose own error is the cause", async () => {
     const client = await shell();
     expect((await client.run("wc -c", { stdin: Buffer.alloc(40e6) })).output.text).toBe("40000000\n");
@@ -242,6 +265,7 @@ describe("the protocol", () => {
 
   test.each([
     ["garbage", "GET / HTTP/1.1\r\n\r\n"],
+    ["an id that cannot be sent back", `{"jsonrpc":"2.0","method":"ping","id":${"[".repeat(1e5)}${"]".repeat(1e5)}}\n`],
     ["JSON that is no message", "null\n"],
     ["a frame past the limit", "x".repeat(17 * 2 ** 20)],
   ])("%s ends that connection alone", async (_, bytes) => {
@@ -257,9 +281,12 @@ describe("the protocol", () => {
     const pid = await hostPid(client);
     const job = client.start("seq 1000000; read; head -c 50000000 /dev/zero", { interactive: true });
     await job.waitFor({ text: "1000000" });
+    const finished = client.start("seq 150000", { maxOutputBytes: 1e6 });
+    await finished.result;
     const before = residentMiB(pid);
     const { send } = byHand();
     send("open", { protocol: 1, cwd: "/" });
+    for (let count = 0; count < 300; count++) send("result", { id: finished.id });
     for (let count = 0; count < 3000; count++) send("read", { id: job.id, options: { maxBytes: 1e6 } });
     send("start", { command: "yes", observe: true });
     await pause(2000);

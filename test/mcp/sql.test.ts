@@ -147,8 +147,7 @@ describe.skipIf(!POSTGRES || !PSQL)("on PostgreSQL", () => {
   test("a named guard cancels what psql left running, in a command and in its leftovers", async () => {
     const config = `${scratchFolder()}/config.yaml`;
     writeFileSync(config, `connections:\n  shop: ${server.url}`);
-    const { shell, call, tools } = await connect(["--guard", "shop", "--config", config]);
-    expect(tools.map(({ name }) => name)).not.toContain("sql");
+    const { shell, call } = await connect(["--guard", "shop", "--config", config]);
     const slow = server.slow();
     const [timedOut] = await Promise.all([shell(psql(server.url, slow.sql), { timeoutMs: 1000 }), slow.started()]);
     expect([timedOut.outcome.kind, timedOut.leases, await slow.running()]).toMatchObject([

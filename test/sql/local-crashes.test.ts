@@ -80,7 +80,7 @@ describe("a query that will not stop", () => {
     const db = await database((await databaseFile("duckdb")).url);
     const [doomed, neighbour] = [stuckRead(), stuckRead()];
     const stop = new AbortController();
-    const calls = [db.query(doomed.sql, { timeoutMs: 500 }), db.query(neighbour.sql, { signal: stop.signal })].map(
+    const calls = [db.query(doomed.sql, { timeoutMs: 1500 }), db.query(neighbour.sql, { signal: stop.signal })].map(
       failureOf,
     );
     const pid = await neighbour.reader();

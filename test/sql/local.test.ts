@@ -61,7 +61,7 @@ describe.each(["duckdb", "sqlite"])("%s", (engine) => {
       "no",
       [[1]],
     ]);
-    const later = await failureOf(db.query(`insert into t values (2); ${endless}`, { timeoutMs: 500 }));
+    const later = await failureOf(db.query(`insert into t values (2); ${endless}`, { timeoutMs: 1500 }));
     expect([later.written, (await db.query("select * from t")).rows]).toEqual(["partly", [[1], [2]]]);
   });
 

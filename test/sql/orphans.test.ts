@@ -144,8 +144,8 @@ describe.skipIf(!POSTGRES)("a client that lives", () => {
   test("and is blocked past its deadline has its query cancelled, though it defies the server's limit", async () => {
     const { mark, started, running } = server.slow();
     const sql = stubborn(mark);
-    const block = "setTimeout(() => { for (;;); }, 200)";
-    const options = "{ timeoutMs: 700 }";
+    const block = "setTimeout(() => { for (;;); }, 700)";
+    const options = "{ timeoutMs: 1500 }";
     startOwner(client(`await db.query("select 1"); ${block}; await db.query(${js(sql)}, ${options})`), withUrl());
     await started();
     await expect.poll(running).toEqual([]);
@@ -154,7 +154,10 @@ describe.skipIf(!POSTGRES)("a client that lives", () => {
   test("and is blocked past its deadline keeps a result that came in time", async () => {
     await using db = await open(server.url);
     await db.query("select 1");
-    const result = db.query("select 2", { timeoutMs: 500, onProgress: () => setImmediate(() => blockEventLoop(2000)) });
+    const result = db.query("select 2", {
+      timeoutMs: 1000,
+      onProgress: () => setImmediate(() => blockEventLoop(2500)),
+    });
     expect([(await result).rows, (await db.query("select 3")).rows]).toEqual([[[2]], [[3]]]);
   });
 

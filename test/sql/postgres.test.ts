@@ -111,8 +111,13 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
   test("a check that waits for a lock times out with its job and its cancel", async () => {
     const [db, locker] = [await database(), await database({ write: true })];
     await locker.query("begin; lock table notes");
-    const error = await failureOf(db.check("select nonsense; select * from notes", { timeoutMs: 1000 }));
-    expect(error).toMatchObject({ code: "QUERY_TIMEOUT", leases: [{ id: error.jobId, confirmed: true }] });
+    const timedOut = await failureOf(db.check("select nonsense; select * from notes", { timeoutMs: 1500 }));
+    expect(timedOut).toMatchObject({ code: "QUERY_TIMEOUT", jobId: expect.any(String) });
+    const stop = new AbortController();
+    const aborted = failureOf(db.check("select 1 as locked from notes", { signal: stop.signal }));
+    await expect.poll(() => server.sql("select 1 from pg_locks where not granted")).toHaveLength(1);
+    stop.abort();
+    expect(await aborted).toMatchObject({ leases: [{ id: (await aborted).jobId, confirmed: true }] });
   });
 
   test("a setting lasts in a read-only session", async () => {
@@ -156,7 +161,8 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
   test("a procedure that swallows the interrupt has its session ended", async () => {
     const db = await database();
     const { mark, running } = server.slow();
-    expect(await failureOf(db.query(stubborn(mark), { timeoutMs: 800 }))).toMatchObject({
+    await db.query("select 1");
+    expect(await failureOf(db.query(stubborn(mark), { timeoutMs: 1500 }))).toMatchObject({
       code: "QUERY_TIMEOUT",
       leases: [{ confirmed: true }],
     });

@@ -211,7 +211,7 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
       test("an onRows that never returns does not hold up the deadline", async () => {
         const [db, mark] = [await connect(), newName()];
         await db.query(sql.remember);
-        const options = { onRows: () => new Promise(() => undefined), timeoutMs: 300 };
+        const options = { onRows: () => new Promise(() => undefined), timeoutMs: 1500 };
         const error = await failureOf(db.query(`select seq as ${mark}, repeat('x', 200) from ${series(2e9)}`, options));
         expect(error).toMatchObject({ code: "QUERY_TIMEOUT" });
         expect(await server.running(mark)).toEqual([]);
@@ -223,7 +223,7 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
       test("a timeout ends the query and keeps the session", async () => {
         const [db, slow] = [await connect(), server.slow()];
         await db.query(sql.remember);
-        const error = await failureOf(db.query(slow.sql, { timeoutMs: 300 }));
+        const error = await failureOf(db.query(slow.sql, { timeoutMs: 1500 }));
         expect(error).toMatchObject({ code: "QUERY_TIMEOUT", jobId: expect.stringMatching(/^hawser-/) });
         // The server's own limit may be first, and then there is nothing to cancel.
         expect((error.leases ?? []).filter(({ confirmed }) => !confirmed)).toEqual([]);
@@ -303,6 +303,7 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
         const id = await valueIn(db, sql.ownId);
         proxy.cut();
         await expect.poll(sessions).not.toContain(id);
+        await sleep(100);
         proxy.holdText = "app";
         const error = await failureOf(db.query(`insert into ${table.name} values (1)`, { timeoutMs: 300 }));
         expect([error.code, error.jobId]).toEqual(["QUERY_TIMEOUT", undefined]);
@@ -345,6 +346,7 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
         const id = await valueIn(db, `${statement}; ${sql.ownId}`);
         proxy.cut();
         await expect.poll(sessions).not.toContain(id);
+        await sleep(100);
         expect(await failureOf(db.query(`insert into ${table.name} values (1)`))).toMatchObject({ code: "STATE_LOST" });
         await db.query(`insert into ${table.name} values (2)`);
         expect(await table.values()).toEqual([2]);

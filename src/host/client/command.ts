@@ -11,8 +11,10 @@ import type { Params } from "../peer.js";
 import { encodeBytes, encodeEnv, encodeOptions, ObserverFailed } from "../protocol.js";
 import { selfContainedGuard } from "./guard.js";
 import type { HostLink } from "./link.js";
-import { CHUNK_BYTES, StdinSource } from "./stdin.js";
+import { StdinSource } from "./stdin.js";
 
+/** More goes piece by piece, and so only while the client is there. */
+const MAX_INLINE_BYTES = 8 * 1024 * 1024;
 const ACKNOWLEDGE_BYTES = 32 * 1024;
 
 /** The part of a command that stays in the client: its observers, its input and its signal. */
@@ -30,13 +32,21 @@ export class RemoteCommand {
   constructor(link: HostLink, command: Command, options: RunOptions, job: { detached: boolean } | undefined) {
     const { output, tree } = plan(command, options, { job: job !== undefined, shell: { cwd: "/", env: {} } });
     const { onOutput, onBytes, signal, stdin, env, lease, guard, config, ...plain } = options;
-    const size = typeof stdin === "string" ? stdin.length : ArrayBuffer.isView(stdin) ? stdin.byteLength : Infinity;
+    const size =
+      typeof stdin === "string" ? Buffer.byteLength(stdin) : ArrayBuffer.isView(stdin) ? stdin.byteLength : Infinity;
+    if (job?.detached && stdin !== undefined && size > MAX_INLINE_BYTES) {
+      const message = `A detached job's stdin must be text or bytes, up to ${MAX_INLINE_BYTES} of them. Have the command read a file.`;
+      throw new HawserError("INVALID_OPTION", message);
+    }
     this.#link = link;
     this.#signal = signal;
-    this.#stdin = stdin !== undefined && size > CHUNK_BYTES ? new StdinSource(stdin) : undefined;
+    this.#stdin = stdin !== undefined && size > MAX_INLINE_BYTES ? new StdinSource(stdin) : undefined;
     const events = { onFailure: (reason: unknown) => this.#fail(reason), onDrain: () => this.#acknowledge() };
     this.#observers = (onOutput || onBytes) && new ObserverQueue(output, output.observerTimeoutMs, events);
-    const inline = stdin === undefined || this.#stdin ? undefined : encodeBytes(stdin as string | Uint8Array);
+    const inline =
+      stdin === undefined || this.#stdin
+        ? undefined
+        : encodeBytes(typeof stdin === "string" ? Buffer.from(stdin) : (stdin as Uint8Array));
     const sent = { ...encodeOptions(plain), env: encodeEnv(env), stdin: inline, lease: lease && encodeOptions(lease) };
     const params = {
       ...{ id: this.id, command, options: sent, ...job, aborted: signal?.aborted },

@@ -147,7 +147,7 @@ export class RemoteJob implements Job {
   }
 
   #call<Answer>(method: string, params: Params = {}, onSent?: (id: number) => void): Promise<Answer> {
-    if (!this.#claimed) this.#link.notify("claim", { id: this.id });
+    if (!this.#claimed) this.#link.notify("claim", { id: this.id, borrow: true });
     this.#claimed = true;
     return this.#link.request(method, { id: this.id, ...params }, onSent);
   }

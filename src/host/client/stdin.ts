@@ -2,7 +2,7 @@ import { invalid } from "../../core/validate.js";
 import type { RunOptions } from "../../exec/types.js";
 
 /** Well under a frame, also as base64. */
-export const CHUNK_BYTES = 1024 * 1024;
+const CHUNK_BYTES = 1024 * 1024;
 
 export function chunksOf(data: unknown): Uint8Array[] {
   if (typeof data !== "string" && !ArrayBuffer.isView(data)) throw invalid("Input", "a Uint8Array or a string", data);
@@ -19,6 +19,8 @@ export class StdinSource {
   readonly #source: NonNullable<RunOptions["stdin"]>;
   readonly #chunks = this.#read();
   #finished = false;
+  /** A source may never yield, and the host is owed an answer. */
+  #answerNow: (() => void) | undefined;
 
   constructor(source: NonNullable<RunOptions["stdin"]>) {
     this.#source = source;
@@ -26,7 +28,10 @@ export class StdinSource {
 
   async next(): Promise<Uint8Array | undefined> {
     try {
-      const { value, done } = await this.#chunks.next();
+      const { value, done } = await new Promise<IteratorResult<Uint8Array, void>>((resolve, reject) => {
+        this.#answerNow = () => resolve({ value: undefined, done: true });
+        this.#chunks.next().then(resolve, reject);
+      });
       this.#finished = done === true;
       return value ?? undefined;
     } catch (cause) {
@@ -37,6 +42,7 @@ export class StdinSource {
 
   release(): void {
     if (this.#finished) return;
+    this.#answerNow?.();
     (this.#source as { destroy?: () => void }).destroy?.();
     this.#chunks.return().catch(() => undefined);
   }

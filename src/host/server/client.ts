@@ -1,11 +1,14 @@
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { within } from "../../core/deadline.js";
 import { deferred } from "../../core/deferred.js";
 import { HawserError, messageOf } from "../../core/errors.js";
 import { throwFailures } from "../../core/scope.js";
 import { warn } from "../../core/settings.js";
-import { checkNames, period, systemText } from "../../core/validate.js";
+import { byteCount, checkNames, period, systemText } from "../../core/validate.js";
+import type { LocalJob } from "../../exec/job.js";
+import type { ReadOptions } from "../../exec/job-types.js";
 import { closedError } from "../../shell/core.js";
 import type { ShellOptions } from "../../shell/types.js";
 import { type Params, Peer } from "../peer.js";
@@ -19,12 +22,17 @@ import {
   UnknownMethod,
 } from "../protocol.js";
 import { Commands } from "./commands.js";
-import { JOB_METHODS, PAGING_METHODS } from "./job-methods.js";
+import { JOB_METHODS, LONG_ANSWERS, PAGING_METHODS } from "./job-methods.js";
 import type { Entry, Holder, HostedShell, Registry } from "./registry.js";
 
 const MAX_PENDING_REQUESTS = 4096;
 /** With so much unread, nothing more is taken from the client. */
 const MAX_UNREAD_BYTES = 1024 * 1024;
+/** A client at its limit needs these to get below it. */
+const RELIEVING = ["abort", "cancel", "outputTaken", "observerFailed", "ping", "stop", "dispose", "close"];
+/** For the text of all of a client's waits together. */
+const MAX_AWAITED_BYTES = 64 * 1024 * 1024;
+const FLUSH_WAIT_MS = 1000;
 const OPEN_PARAMS = ["protocol", "name", "cwd", "env", "maxFinishedJobs", "reconnectGraceMs"];
 
 /** One connection to the host, and its shell. */
@@ -39,6 +47,7 @@ export class Client implements Holder {
   #opened: { shell: HostedShell; commands: Commands } | undefined;
   #closed = false;
   #pendingCount = 0;
+  #awaitedBytes = 0;
   #paging: Promise<unknown> = Promise.resolve();
   #drained = deferred();
 
@@ -46,7 +55,7 @@ export class Client implements Holder {
     this.#registry = registry;
     this.#peer = new Peer(socket, {
       maxFrameBytes: { in: MAX_REQUEST_BYTES, out: Infinity },
-      handle: (method, params, id) => this.#count(() => this.#handle(method, params, id)),
+      handle: (method, params, id) => this.#count(method, () => this.#handle(method, params, id)),
       lost: () => new Error("its client has gone"),
     });
     socket.on("data", () => socket.writableLength > MAX_UNREAD_BYTES && socket.pause());
@@ -64,12 +73,21 @@ export class Client implements Holder {
       .then(() => this.#leave());
   }
 
-  disconnect(): void {
-    this.#peer.socket.destroy();
+  /** After a moment for the answers that are ready. */
+  async disconnect(): Promise<void> {
+    const { socket } = this.#peer;
+    await within(
+      FLUSH_WAIT_MS,
+      nextTurn()
+        .then(() => this.#paging)
+        .then(() => new Promise((sent) => socket.write("", sent))),
+    );
+    socket.destroy();
+    await this.left;
   }
 
-  async #count(work: () => unknown): Promise<unknown> {
-    if (this.#pendingCount >= MAX_PENDING_REQUESTS) {
+  async #count(method: string, work: () => unknown): Promise<unknown> {
+    if (this.#pendingCount >= MAX_PENDING_REQUESTS * (RELIEVING.includes(method) ? 4 : 1)) {
       throw new HawserError(
         "INVALID_OPTION",
         `A client may have ${MAX_PENDING_REQUESTS} requests under way, and no more.`,
@@ -105,7 +123,7 @@ export class Client implements Holder {
       case "release":
         return this.#release(commands, id);
       case "claim":
-        return this.#registry.claim(this.#registry.find(id), this);
+        return this.#registry.claim(this.#registry.find(id), this, params.borrow === true);
       case "jobs":
         return Promise.all(
           this.#registry.entries.filter((entry) => params.all || this.#sees(entry, shell)).map(listed),
@@ -149,11 +167,27 @@ export class Client implements Holder {
       return wait.signal;
     };
     const call = () => table[method]?.(job, params, signal);
+    const bytes = method === "waitFor" ? this.#reserve(job, params) : 0;
     try {
-      return await (table === PAGING_METHODS ? this.#whenRead(call) : call());
+      if (table === PAGING_METHODS) return await this.#whenRead(call);
+      const answer = await call();
+      return await (LONG_ANSWERS.includes(method) ? this.#whenRead(() => answer) : answer);
     } finally {
+      this.#awaitedBytes -= bytes;
       if (wait) this.#waits.delete(requestId);
     }
+  }
+
+  #reserve({ plan }: LocalJob, { options }: Params): number {
+    const bytes = byteCount("maxBytes", (options as ReadOptions | undefined)?.maxBytes, plan.output.maxOutputBytes);
+    if (this.#awaitedBytes > 0 && this.#awaitedBytes + bytes > MAX_AWAITED_BYTES) {
+      throw new HawserError(
+        "INVALID_OPTION",
+        `The maxBytes of a client's waits may add up to ${MAX_AWAITED_BYTES}, and no more.`,
+      );
+    }
+    this.#awaitedBytes += bytes;
+    return bytes;
   }
 
   #whenRead(call: () => unknown): Promise<unknown> {
@@ -169,14 +203,19 @@ export class Client implements Holder {
 
   async #release(commands: Commands, id: unknown): Promise<void> {
     if ((await commands.release(id)) || !this.#registry.has(id as string)) return;
-    const { job } = this.#registry.find(id);
-    if (!job.running) await (await job.result).dispose();
+    const { job, holder, borrowed } = this.#registry.find(id);
+    // A watcher that is done with a result takes nothing from the job's own client.
+    if (!job.running && holder === this && !borrowed) await job.stop();
   }
 
   async #close(commands: Commands): Promise<void> {
     this.#closed = true;
-    const own = this.#registry.entries.filter(({ holder, detached }) => holder === this && !detached);
+    const own = this.#registry.entries.filter(
+      ({ holder, detached, borrowed }) => holder === this && !detached && !borrowed,
+    );
     const ends = await Promise.allSettled([commands.end(), ...own.map(({ job }) => job.dispose())]);
+    // The results of those jobs go out first.
+    await nextTurn().then(() => this.#paging);
     throwFailures(ends.flatMap((end) => (end.status === "rejected" ? [end.reason] : [])));
   }
 

@@ -1,6 +1,6 @@
 import { HawserError } from "../../core/errors.js";
 import { newJobId } from "../../core/identity.js";
-import { throwFailures } from "../../core/scope.js";
+import { Scope, throwFailures } from "../../core/scope.js";
 import { checkNames, oneOf, wholeNumber } from "../../core/validate.js";
 import type { Execution } from "../../exec/execution.js";
 import { checkedEntries, currentUmask } from "../../exec/inherit.js";
@@ -28,8 +28,8 @@ export class Commands {
   readonly #shell: HostedShell;
   readonly #holder: Holder;
   readonly #running = new Map<string, Running>();
-  /** The results of `run` that have a spill file. */
-  readonly #spilled = new Map<string, Result>();
+  /** The spill files of finished `run` calls, and nothing else of them. */
+  readonly #spilled = new Map<string, Scope>();
 
   constructor(peer: Peer, registry: Registry, shell: HostedShell, holder: Holder) {
     this.#peer = peer;
@@ -41,7 +41,11 @@ export class Commands {
   async run(params: Params): Promise<Result & { id: string }> {
     const { id, execution } = this.#execute(params, false);
     const result = await execution.result;
-    if (!execution.plan.output.keepSpill && (result.output.path ?? result.stderr?.path)) this.#spilled.set(id, result);
+    if (!execution.plan.output.keepSpill && (result.output.path ?? result.stderr?.path)) {
+      const files = new Scope();
+      execution.output.giveFilesTo(files);
+      this.#spilled.set(id, files);
+    }
     return { ...result, id };
   }
 
@@ -57,7 +61,7 @@ export class Commands {
 
   /** Resolves to whether it was the result of a `run`. */
   async release(id: unknown): Promise<boolean> {
-    await this.#spilled.get(id as string)?.dispose();
+    throwFailures((await this.#spilled.get(id as string)?.release()) ?? []);
     return this.#spilled.delete(id as string);
   }
 
@@ -123,7 +127,8 @@ export class Commands {
         data !== null;
         data = await this.#peer.request("stdin", { id })
       ) {
-        yield Buffer.from(decodeBytes(data));
+        // Checked where it is written.
+        yield decodeBytes(data) as Uint8Array;
       }
     } catch (error) {
       throw error instanceof Refusal ? new Error(error.error.message) : error;

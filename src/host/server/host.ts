@@ -27,16 +27,14 @@ export class Host {
       this.#clients.delete(client);
       this.#restartIdleClock();
     });
-    if (this.#closing) client.disconnect();
+    if (this.#closing) void client.disconnect();
   }
 
   /** Stops every job, detached ones too, while their clients can still be told. */
   async close(): Promise<void> {
     this.#closing = true;
     await Promise.allSettled(this.#registry.entries.map(({ job }) => job.stop({ keepOutput: true })));
-    await this.#registry.logsSaved();
-    for (const client of this.#clients) client.disconnect();
-    await Promise.all([...this.#clients].map(({ left }) => left));
+    await Promise.all([...this.#clients].map((client) => client.disconnect()));
     await Promise.allSettled(this.#registry.entries.map(({ job }) => job.dispose()));
   }
 

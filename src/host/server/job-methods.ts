@@ -22,6 +22,9 @@ export const PAGING_METHODS: Record<string, JobMethod> = {
   },
 };
 
+/** These wait first, and then their answers take their turn too. */
+export const LONG_ANSWERS = ["result", "stop", "waitFor"];
+
 export const JOB_METHODS: Record<string, JobMethod> = {
   result: (job) => job.result,
   status: (job) => job.status(),

@@ -26,7 +26,8 @@ export interface Entry {
   shell: HostedShell;
   detached: boolean;
   holder: Holder;
-  logSaved?: Promise<void>;
+  /** Its holder only came across it, and so does not stop it by closing. */
+  borrowed?: boolean;
   cancelExpiry?: Cancel | undefined;
 }
 
@@ -66,7 +67,7 @@ export class Registry {
     if (entry) return entry;
     throw new HawserError(
       "JOB_NOT_FOUND",
-      `The host has no job ${JSON.stringify(id)}: it was disposed, or its client stayed away.`,
+      `The host has no job ${JSON.stringify(id)}: it was disposed, newer jobs pushed it out, or its client stayed away.`,
     );
   }
 
@@ -75,17 +76,15 @@ export class Registry {
     this.watchOver(entry);
     if (!entry.detached) return;
     const keep = () => saveLog(entry.job).catch(complain);
-    entry.logSaved = entry.job.result.then(keep, () => undefined).then(() => this.watchOver(entry));
-  }
-
-  logsSaved(): Promise<unknown> {
-    return Promise.all(this.entries.map(({ job, logSaved }) => job.running || logSaved));
+    entry.job.lastReader = entry.job.result.then(keep, () => undefined).then(() => this.watchOver(entry));
   }
 
   /** A job that has a client stays that client's, and a detached one needs none. */
-  claim(entry: Entry, holder: Holder): void {
+  claim(entry: Entry, holder: Holder, borrowed: boolean): void {
+    if (entry.holder === holder && !borrowed) entry.borrowed = false;
     if (!entry.holder.gone || entry.detached) return;
     entry.holder = holder;
+    entry.borrowed = borrowed;
     entry.cancelExpiry?.();
     entry.cancelExpiry = undefined;
   }
@@ -128,6 +127,7 @@ async function saveLog(job: LocalJob): Promise<void> {
     async function* pages(): AsyncGenerator<Buffer> {
       for (let [cursor, done] = [0, false]; !done; ) {
         const page = await job.bytes({ cursor, stream }, 0);
+        if (page.from > cursor) yield Buffer.from(`[hawser: ${page.from - cursor} bytes were not kept]\n`);
         [cursor, done] = [page.from + page.bytes.length, page.done];
         yield page.bytes;
       }

@@ -51,7 +51,8 @@ export class Wire {
     const forget = onAbort(signal, () => wire.close());
     try {
       await wire.client.connect();
-      wire.socket.unref();
+      // pg tells only some turns later, when the socket has closed.
+      wire.socket.unref().on("end", () => (wire.usable = false));
       containParser(wire.socket);
       return wire;
     } catch (error) {
