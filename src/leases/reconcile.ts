@@ -5,13 +5,14 @@ import { messageOf } from "../core/errors.js";
 import { ownerId, parseOwner } from "../core/identity.js";
 import { hasLease, type LeaseRow, listLeases } from "../ledger/leases.js";
 import { Ledger } from "../ledger/ledger.js";
-import { ownerLiveness } from "../process/liveness.js";
 import { connectToService } from "../process/service/address.js";
+import { fateOf, isPid } from "../process/survey/owner.js";
+import { Sweep } from "../process/sweep.js";
+import { processTable } from "../process/table.js";
 import { cancelUntilConfirmed, unconfirmed } from "./cancel.js";
 import { Link } from "./link.js";
 import { pruneOutcomes } from "./outcomes.js";
 import { recordEnd } from "./record.js";
-import { endSubmitters } from "./submitters.js";
 import type { CancellerFor, Work } from "./work.js";
 
 const ANSWER_LIMIT_MS = 2000;
@@ -51,7 +52,7 @@ export async function reconcileLeases(home: string, reconciler: Reconciler): Pro
 async function reconcile(home: string, ledger: Ledger, row: LeaseRow, reconciler: Reconciler): Promise<Reconciled[]> {
   const named = { id: row.id, work: row.label };
   try {
-    const reason = await reasonToLeave(home, row);
+    const reason = await reasonToLeave(home, row, reconciler.forget.includes(row.id));
     if (reason) return [{ action: "left", ...named, reason }];
     // It may have ended in the ordinary way since we read it.
     if (!hasLease(ledger, row.id)) return [];
@@ -59,7 +60,10 @@ async function reconcile(home: string, ledger: Ledger, row: LeaseRow, reconciler
       if (!reconciler.dryRun) recordEnd(ledger, row.id);
       return [{ action: reconciler.dryRun ? "would forget" : "forgotten", ...named }];
     }
-    const work = await reconciler.revive(workOf(row));
+    const recorded = workOf(row);
+    // No process is signalled on a record's word: orphaned trees have been stopped already, on their own evidence.
+    if (await canSubmitMore(recorded)) return [{ action: "left", ...named, reason: "its command is still running" }];
+    const work = await reconciler.revive(recorded);
     if (typeof work === "string") {
       // The record keeps the reason why the cancel itself failed.
       return [
@@ -71,7 +75,6 @@ async function reconcile(home: string, ledger: Ledger, row: LeaseRow, reconciler
       ];
     }
     if (reconciler.dryRun) return [{ action: "would cancel", ...named }];
-    await endSubmitters(work, false);
     const { idle: _, ...verdict } = await cancelUntilConfirmed(work, reconciler.cancellerFor);
     recordEnd(ledger, row.id, verdict);
     return [{ action: verdict.confirmed ? "cancelled" : "unconfirmed", ...verdict }];
@@ -82,13 +85,17 @@ async function reconcile(home: string, ledger: Ledger, row: LeaseRow, reconciler
   }
 }
 
-async function reasonToLeave(home: string, row: LeaseRow): Promise<string | undefined> {
+async function reasonToLeave(home: string, row: LeaseRow, forgetting: boolean): Promise<string | undefined> {
   // Another machine may share the state folder, and no socket reaches there.
-  if (row.host !== hostname() && parseOwner(row.client)?.boot !== parseOwner(ownerId())?.boot) {
+  if (!forgetting && row.host !== hostname() && parseOwner(row.client)?.boot !== parseOwner(ownerId())?.boot) {
     return `it was taken on another machine, ${row.host}`;
   }
   if (row.failure) return undefined;
-  if ((await ownerLiveness(row.client)) === "alive") return "its client is running";
+  const pid = parseOwner(row.client)?.pid ?? 0;
+  const living = await processTable.read(isPid(pid) ? [pid] : []);
+  const fate = fateOf(row.client, new Map(living.flatMap((status) => (status.ended ? [] : [[status.pid, status]]))));
+  if (fate.is === "alive") return "its client is running";
+  if (fate.is === "unknown" && !forgetting) return fate.why;
   const socket = await connectToService(home, row.supervisor);
   if (!socket) return undefined;
   using link = new Link(socket);
@@ -99,6 +106,13 @@ async function reasonToLeave(home: string, row: LeaseRow): Promise<string | unde
   const held = await within(ANSWER_LIMIT_MS, answered);
   if (held === TIMED_OUT) return "its supervisor is running, but does not answer";
   return held ? "its supervisor has it" : undefined;
+}
+
+async function canSubmitMore({ tree }: Work): Promise<boolean> {
+  if (!tree) return false;
+  const owner = parseOwner(tree.marker);
+  if (!owner) throw new Error("it names no tree");
+  return (await new Sweep({ marker: tree.marker, since: owner.started }).members()).length > 0;
 }
 
 function workOf({ id, kind, label, ref, source, tree }: LeaseRow): Work {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chownSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { chownSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -202,6 +202,30 @@ describe("its books", () => {
     expect(warnings).toMatchObject([{ code: "LEDGER_FAILED", message: expect.stringContaining("newer hawser") }]);
     expect(ledger.prepare("select count(*) n from sqlite_schema").get().n).toBe(0);
     ledger.close();
+  });
+
+  test("reconcile neither cancels nor signals on the word of a record that it cannot judge, or whose command lives", async () => {
+    const [cwd, { sleep, running, pids }] = [scratchFolder(), newMarker()];
+    const failing = { cancel: "touch asked; false", cancelTimeoutMs: 1000 };
+    const results = await Promise.all([1, 2, 3].map(() => run("false", { cwd, lease: failing })));
+    rmSync(`${cwd}/asked`, { force: true });
+    const job = start(`echo $HAWSER_TREE; ${sleep}`);
+    const marker = (await job.waitFor({ text: "\n" })).text.trim().split(":").at(-1);
+    await running();
+    const ledger = new DatabaseSync(`${home()}/ledger/ledger.db`);
+    const change = (at, columns, value) =>
+      ledger.prepare(`update leases set ${columns} = ? where id = ?`).run(value, results[at].leases[0].id);
+    change(0, "failure = null, client", marker.replace(/\.\d+$/, "").replace(/^v1-\d+/, "v1-4294967297"));
+    change(1, "failure = null, client", "");
+    change(2, "tree", JSON.stringify({ marker }));
+    ledger.close();
+    const { leases } = JSON.parse((await startProcess([process.execPath, CLI, "reconcile", "--json"]).ended).stdout);
+    expect([leases.map(({ action }) => action), pids().length, existsSync(`${cwd}/asked`)]).toEqual([
+      Array(3).fill("left"),
+      1,
+      false,
+    ]);
+    await job.stop();
   });
 
   test("one damaged record does not keep reconcile from the rest", async () => {

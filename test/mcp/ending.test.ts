@@ -1,8 +1,9 @@
+import { existsSync, mkdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { descendantsOf, isAlive, newMarker, stateFiles } from "../support/outside.js";
-import { CLI, js, startProcess } from "../support/owner.js";
+import { CLI, inOwner, js, startProcess } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
-import { connectByHand, toolCall } from "./client.js";
+import { connect, connectByHand, toolCall } from "./client.js";
 
 /** A cut command, an adopted daemon, a terminal job, and a call in flight that ignores SIGTERM. */
 const workload = ({ sleep }) => [
@@ -19,6 +20,13 @@ async function watch(pid, marker) {
   const pids = [pid, ...descendantsOf(pid).map((entry) => entry.pid)];
   return () => [...marker.pids(), ...pids.filter(isAlive), ...stateFiles()];
 }
+
+test("a server that starts cleans up after an owner that crashed", async () => {
+  const folder = `${process.env.HAWSER_HOME}/owners/${await inOwner('print((await run("echo $HAWSER_TREE")).output.text.split(/:|\\./).at(-2))')}`;
+  mkdirSync(folder, { recursive: true });
+  await connect();
+  await expect.poll(() => existsSync(folder)).toBe(false);
+});
 
 test.for([
   ["closes stdin", ({ server }) => server.stdin.end(), { code: 0 }],

@@ -21,7 +21,11 @@ export async function reconcileTrees(home: string, dryRun: boolean): Promise<Rec
   });
   const orphans = judged.flatMap(({ tree, orphaned }) => (orphaned ? [tree] : []));
   const remaining = await stopTrees(home, dryRun ? [] : orphans);
-  return judged.map(({ tree, orphaned, reason }) => {
+  const doomed = new Map(orphans.flatMap(({ id, members }) => members.map(({ pid }) => [pid, id] as const)));
+  return judged.map(({ tree, ...verdict }) => {
+    // A tree ends with the one around it, even if it was kept.
+    const outer = verdict.orphaned ? undefined : doomed.get(tree.members[0]?.pid ?? 0);
+    const { orphaned, reason } = outer ? { orphaned: true, reason: `it is inside ${outer}` } : verdict;
     const { id, marker } = tree;
     const pids = (remaining.get(marker) ?? tree).members.map(({ pid }) => pid);
     const named = { id, marker, pids, foreign: !isOfStateFolder(marker, home) };

@@ -1,3 +1,4 @@
+import { readlinkSync } from "node:fs";
 import { type Owner, ownerId, type ProcessStatus, parseOwner } from "../../core/identity.js";
 
 const MAX_PID = 2 ** 31 - 1;
@@ -25,6 +26,16 @@ export function fateOf(idOrMarker: string, living: ReadonlyMap<number, ProcessSt
   const holder = living.get(owner.pid);
   // Where there is no /proc, an id has no start time.
   if (holder && (owner.started === 0 || holder.started === owner.started)) return { is: "alive", owner };
+  if (holder && hasOtherClock(holder.pid)) return { is: "unknown", why: "its owner may be in another time namespace" };
   const how = `its owner, ${owner.pid}, is dead${holder ? ", and another process has that pid now" : ""}`;
   return { is: "gone", owner, how, earlierBoot: false };
+}
+
+/** Start times are shifted by the reader's time namespace, so that process's own reading would differ from ours. */
+function hasOtherClock(pid: number): boolean {
+  try {
+    return readlinkSync(`/proc/${pid}/ns/time`) !== readlinkSync("/proc/self/ns/time");
+  } catch {
+    return false;
+  }
 }

@@ -33,7 +33,7 @@ export async function stopTrees(
   const look = async () => (await survey(home)).trees.filter(({ marker }) => markers.has(marker));
   const loose = trees.filter(({ keeper }) => !keeper);
   for (const { id, marker, fate, kept } of loose) {
-    if (fate.is !== "alive" || kept) continue;
+    if (fate.is === "gone" || kept) continue;
     await leaveStopNote(marker).catch((error: unknown) =>
       onWarning?.(`The owner of ${id} cannot be told why it ends: ${messageOf(error)}`),
     );
