@@ -2,11 +2,14 @@
 import { once } from "node:events";
 import { promises as fs } from "node:fs";
 import { connect } from "node:net";
+import { setFlagsFromString } from "node:v8";
 import { createDuckdb } from "../sql/local/duckdb/engine.js";
 import { serve } from "../sql/local/helper/serve.js";
 import { createSqlite } from "../sql/local/sqlite/engine.js";
 
 process.title = "hawser-sql";
+// Most helpers never run enough statements for V8 to compile their path unasked.
+setFlagsFromString("--always-sparkplug");
 // When memory runs out, Linux should choose us rather than the agent.
 void Promise.allSettled([fs.writeFile("/proc/self/oom_score_adj", "500")]);
 

@@ -1,10 +1,11 @@
 // What a helper's end costs, and whom.
 import { spawnSync } from "node:child_process";
-import { readdirSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { database, databaseFile, ENDLESS, helperPids, stuckRead } from "../support/local.js";
 import { blockEventLoop, failureOf, isAlive, newMarker, pause, scratchFolder, signal } from "../support/outside.js";
-import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
+import { IMPORT_SQL, inOwner, js, startOwner, startProcess } from "../support/owner.js";
+import { ROOT } from "../support/programs.js";
 
 /** Aborts once the read is past stopping, and resolves to the error. */
 async function killHelperWith(db) {
@@ -175,6 +176,19 @@ test("an exit gives its code and the last 8 KiB of stderr, and a descendant that
     "xlast words\n",
     [],
   ]);
+});
+
+test("without DuckDB's package, the error has the command that installs it", async () => {
+  const copy = scratchFolder();
+  cpSync(`${ROOT}dist`, `${copy}/dist`, { recursive: true });
+  cpSync(`${ROOT}package.json`, `${copy}/package.json`);
+  for (const name of ["bytes", "ms"])
+    cpSync(`${ROOT}node_modules/${name}`, `${copy}/node_modules/${name}`, { recursive: true });
+  const cli = startProcess([process.execPath, `${copy}/dist/lib/cli.js`, "sql", "--json", "select 1"], {
+    env: { ...process.env, NODE_PATH: "" },
+  });
+  const message = expect.stringContaining("npm install @duckdb/node-api@");
+  expect(JSON.parse((await cli.ended).stdout).error).toMatchObject({ code: "ENGINE_MISSING", message });
 });
 
 test("a state folder that cannot be made stops no query", async () => {
