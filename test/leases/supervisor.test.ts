@@ -43,7 +43,7 @@ function take(id, terms = {}) {
 describe("its life", () => {
   test("a command with no lease starts none, writes nothing and loads no lease code", async () => {
     const loaded = await inOwner(
-      `await run("true"); print(process.report.getReport().sharedObjects.filter((path) => /sqlite/.test(path)))`,
+      `await run("true"); print(process.report.getReport().sharedObjects.filter((path) => /photostructure/.test(path)))`,
     );
     expect([loaded, readdirSync(home())]).toEqual([[], []]);
   });
