@@ -157,7 +157,7 @@ export class Session {
     } catch (cause) {
       return new Fatal(error.code, `${error.message}\n${statementError(cause, false).message}`);
     }
-    if (ABORTED_TRANSACTION.test(error.message))
+    if (this.state.transaction === "aborted" && ABORTED_TRANSACTION.test(error.message))
       error.message = `The transaction was aborted by ${this.#abortedBy}, and its changes are lost. Run ROLLBACK to go on.`;
     return error;
   }
