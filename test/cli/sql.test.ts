@@ -175,6 +175,33 @@ describe.skipIf(!POSTGRES)("on PostgreSQL", () => {
     },
   );
 
+  test("--frozen-after cancels the query of a suspended program", async () => {
+    const slow = server.slow();
+    const cli = startProcess(argv("--db", server.url, "--json", "--frozen-after", "200ms", slow.sql));
+    await slow.started();
+    cli.kill("SIGSTOP");
+    // Half of the default, which must not be what cancels it.
+    await expect.poll(slow.running, { timeout: 5000 }).toEqual([]);
+    cli.kill("SIGCONT");
+    expect(parsed(await cli.ended).json.error.code).toBe("CLIENT_FROZEN");
+  });
+
+  test("with no supervisor to be had, only --allow-unsupervised submits", async () => {
+    writeFileSync(`${process.env.HAWSER_HOME}/run`, "");
+    const ask = async (...flags) =>
+      parsed(await startProcess(argv("--db", server.url, "--json", ...flags, "select 1")).ended).json;
+    expect((await ask()).error.code).toBe("SUPERVISOR_UNAVAILABLE");
+    expect(await ask("--allow-unsupervised")).toMatchObject({ rows: [[1]], warnings: [{ code: "UNSUPERVISED" }] });
+  });
+
+  test.runIf(works("script", "-qe", "/dev/null", "-c"))("a terminal is told how far --into has come", async () => {
+    const sql = "select generate_series(1, 200000) as n union all select 0 from pg_sleep(1.6)";
+    const command = `stty cols 100; TERM=xterm ${quoted(argv("--db", server.url, "--into", "copy", sql))}`;
+    const { stdout } = await startProcess(["script", "-qe", "/dev/null", "-c", command], { cwd: scratchFolder() })
+      .ended;
+    expect(stdout).toMatch(/\d s {2}copying {2}[1-9]\d* of 200001 rows/);
+  });
+
   test("a reader that leaves cancels the query, quietly", async () => {
     const endless = `select generate_series(1, 1e9::int) as ${server.slow().mark}`;
     const script = `${quoted(argv("--db", server.url, "--format", "csv", endless))} | head -n 2; echo \${PIPESTATUS[0]}`;

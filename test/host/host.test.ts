@@ -1,5 +1,5 @@
 // A real host, in a process of its own.
-import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { connect as connectSocket } from "node:net";
 import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -8,7 +8,7 @@ import { run } from "../../src/entries/index.js";
 import { servicePath, socketName } from "../../src/process/service/address.js";
 import { HOST_PID, hostPid, IMPORT_HOST, shell } from "../support/host.js";
 import { failureOf, isAlive, newMarker, pause, scratchFolder, signal, stateFiles } from "../support/outside.js";
-import { CLI, js, ownerArgv, startOwner, startProcess } from "../support/owner.js";
+import { CLI, inOwner, js, ownerArgv, startOwner, startProcess } from "../support/owner.js";
 
 const spills = () => stateFiles().filter((path) => path.includes("/owners/"));
 const socketFile = () => servicePath(process.env.HAWSER_HOME, socketName("host"));
@@ -42,6 +42,14 @@ describe("its life", () => {
     await expect.poll(() => isAlive(Number(ended[0].stdout)), { timeout: 20_000 }).toBe(false);
     expect(existsSync(socketFile())).toBe(false);
   }, 50_000);
+
+  test("its start cleans up after an owner that crashed", async () => {
+    const owner = await inOwner('print((await run("echo $HAWSER_TREE")).output.text.split(/[:.]/).at(-2))');
+    const folder = `${process.env.HAWSER_HOME}/owners/${owner}`;
+    mkdirSync(folder, { recursive: true });
+    await shell();
+    await expect.poll(() => existsSync(folder)).toBe(false);
+  });
 
   test("a long state folder is no obstacle, and one that cannot be made is named", async () => {
     vi.stubEnv("HAWSER_HOME", `${process.env.HAWSER_HOME}/${"deep/".repeat(40)}`);
