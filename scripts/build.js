@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const STAMP = "dist/.built-from";
 // One build for all that a program can import, so that they share one launcher, one set of settings and one HawserError.
-const LIBRARY_ENTRIES = ["index", "sql", "host", "pi", "openai-agents", "ai-sdk", "claude-agent-sdk"];
+const LIBRARY_ENTRIES = ["index", "sql", "host", "agents", "pi", "openai-agents", "ai-sdk", "claude-agent-sdk"];
 const strict = process.argv.includes("--strict");
 const digest = digestOf(["src", "native", "scripts"], ["package.json", "tsconfig.json"]);
 

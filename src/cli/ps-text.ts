@@ -1,5 +1,5 @@
+import { harmless } from "../output/harmless.js";
 import type { JobView } from "../process/survey/jobs.js";
-import { harmless } from "../sql/format/harmless.js";
 import type { LeaseView, View } from "./ps-view.js";
 
 const MAX_PROCESSES_SHOWN = 20;

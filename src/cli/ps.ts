@@ -1,6 +1,6 @@
 import { within } from "../core/deadline.js";
 import { stateFolder } from "../core/state.js";
-import { harmless } from "../sql/format/harmless.js";
+import { harmless } from "../output/harmless.js";
 import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { describeView, fit } from "./ps-text.js";

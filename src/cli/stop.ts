@@ -1,10 +1,10 @@
 import { ADOPTED_SUFFIX, jobIdOf } from "../core/identity.js";
 import { stateFolder } from "../core/state.js";
 import { duration } from "../core/units.js";
+import { harmless } from "../output/harmless.js";
 import { readableCommand } from "../process/program.js";
 import { stopTrees } from "../process/survey/stop.js";
 import { type FoundTree, type Survey, survey } from "../process/survey/survey.js";
-import { harmless } from "../sql/format/harmless.js";
 import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { fit } from "./ps-text.js";

@@ -37,7 +37,16 @@ export type ErrorCode =
   | "DATABASE_NOT_FOUND"
   | "DATABASE_LOCKED"
   | "TOO_LARGE"
-  | "DATABASE_CLOSED";
+  | "DATABASE_CLOSED"
+  | "AGENT_FAILED"
+  | "GIT_FAILED"
+  | "SETUP_FAILED"
+  | "TOO_MANY_KEPT"
+  | "ATTEMPT_NOT_FOUND"
+  | "ATTEMPT_BUSY"
+  | "ATTEMPT_ENDED"
+  | "WOULD_LOSE_WORK"
+  | "RECORD_INVALID";
 
 export interface ErrorDetails {
   cause?: unknown;
@@ -104,6 +113,7 @@ export interface Warning {
     | "ESTIMATE_FAILED"
     | "TYPE_WIDENED"
     | "COLUMN_RENAMED"
+    | "LINE_SKIPPED"
     | "UNSUPERVISED";
   message: string;
 }

@@ -70,10 +70,15 @@ export class Execution {
 
   /** The first reason stands. A later call can shorten the grace period. */
   stop(reason: "aborted" | "stopped", graceMs = this.plan.tree.graceMs): void {
+    this.stopTree(reason, graceMs);
+    this.output.abandonObservers();
+  }
+
+  /** The same, but observers still get all of the output. */
+  stopTree(reason: "aborted" | "stopped", graceMs = this.plan.tree.graceMs): void {
     this.#stopReason ??= reason;
     this.remote.stopTaking();
     this.#launched?.tree.stop(graceMs);
-    this.output.abandonObservers();
   }
 
   #fail(reason: unknown): void {

@@ -207,7 +207,7 @@ function program(command: unknown, path: string | undefined, ownersPath: string 
   return plainProgram([name, ...args], path);
 }
 
-function secrets(redact: unknown): string[] {
+export function secrets(redact: unknown): string[] {
   if (redact === undefined) return [];
   if (!Array.isArray(redact)) throw invalid("redact", "an array of strings", redact);
   return Array.from(redact, (secret, index) => {

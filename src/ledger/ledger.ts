@@ -1,6 +1,7 @@
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
+import { sleep } from "../core/deadline.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { privateFolder } from "../core/state.js";
 
@@ -11,11 +12,18 @@ const MIGRATIONS = [
      client TEXT NOT NULL, host TEXT NOT NULL, supervisor TEXT NOT NULL, trees TEXT NOT NULL,
      created_ms INTEGER NOT NULL, failure TEXT, reason TEXT
    ) STRICT, WITHOUT ROWID`,
+  `CREATE TABLE attempts (
+     id TEXT PRIMARY KEY, state TEXT NOT NULL, revision INTEGER NOT NULL, record TEXT NOT NULL
+   ) STRICT;
+   CREATE INDEX attempts_by_state ON attempts (state)`,
 ];
 /** Short, because the wait blocks the thread, and a client is waiting for its lease meanwhile. */
 const BUSY_WAIT_MS = 500;
 /** For a service that is starting, beside others that are. */
 const LOCK_WAIT_MS = 5000;
+const PATIENCE_MS = 15_000;
+const RETRY_PAUSE_MS = 20;
+const SQLITE_BUSY = 5;
 
 type Parameter = string | number | null;
 
@@ -90,6 +98,18 @@ export class Ledger implements Disposable {
     if (version > MIGRATIONS.length) throw new Error(`it has version ${version}, from a newer hawser`);
     for (const migration of MIGRATIONS.slice(version)) this.#database.exec(migration);
     this.#database.exec(`PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
+  }
+}
+
+/** For a caller that can wait longer than the thread may block. A new ledger's first opens do not wait at all. */
+export async function patiently<T>(use: () => T | Promise<T>): Promise<T> {
+  for (const end = performance.now() + PATIENCE_MS; ; await sleep(RETRY_PAUSE_MS * Math.random())) {
+    try {
+      return await use();
+    } catch (error) {
+      const { errcode = 0 } = ((error as Error).cause ?? {}) as { errcode?: number };
+      if ((errcode & 0xff) !== SQLITE_BUSY || performance.now() > end) throw error;
+    }
   }
 }
 

@@ -1,10 +1,10 @@
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { errnoOf, HawserError } from "../core/errors.js";
+import { bytesOf, readText } from "../core/text.js";
 import { type Entry, nearest, parseConfig } from "./config-document.js";
 import { passwordOf, timeoutOf, urlOf } from "./config-values.js";
 import type { Target } from "./target.js";
-import { bytesOf, readText } from "./text.js";
 
 const MAX_CONFIG_BYTES = 256 * 1024;
 /** For a pipe, as from a secret store's command. The call's own timeout may be in the file. */

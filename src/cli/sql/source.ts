@@ -1,4 +1,4 @@
-import { bytesOf, readText } from "../../sql/text.js";
+import { bytesOf, readText } from "../../core/text.js";
 import { usageError } from "../flags.js";
 import type { Source } from "./flags.js";
 

@@ -1,7 +1,7 @@
 import { constants, createReadStream, openSync, statSync } from "node:fs";
 import { Socket } from "node:net";
 import bytes from "bytes";
-import { HawserError, messageOf } from "../core/errors.js";
+import { HawserError, messageOf } from "./errors.js";
 
 /** All of a UTF-8 source, without its BOM. `what` names it in errors. */
 export async function readText(source: AsyncIterable<Uint8Array>, what: string, maxBytes: number): Promise<string> {

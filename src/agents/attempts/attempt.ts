@@ -1,0 +1,94 @@
+import { join } from "node:path";
+import { HawserError } from "../../core/errors.js";
+import { newJobId, ownerId } from "../../core/identity.js";
+import { stateFolder } from "../../core/state.js";
+import { checkNames, systemText, wholeNumber } from "../../core/validate.js";
+import { directory } from "../../exec/inherit.js";
+import { presence } from "../../git/registration.js";
+import { pinRepository } from "../../git/repository.js";
+import { redactText } from "../../output/redact.js";
+import { type AgentPlan, SETTING_NAMES } from "../plan.js";
+import { WORKTREES } from "./prepare.js";
+import { takeOver } from "./reconcile.js";
+import { type AttemptRecord, branchOf, REMEMBERED } from "./record.js";
+import { Entry, Store } from "./store.js";
+import type { AttemptOptions, AttemptResult, ResumeOptions } from "./types.js";
+import { Work } from "./work.js";
+
+export const DEFAULT_MAX_KEPT = 20;
+const PROMPT_CHARACTERS_KEPT = 1000;
+const RESUME_NAMES = [...SETTING_NAMES, "setup", "setupTimeoutMs", "keep"];
+
+/** Runs an agent in a new worktree, on a new branch. If it fails once that is on record, the error has `attempt`. */
+export async function runAttempt(options: AttemptOptions): Promise<AttemptResult> {
+  checkNames("option", options, [...RESUME_NAMES, "with", "repo", "ref", "maxKept"]);
+  const work = new Work(options, options.with);
+  const maxKept = wholeNumber("maxKept", options.maxKept ?? DEFAULT_MAX_KEPT, 1, Infinity);
+  const home = stateFolder();
+  const folder = directory(systemText("repo", options.repo ?? "."));
+  const { root, gitDir, commit } = await pinRepository(folder, systemText("ref", options.ref ?? "HEAD"));
+  using store = await Store.open(home, "add");
+  await refuseIfFull(store, maxKept);
+
+  const [id, now] = [newJobId(), new Date().toISOString()];
+  const head = options.prompt.slice(0, PROMPT_CHARACTERS_KEPT).toWellFormed();
+  const entry = await store.add({
+    ...{ version: 1, id, state: "creating", reasons: [], owner: ownerId(), agent: options.with },
+    prompt: redactText(head, work.plan.redact, head.length < options.prompt.length),
+    ...{ repo: root, gitDir, branch: branchOf(id), base: commit, worktree: join(home, WORKTREES, id) },
+    settings: remembered(options, work.plan),
+    ...{ runs: 0, sessionId: null, answer: null, costUsd: null, usage: null, error: null, savedRef: null },
+    ...{ createdAt: now, updatedAt: now },
+  });
+  return work.finish(entry);
+}
+
+/** Continues an attempt's session in its worktree, which is made again from its branch if it was removed. */
+export async function resumeAttempt(id: string, options: ResumeOptions): Promise<AttemptResult> {
+  checkNames("option", options, RESUME_NAMES);
+  const home = stateFolder();
+  using store = await Store.open(home);
+  const entry = await store.find(id);
+  await takeOver(entry, home);
+  const { state, agent, sessionId, settings, branch, runs, reasons } = entry.record;
+  // Without a run, nothing shows that the checkout and the set-up were finished.
+  const torn = runs === 0 || reasons.some(({ kind }) => kind === "incomplete");
+  if ((state !== "kept" && state !== "removed") || (state === "kept" && torn)) {
+    const advice = state === "lost" ? ` To go on from its commits: hawser agent --ref ${branch}` : "";
+    const problem = state === "kept" ? "has a worktree that may be incomplete" : `is ${state}`;
+    throw new HawserError("ATTEMPT_ENDED", `Attempt ${entry.record.id} ${problem}, and cannot be resumed.${advice}`);
+  }
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const merged = { ...settings, ...Object.fromEntries(given) } as ResumeOptions;
+  const work = new Work(merged, agent, sessionId ?? undefined);
+  await entry.change({
+    state: state === "kept" ? "running" : "creating",
+    ...{ reasons: [], answer: null, error: null, settings: remembered(merged, work.plan) },
+  });
+  return work.finish(entry);
+}
+
+function remembered(options: ResumeOptions, { program, redact }: AgentPlan): AttemptRecord["settings"] {
+  const { permissions, setupTimeoutMs, setup } = options;
+  const safe: Record<string, unknown> = {
+    ...options,
+    bin: program,
+    // Each run has to ask for it.
+    permissions: permissions === "bypass" ? undefined : permissions,
+    setup: setup && redactText(setup, redact) === setup ? setup : undefined,
+    setupTimeoutMs: setupTimeoutMs && Math.min(setupTimeoutMs, Number.MAX_SAFE_INTEGER),
+  };
+  return Object.fromEntries(REMEMBERED.map((name) => [name, safe[name]]));
+}
+
+async function refuseIfFull(store: Store, maxKept: number): Promise<void> {
+  const entries = await store.list(["removed", "failed", "lost", "discarded"]);
+  const kept = entries.filter((entry): entry is Entry => entry instanceof Entry && entry.record.state === "kept");
+  if (kept.length < maxKept) return;
+  const there = await Promise.all(kept.map(({ worktree }) => presence(worktree.path)));
+  const count = there.filter(({ is }) => is !== "no").length;
+  if (count < maxKept) return;
+  const advice =
+    "See them with `hawser agent list`, and free one with `hawser agent discard ID`, which saves its work first. Or raise the limit (--max-kept, maxKept).";
+  throw new HawserError("TOO_MANY_KEPT", `${count} worktrees are kept, and the limit is ${maxKept}. ${advice}`);
+}

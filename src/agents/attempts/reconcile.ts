@@ -1,0 +1,104 @@
+// Settles what dead owners left. It removes no folder, whatever that holds.
+import { promises as fs } from "node:fs";
+import { join } from "node:path";
+import { errnoOf, HawserError, messageOf } from "../../core/errors.js";
+import { presence, registration } from "../../git/registration.js";
+import { type Claim, claimsOf } from "../../process/reconcile/abandoned.js";
+import { WORKTREES } from "./prepare.js";
+import { type AttemptRecord, isActive } from "./record.js";
+import { dropUnusedBranch, MISSING } from "./settle.js";
+import { Entry, Store } from "./store.js";
+import type { Reason } from "./types.js";
+
+export interface ReconciledAttempt {
+  action: "kept" | "would keep" | "lost" | "would mark lost" | "left" | "failed";
+  /** Null for a folder with no record. */
+  id: string | null;
+  /** Null for an invalid record. */
+  path: string | null;
+  reason: string;
+}
+
+const DOING: Partial<Record<AttemptRecord["state"], string>> = {
+  creating: "while the worktree was being made",
+  preparing: "during set-up",
+  running: "while the agent ran",
+  checking: "after the agent had ended",
+  removing: "while the worktree, which held no work, was being removed",
+  discarding: "while the attempt was being discarded",
+};
+
+/** Call it once the processes of dead owners have been stopped. Living owners' attempts are not listed. */
+export async function reconcileAttempts(home: string, dryRun: boolean): Promise<ReconciledAttempt[]> {
+  const folder = join(home, WORKTREES);
+  // Before the records are read, because a record is written before its folder is made.
+  const names = await fs.readdir(folder).catch((error) => (errnoOf(error) === "ENOENT" ? [] : Promise.reject(error)));
+  using store = await Store.open(home);
+  const all = await store.list();
+  const entries = all.filter((entry) => entry instanceof Entry);
+  const active = entries.filter(({ record }) => isActive(record.state));
+  const owners = active.map(({ record }) => record.owner);
+  const claims = await claimsOf(home, owners, dryRun ? 0 : undefined);
+  const done: ReconciledAttempt[] = [];
+  for (const entry of [...active, ...entries.filter(({ record }) => record.state === "kept")]) {
+    const { id, worktree: path } = entry.record;
+    const found = await reconcile(entry, claims[active.indexOf(entry)], dryRun).catch((error: unknown) =>
+      isBusy(error) ? undefined : ({ action: "failed", reason: messageOf(error) } as const),
+    );
+    if (found) done.push({ id, path, ...found });
+  }
+  for (const entry of all) {
+    if (entry instanceof Entry) continue;
+    done.push({ action: "left", id: entry.id, path: null, reason: `its record is invalid: ${entry.problem}` });
+  }
+  const recorded = new Set(all.map((entry) => (entry instanceof Entry ? entry.record.id : entry.id)));
+  for (const name of names.filter((name) => !recorded.has(name))) {
+    done.push({ action: "left", id: null, path: join(folder, name), reason: "no attempt on record has this folder" });
+  }
+  return done;
+}
+
+/** Settles an attempt whose owner is dead, so that the caller can work on it. Refuses one that may be in use. */
+export async function takeOver(entry: Entry, home: string): Promise<void> {
+  const { id, state, owner } = entry.record;
+  const [claim] = await claimsOf(home, isActive(state) ? [owner] : []);
+  if (claim && claim.is !== "abandoned") {
+    const why = claim.is === "held" ? `process ${claim.pid} is at work on it` : `${claim.why}. Try: hawser reconcile`;
+    throw new HawserError("ATTEMPT_BUSY", `Attempt ${id} is ${state}, and ${why}.`);
+  }
+  const found = claim || state === "kept" ? await reconcile(entry, claim, false) : undefined;
+  if (found?.action === "left") throw new HawserError("ATTEMPT_BUSY", `Attempt ${id} is left alone: ${found.reason}.`);
+}
+
+/** An attempt that is kept has no claim on it. */
+async function reconcile(
+  entry: Entry,
+  claim: Claim | undefined,
+  dryRun: boolean,
+): Promise<Pick<ReconciledAttempt, "action" | "reason"> | undefined> {
+  if (claim?.is === "held") return undefined;
+  if (claim?.is === "doubtful") return { action: "left", reason: claim.why };
+  const there = await presence(entry.worktree.path);
+  if (there.is === "unknown") return { action: "left", reason: `could not tell if it is there: ${there.reason}` };
+  if (!claim && there.is === "yes") return undefined;
+
+  const { state, error, answer } = entry.record;
+  const kind = state === "running" || state === "checking" ? "interrupted" : "incomplete";
+  const death: Reason[] = claim ? [{ kind, message: `its owner died ${DOING[state]}` }] : [];
+  const reasons = there.is === "no" ? [MISSING, ...death] : death;
+  const reason = reasons.map(({ message }) => message).join(", and ");
+  if (dryRun) return { action: there.is === "no" ? "would mark lost" : "would keep", reason };
+  const settled = there.is === "no" ? "lost" : "kept";
+  const unanswered =
+    claim && answer === null ? { code: "OWNER_DIED", message: `Its owner died ${DOING[state]}.` } : null;
+  await entry.change({ state: settled, reasons, error: error ?? unanswered });
+  if (settled === "lost" && (await registration(entry.worktree.shared, entry.worktree.path)).is === "no") {
+    await dropUnusedBranch(entry);
+  }
+  return { action: settled, reason };
+}
+
+/** Another reconcile came first. */
+function isBusy(error: unknown): boolean {
+  return error instanceof HawserError && error.code === "ATTEMPT_BUSY";
+}

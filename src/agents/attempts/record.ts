@@ -1,0 +1,64 @@
+import { basename } from "node:path";
+import { parseOwner } from "../../core/identity.js";
+import * as is from "../../core/shape.js";
+import type { RecordRow } from "../../ledger/records.js";
+import { AGENT_NAMES } from "../plan.js";
+import { ACTIVE_STATES, type Attempt, type InvalidAttempt, type ResumeOptions, SETTLED_STATES } from "./types.js";
+
+/** What a resume takes over. Not `env` or `args`, which may hold secrets. */
+export const REMEMBERED = [
+  ...["bin", "model", "permissions", "allowedTools", "disallowedTools", "maxTurns", "maxBudgetUsd"],
+  ...["setup", "setupTimeoutMs"],
+] as const satisfies string[];
+
+/** An attempt as the ledger has it. */
+export interface AttemptRecord extends Attempt {
+  version: 1;
+  /** The id of whoever last worked on it. */
+  owner: string;
+  gitDir: string;
+  settings: Partial<ResumeOptions>;
+}
+
+const SHAPE: is.Shape<AttemptRecord> = {
+  version: is.among([1]),
+  id: is.matching(/^[0-9a-z]+$/),
+  owner: (value) => parseOwner(String(value)) !== undefined,
+  state: is.among([...ACTIVE_STATES, ...SETTLED_STATES]),
+  reasons: is.listOf(is.having({ kind: is.isText, message: is.isText })),
+  agent: is.among(AGENT_NAMES),
+  prompt: is.isText,
+  repo: is.isPath,
+  gitDir: is.isPath,
+  branch: is.isText,
+  base: is.isCommit,
+  worktree: is.isPath,
+  settings: is.having({}),
+  runs: is.isNumber,
+  sessionId: is.orNull(is.isText),
+  answer: is.orNull(is.isText),
+  costUsd: is.orNull(is.isNumber),
+  usage: is.orNull(is.having({ inputTokens: is.isNumber, cachedInputTokens: is.isNumber, outputTokens: is.isNumber })),
+  error: is.orNull(is.having({ code: is.isText, message: is.isText })),
+  savedRef: is.orNull(is.isText),
+  createdAt: is.isText,
+  updatedAt: is.isText,
+};
+
+/** With a dash, because `hawser/ID` could not be made beside a branch named `hawser`. */
+export const branchOf = (id: string): string => `hawser-${id}`;
+
+export function parseAttempt({ id, record }: RecordRow): AttemptRecord | InvalidAttempt {
+  const parsed = is.parseRecord(record, SHAPE);
+  if (typeof parsed === "string") return { id, state: "invalid", problem: parsed };
+  const own = parsed.id === id && basename(parsed.worktree) === id && parsed.branch === branchOf(id);
+  return own ? parsed : { id, state: "invalid", problem: "it names a folder or branch that is not its own" };
+}
+
+export function publicPart({ version, owner, gitDir, settings, ...attempt }: AttemptRecord): Attempt {
+  return structuredClone(attempt);
+}
+
+export function isActive(state: string): boolean {
+  return ACTIVE_STATES.some((active) => active === state);
+}

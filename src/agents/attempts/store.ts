@@ -1,0 +1,100 @@
+import { HawserError, messageOf, type Warning } from "../../core/errors.js";
+import { ownerId } from "../../core/identity.js";
+import { Worktree } from "../../git/worktree.js";
+import { Ledger, patiently } from "../../ledger/ledger.js";
+import { type RecordRow, Records } from "../../ledger/records.js";
+import { type AttemptRecord, isActive, parseAttempt } from "./record.js";
+import type { AttemptState, InvalidAttempt } from "./types.js";
+
+/** The attempts of one state folder. */
+export class Store implements Disposable {
+  readonly #ledger: Ledger | undefined;
+  readonly #records: Records | undefined;
+
+  /** A reader makes no ledger. */
+  static async open(home: string, purpose: "read" | "add" = "read"): Promise<Store> {
+    return new Store(await patiently(() => (purpose === "add" ? Ledger.open(home) : Ledger.openIfPresent(home))));
+  }
+
+  private constructor(ledger: Ledger | undefined) {
+    this.#ledger = ledger;
+    this.#records = ledger && new Records(ledger, "attempts");
+  }
+
+  async add(record: AttemptRecord): Promise<Entry> {
+    const records = this.#records as Records;
+    await records.add(record.id, record.state, record);
+    return new Entry(records, record, 0);
+  }
+
+  async list(except: readonly AttemptState[] = []): Promise<(Entry | InvalidAttempt)[]> {
+    return ((await this.#records?.list(except)) ?? []).map((row) => this.#entry(row));
+  }
+
+  /** The start of an id serves, if it is unique. */
+  async find(id: string): Promise<Entry> {
+    const rows = (typeof id === "string" && id !== "" && (await this.#records?.startingWith(id.toLowerCase()))) || [];
+    const [row] = rows;
+    if (!row || rows.length > 1) {
+      const problem = row ? `"${id}" fits ${rows.length} attempts` : `No attempt's id starts with "${id}"`;
+      throw new HawserError("ATTEMPT_NOT_FOUND", `${problem}. See: hawser agent list`);
+    }
+    const entry = this.#entry(row);
+    if (entry instanceof Entry) return entry;
+    throw new HawserError("RECORD_INVALID", `The record of attempt ${row.id} is invalid: ${entry.problem}.`);
+  }
+
+  [Symbol.dispose](): void {
+    this.#ledger?.[Symbol.dispose]();
+  }
+
+  #entry(row: RecordRow): Entry | InvalidAttempt {
+    const record = parseAttempt(row);
+    return record.state === "invalid" ? record : new Entry(this.#records as Records, record, row.revision);
+  }
+}
+
+/** One attempt, and the way to change its record. */
+export class Entry {
+  record: AttemptRecord;
+  readonly worktree: Worktree;
+  readonly warnings: Warning[] = [];
+  /** Called after each change of state. It must not reject. */
+  onState: (() => Promise<void>) | undefined;
+  readonly #records: Records;
+  #revision: number;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(records: Records, record: AttemptRecord, revision: number) {
+    this.record = record;
+    this.worktree = new Worktree(record.gitDir, record.worktree);
+    this.#records = records;
+    this.#revision = revision;
+  }
+
+  /** For a change that must be on record before it is acted on. An active state makes this process the owner. */
+  async change(changes: Partial<AttemptRecord>): Promise<void> {
+    const written = this.#last.then(() => this.#write(changes));
+    this.#last = Promise.allSettled([written]);
+    await written;
+    if (changes.state) await this.onState?.();
+  }
+
+  /** For what is so already: a ledger that cannot be written must not cost the caller the answer. */
+  async note(changes: Partial<AttemptRecord>): Promise<void> {
+    await this.change(changes).catch((error: unknown) => {
+      this.record = { ...this.record, ...changes };
+      this.warnings.push({ code: "LEDGER_FAILED", message: messageOf(error) });
+    });
+  }
+
+  async #write(changes: Partial<AttemptRecord>): Promise<void> {
+    const owner = changes.state && isActive(changes.state) ? ownerId() : this.record.owner;
+    const record = { ...this.record, ...changes, owner, updatedAt: new Date().toISOString() };
+    if (!(await this.#records.replace(record.id, this.#revision, record.state, record))) {
+      throw new HawserError("ATTEMPT_BUSY", `Another process has just taken up attempt ${record.id}.`);
+    }
+    this.record = record;
+    this.#revision++;
+  }
+}

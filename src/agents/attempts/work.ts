@@ -1,0 +1,139 @@
+import { HawserError, messageOf } from "../../core/errors.js";
+import { oneOf, systemText, timeout } from "../../core/validate.js";
+import type { Raw } from "../../git/git.js";
+import { notify } from "../../output/notify.js";
+import { RunningAgent } from "../agent.js";
+import { type AgentPlan, planAgent } from "../plan.js";
+import type { AgentEvent, AgentName, AgentReport, AgentResult } from "../types.js";
+import { DEFAULT_SETUP_TIMEOUT_MS, makeWorktree, setUp } from "./prepare.js";
+import { publicPart } from "./record.js";
+import { settle, settleCreation } from "./settle.js";
+import type { Entry } from "./store.js";
+import type { AttemptEvent, AttemptResult, Reason, ResumeOptions } from "./types.js";
+
+/** One run of an agent in an attempt's worktree: from making that, if need be, to settling it. */
+export class Work {
+  readonly plan: AgentPlan;
+  readonly #options: ResumeOptions;
+  readonly #setupTimeoutMs: number;
+  #report: AgentReport | undefined;
+  /** Boxed, because an observer may throw `undefined`. */
+  #failure: { reason: unknown } | undefined;
+
+  /** Throws for a bad option. */
+  constructor(options: ResumeOptions, agent: AgentName, resume?: string) {
+    this.plan = planAgent({ ...options, with: agent, resume });
+    this.#options = options;
+    this.#setupTimeoutMs = timeout("setupTimeoutMs", options.setupTimeoutMs, DEFAULT_SETUP_TIMEOUT_MS);
+    if (options.setup !== undefined) systemText("setup", options.setup);
+    oneOf("keep", options.keep, [false, true]);
+  }
+
+  /** The one way out. The entry is `creating`, or `running` if its worktree is there. */
+  async finish(entry: Entry): Promise<AttemptResult> {
+    const fail = (reason: unknown) => {
+      this.#failure ??= { reason };
+    };
+    entry.onState = () => this.#tell({ type: "state", attempt: publicPart(entry.record) }).catch(fail);
+    await entry.onState();
+    const result = await this.#work(entry).catch(fail);
+    if (this.#failure) await entry.note({ error: summary(this.#failure.reason) });
+    await (entry.record.state === "creating" ? settleCreation(entry) : settle(entry, this.#reasonsToKeep()));
+
+    const attempt = publicPart(entry.record);
+    if (this.#failure || !result) {
+      const [first] = causes(this.#failure?.reason);
+      if (first instanceof HawserError) first.attempt = attempt;
+      throw this.#failure?.reason;
+    }
+    const { answer, denied, lingered, leftovers } = result;
+    const warnings = [...result.warnings, ...entry.warnings];
+    return { ...attempt, answer, commits: await countCommits(entry), denied, lingered, leftovers, warnings };
+  }
+
+  async #work(entry: Entry): Promise<AgentResult> {
+    this.#checkGoingOn();
+    if (entry.record.state === "creating") await this.#prepare(entry, await makeWorktree(entry, this.plan.signal));
+    this.#checkGoingOn();
+    const { runs } = entry.record;
+    await entry.change({ state: "running", runs: runs + 1 });
+    try {
+      this.#checkGoingOn();
+      const onEvent = (event: AgentEvent) => this.#onAgentEvent(entry, event);
+      const { worktree } = entry.record;
+      const env = { PWD: worktree, ...this.plan.env };
+      // The user's observer has its own limit, in which a slow ledger has no part.
+      const agent = new RunningAgent({ ...this.plan, cwd: worktree, env, onEvent, observerTimeoutMs: Infinity });
+      const result = await agent.result;
+      await this.#noteReport(entry, result, result.answer);
+      return result;
+    } catch (error) {
+      if (error instanceof HawserError && error.agent) await this.#noteReport(entry, error.agent, null);
+      else if (error instanceof HawserError && error.program !== undefined) await entry.note({ runs });
+      throw error;
+    }
+  }
+
+  async #prepare(entry: Entry, copied: Raw[]): Promise<void> {
+    await entry.note({ state: "preparing" });
+    const { env, signal, redact, graceMs } = this.plan;
+    await setUp(entry, copied, this.#failure ? undefined : this.#options.setup, {
+      ...{ env, signal, redact, graceMs, timeoutMs: this.#setupTimeoutMs, observerTimeoutMs: Infinity },
+      onOutput: (text) => this.#tell({ type: "setup", text }),
+    });
+  }
+
+  async #onAgentEvent(entry: Entry, event: AgentEvent): Promise<void> {
+    // At once, so that an attempt whose owner is killed can still be resumed.
+    if (event.type === "session" && !entry.record.sessionId) await entry.note({ sessionId: event.sessionId });
+    await this.#tell(event);
+  }
+
+  async #noteReport(entry: Entry, report: AgentReport, answer: string | null): Promise<void> {
+    this.#report = report;
+    const { sessionId, costUsd, usage } = entry.record;
+    // Another session's totals say nothing of this one's.
+    if (this.plan.resume !== undefined && report.sessionId !== this.plan.resume) return;
+    await entry.note({
+      answer,
+      sessionId: report.sessionId ?? sessionId,
+      costUsd: report.costUsd ?? costUsd,
+      usage: report.usage ?? usage,
+    });
+  }
+
+  #reasonsToKeep(): Reason[] {
+    const { leftovers = [], warnings = [] } = this.#report ?? {};
+    const inUse =
+      leftovers.some(({ fate }) => fate === "survived") ||
+      warnings.some(({ code }) => code === "CLEANUP_UNCONFIRMED") ||
+      this.#failure?.reason instanceof AggregateError;
+    return [
+      ...(this.#options.keep ? [{ kind: "asked", message: "that was asked for" } as const] : []),
+      ...(inUse ? [{ kind: "processes", message: "some of its processes may still be running" } as const] : []),
+    ];
+  }
+
+  #checkGoingOn(): void {
+    if (this.#failure) throw this.#failure.reason;
+    if (this.plan.signal?.aborted) throw new HawserError("ABORTED", "The attempt was aborted before its agent began.");
+  }
+
+  #tell(event: AttemptEvent): Promise<void> {
+    return notify(this.#options.onEvent, event, this.plan.observerTimeoutMs);
+  }
+}
+
+function causes(reason: unknown): unknown[] {
+  return reason instanceof AggregateError ? reason.errors : [reason];
+}
+
+function summary(reason: unknown): { code: string; message: string } {
+  const [first] = causes(reason);
+  return { code: first instanceof HawserError ? first.code : "INTERNAL", message: messageOf(first) };
+}
+
+async function countCommits({ worktree, record }: Entry): Promise<number | null> {
+  const range = `${record.base}..refs/heads/${record.branch}`;
+  return worktree.shared.line("rev-list", "--count", range, "--").then(Number, () => null);
+}

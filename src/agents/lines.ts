@@ -1,0 +1,32 @@
+const LF = 0x0a;
+
+/** Splits bytes into lines, and never holds more than `maxBytes`. In place of a longer line it gives that line's size. */
+export class Lines {
+  readonly #maxBytes: number;
+  #parts: Uint8Array[] = [];
+  #bytes = 0;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+  }
+
+  *push(bytes: Uint8Array): Generator<string | number> {
+    for (let from = 0; from < bytes.length; ) {
+      const end = bytes.indexOf(LF, from);
+      const part = bytes.subarray(from, end < 0 ? undefined : end);
+      this.#bytes += part.length;
+      if (this.#bytes > this.#maxBytes) this.#parts = [];
+      else this.#parts.push(part);
+      if (end < 0) return;
+      yield this.end();
+      from = end + 1;
+    }
+  }
+
+  /** The line that is under way. */
+  end(): string | number {
+    const line = this.#bytes > this.#maxBytes ? this.#bytes : Buffer.concat(this.#parts).toString();
+    [this.#parts, this.#bytes] = [[], 0];
+    return line;
+  }
+}

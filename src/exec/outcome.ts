@@ -1,0 +1,19 @@
+import type { Outcome } from "./types.js";
+
+/** Finishes a sentence that starts with the command's name. */
+export function describeOutcome(outcome: Outcome): string {
+  switch (outcome.kind) {
+    case "exit":
+      return `exited with ${outcome.code}`;
+    case "signal":
+      return `was killed by ${outcome.signal}`;
+    case "timeout":
+      return "timed out";
+    case "idle":
+      return "was silent for too long";
+    case "lost":
+      return "was stopped because its keeper was killed";
+    default:
+      return `was ${outcome.kind}`;
+  }
+}

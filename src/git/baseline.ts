@@ -1,0 +1,74 @@
+// The files that set-up put into a worktree. Set-up can make them again, as long as nobody has changed them.
+import { promises as fs } from "node:fs";
+import { join } from "node:path";
+import { sleep } from "../core/deadline.js";
+import { errnoOf } from "../core/errors.js";
+import { type Contents, readContents } from "./contents.js";
+import type { Raw } from "./git.js";
+import type { Worktree } from "./worktree.js";
+
+const FILE = "hawser-baseline.json";
+/** Together longer than the coarsest clock that a file system has. */
+const TICK_PAUSES_MS = [1, 2, 4, 8, 16, 100, 900, 1100];
+
+interface Stored {
+  version: 1;
+  stamps: [Raw, string][];
+  copied: Raw[];
+}
+
+export async function recordBaseline(worktree: Worktree, copied: Raw[]): Promise<void> {
+  const extras = [...(await readContents(worktree.git)).extras];
+  if (extras.length === 0) return;
+  const file = join(worktree.ownGitDir, FILE);
+  const stored: Stored = { version: 1, stamps: extras.map(([path, { stamp }]) => [path, stamp]), copied };
+  await fs.writeFile(`${file}.new`, JSON.stringify(stored));
+  // A write within the same tick of the file system's clock as set-up's last would leave the stamp as it is.
+  for (const pauseMs of TICK_PAUSES_MS) {
+    const { ctimeNs } = await fs.stat(`${file}.new`, { bigint: true });
+    if (extras.every(([, { changedNs }]) => changedNs < ctimeNs)) return fs.rename(`${file}.new`, file);
+    await sleep(pauseMs);
+    await fs.appendFile(`${file}.new`, " ");
+  }
+}
+
+export interface Additions {
+  /** Not ignored, and not an untouched copy from the user's checkout. */
+  untracked: Raw[];
+  /** The other files that set-up did not leave as they are. */
+  ignored: Raw[];
+}
+
+/** The files beyond the index that may be somebody's work. */
+export async function additions(worktree: Worktree, { extras }: Contents): Promise<Additions> {
+  if (extras.size === 0) return { untracked: [], ignored: [] };
+  const [stored, listed] = await Promise.all([
+    readBaseline(worktree),
+    worktree.git.fields("ls-files", "-z", "--others", "--exclude-standard"),
+  ]);
+  const [stamps, copied, notIgnored] = [new Map(stored.stamps), new Set(stored.copied), new Set(listed)];
+  const found: Additions = { untracked: [], ignored: [] };
+  for (const [path, { stamp }] of extras) {
+    const untracked = notIgnored.has(path) || isInside(path, notIgnored);
+    if (stamps.get(path) === stamp && (!untracked || copied.has(path))) continue;
+    found[untracked ? "untracked" : "ignored"].push(path);
+  }
+  return { untracked: found.untracked.sort(), ignored: found.ignored.sort() };
+}
+
+/** Git lists a nested repository as its folder, with a slash. */
+function isInside(path: Raw, listed: Set<Raw>): boolean {
+  return [...path.matchAll(/\//g)].some(({ index }) => listed.has(path.slice(0, index + 1)));
+}
+
+/** Without one, every file counts as somebody's. */
+async function readBaseline({ ownGitDir }: Worktree): Promise<Omit<Stored, "version">> {
+  const none = { stamps: [], copied: [] };
+  try {
+    const stored = JSON.parse(await fs.readFile(join(ownGitDir, FILE), "utf8")) as Stored;
+    return stored.version === 1 ? stored : none;
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT" || error instanceof SyntaxError) return none;
+    throw error;
+  }
+}

@@ -1,0 +1,130 @@
+import { sleep } from "../core/deadline.js";
+import { HawserError } from "../core/errors.js";
+import { describeOutcome } from "../exec/outcome.js";
+import { run } from "../exec/run.js";
+import type { Env, Outcome } from "../exec/types.js";
+
+export const GIT_TIMEOUT_MS = 10 * 60 * 1000;
+const MAX_STDOUT_BYTES = 256 * 1024 * 1024;
+const MAX_STDERR_BYTES = 4096;
+const RETRY_PAUSES_MS = [10, 30, 100, 300, 600];
+
+/** A hook or an alias of git's has these set, and they would point every git below it at the caller's repository. */
+export const NO_REPOSITORY: Env = Object.fromEntries(
+  [
+    ...["DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX", "NAMESPACE"],
+    ...["OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "SHALLOW_FILE", "GRAFT_FILE"],
+  ].map((name) => [`GIT_${name}`, undefined]),
+);
+
+/** Git must look at the files rather than trust a cache or a daemon, and start no work of its own. */
+const SETTINGS = [
+  "core.fsmonitor=false",
+  "core.untrackedCache=false",
+  "core.ignoreStat=false",
+  "core.trustCtime=true",
+  "core.checkStat=default",
+  "core.splitIndex=false",
+  "gc.auto=0",
+  "maintenance.auto=false",
+].flatMap((setting) => ["-c", setting]);
+
+/** A file's name need not be UTF-8, so what git prints is held as one character for each byte. */
+export type Raw = string;
+export const bytesOf = (raw: Raw): Buffer => Buffer.from(raw, "latin1");
+export const textOf = (raw: Raw): string => bytesOf(raw).toString();
+export const pathIn = (folder: string, raw: Raw): Buffer => Buffer.concat([Buffer.from(`${folder}/`), bytesOf(raw)]);
+
+export interface GitSetting {
+  env?: Env | undefined;
+  stdin?: Uint8Array | undefined;
+  signal?: AbortSignal | undefined;
+  timeoutMs?: number | undefined;
+}
+
+export interface GitEnd {
+  outcome: Outcome;
+  /** Nothing, if it did not exit by itself. */
+  code: number | undefined;
+  stdout: Raw;
+  stderr: string;
+}
+
+/** Git, in one folder. Failures are `GIT_FAILED`, with what git said. */
+export class Git {
+  readonly cwd: string;
+  readonly #setting: GitSetting;
+
+  constructor(cwd: string, setting: GitSetting = {}) {
+    this.cwd = cwd;
+    this.#setting = setting;
+  }
+
+  with(setting: GitSetting): Git {
+    return new Git(this.cwd, { ...this.#setting, ...setting, env: { ...this.#setting.env, ...setting.env } });
+  }
+
+  /** Resolves however git ends, unless it was aborted. */
+  async try(...args: string[]): Promise<GitEnd> {
+    const { env, stdin, signal, timeoutMs = GIT_TIMEOUT_MS } = this.#setting;
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    const { outcome, stderr } = await run(["git", ...SETTINGS, ...args], {
+      cwd: this.cwd,
+      env: { ...NO_REPOSITORY, GIT_TERMINAL_PROMPT: "0", GIT_OPTIONAL_LOCKS: "0", ...env },
+      ...{ stdin, signal, timeoutMs, stderr: "separate", maxOutputBytes: MAX_STDERR_BYTES, maxSpillBytes: 0 },
+      onBytes: (bytes, stream) => {
+        if (stream === "stderr") return;
+        size += bytes.length;
+        if (size > MAX_STDOUT_BYTES)
+          throw new HawserError("TOO_LARGE", `git ${nameOf(args)} printed more than 256 MiB.`);
+        chunks.push(bytes);
+      },
+    });
+    if (outcome.kind === "aborted") throw new HawserError("ABORTED", `Aborted during git ${nameOf(args)}.`);
+    const code = outcome.kind === "exit" ? outcome.code : undefined;
+    return { outcome, code, stdout: Buffer.concat(chunks).toString("latin1"), stderr: stderr?.text.trim() ?? "" };
+  }
+
+  async output(...args: string[]): Promise<Raw> {
+    return this.#succeeded(args, await this.try(...args));
+  }
+
+  async line(...args: string[]): Promise<string> {
+    return textOf(await this.output(...args)).replace(/\n$/, "");
+  }
+
+  /** For a command with `-z`. */
+  async fields(...args: string[]): Promise<Raw[]> {
+    return (await this.output(...args)).split("\0").slice(0, -1);
+  }
+
+  /** For a command that reads every worktree's files, and so fails while another git is making or removing one. */
+  async retried(...args: string[]): Promise<Raw> {
+    let end = await this.try(...args);
+    for (const pauseMs of RETRY_PAUSES_MS) {
+      if (!end.code) break;
+      await sleep(pauseMs * (0.5 + Math.random()));
+      end = await this.try(...args);
+    }
+    return this.#succeeded(args, end);
+  }
+
+  /** The commit that `name` stands for, or nothing if there is none. */
+  async commit(name: string): Promise<string | undefined> {
+    const args = ["rev-parse", "--quiet", "--verify", "--end-of-options", `${name}^{commit}`];
+    const end = await this.try(...args);
+    return end.code === 1 ? undefined : this.#succeeded(args, end).trim();
+  }
+
+  #succeeded(args: string[], { code, outcome, stdout, stderr }: GitEnd): Raw {
+    if (code === 0) return stdout;
+    const message = `git ${nameOf(args)} ${describeOutcome(outcome)} in ${this.cwd}${stderr ? `: ${stderr}` : "."}`;
+    throw new HawserError("GIT_FAILED", message, { path: this.cwd });
+  }
+}
+
+function nameOf(args: string[]): string {
+  const [name, next = ""] = args.filter((arg, at) => arg !== "-c" && args[at - 1] !== "-c");
+  return name === "hook" ? "hook post-checkout" : name === "worktree" ? `${name} ${next}` : `${name}`;
+}

@@ -1,0 +1,139 @@
+// What removing a worktree would lose. `git worktree remove` asks only about changed and untracked files.
+import { promises as fs } from "node:fs";
+import { join } from "node:path";
+import { messageOf } from "../core/errors.js";
+import { additions } from "./baseline.js";
+import { type Contents, readContents } from "./contents.js";
+import { Git, type Raw, textOf } from "./git.js";
+import { presence, registration } from "./registration.js";
+import type { Worktree } from "./worktree.js";
+
+const MAX_NAMED = 3;
+const PRIVATE_REFS = ["refs/worktree", "refs/bisect", "refs/rewritten"];
+const OPERATIONS = {
+  MERGE_HEAD: "merge",
+  "rebase-merge": "rebase",
+  "rebase-apply": "rebase",
+  CHERRY_PICK_HEAD: "cherry-pick",
+  REVERT_HEAD: "revert",
+  sequencer: "cherry-pick",
+  BISECT_LOG: "bisect",
+};
+/** Each holds the commit with the changes that an operation has put aside. */
+const AUTOSTASHES = ["MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"];
+
+export interface Loss {
+  kind:
+    | "changed"
+    | "untracked"
+    | "ignored"
+    | "unwatched"
+    | "commits"
+    | "submodule"
+    | "operation"
+    | "locked"
+    | "unknown";
+  message: string;
+}
+
+/** Empty only if it is proved that nothing would be lost. Never rejects. */
+export async function lossesOf(worktree: Worktree): Promise<Loss[]> {
+  try {
+    const [there, registered] = await Promise.all([
+      presence(worktree.path),
+      registration(worktree.shared, worktree.path),
+    ]);
+    if (there.is === "unknown") throw new Error(there.reason);
+    if (registered.is === "unknown") throw new Error(registered.reason);
+    if (registered.is === "no") throw new Error("git does not list it as a worktree");
+    const checks = [filesAtStake, changes, commitsAtStake, operations, checkLink].map((check) => check(worktree));
+    const found = (await Promise.allSettled(checks)).flatMap((check) =>
+      check.status === "fulfilled" ? check.value : [unknown(check.reason)],
+    );
+    return registered.locked ? [{ kind: "locked", message: "it is locked" }, ...found] : found;
+  } catch (error) {
+    return [unknown(error)];
+  }
+}
+
+/** The tips of the commits that the worktree's HEAD, reflog or own refs reach, and no ref of the repository does. */
+export async function loneCommits(worktree: Worktree): Promise<string[]> {
+  const { history, shared, ownGitDir } = worktree;
+  const texts = await Promise.all([
+    // Git will not walk the reflog of a HEAD that is on a branch with no commit.
+    fs.readFile(join(ownGitDir, "logs/HEAD"), "latin1").then(
+      (log) => log.replace(/^\w+ (\w+).*/gm, "$1"),
+      () => history.output("rev-list", "--walk-reflogs", "HEAD", "--"),
+    ),
+    history.commit("HEAD"),
+    history.output("for-each-ref", "--format=%(objectname)", ...PRIVATE_REFS),
+    ...AUTOSTASHES.map((name) => fs.readFile(join(ownGitDir, name), "latin1").catch(() => "")),
+  ]);
+  const held = new Set(texts.join("\n").match(/^(?!0+$)[0-9a-f]{40,64}$/gm));
+  const others = [...PRIVATE_REFS.map((refs) => `--exclude=${refs}/*`), "--glob=refs/*"];
+  const listed = await shared
+    .with({ stdin: Buffer.from([...held, ""].join("\n")) })
+    .line("rev-list", "--ignore-missing", "--parents", "--stdin", "--not", ...others);
+  const commits = listed ? listed.split("\n").map((line) => line.split(" ")) : [];
+  const parents = new Set(commits.flatMap((line) => line.slice(1)));
+  return commits.flatMap(([commit = ""]) => (parents.has(commit) ? [] : [commit]));
+}
+
+/** A submodule's repository stays in the worktree's git folder after its files are gone. */
+export async function submodulesOf({ ownGitDir }: Worktree, contents?: Contents): Promise<Raw[]> {
+  if (contents?.submodules.length) return contents.submodules;
+  return (await fs.readdir(ownGitDir)).includes("modules") ? fs.readdir(join(ownGitDir, "modules"), "latin1") : [];
+}
+
+/** Such as `5 changed files: a, b, c, …`. */
+export function named(what: string, names: readonly Raw[]): string {
+  const shown = names.slice(0, MAX_NAMED).map(textOf);
+  const list = [...shown, ...(names.length > MAX_NAMED ? ["…"] : [])].join(", ");
+  return `${names.length} ${what.replace("(s)", names.length === 1 ? "" : "s")}: ${list}`;
+}
+
+function loss(kind: Loss["kind"], what: string, names: readonly Raw[]): Loss[] {
+  return names.length > 0 ? [{ kind, message: named(what, names) }] : [];
+}
+
+function unknown(error: unknown): Loss {
+  return { kind: "unknown", message: `could not tell what it holds: ${messageOf(error)}` };
+}
+
+async function changes({ git }: Worktree): Promise<Loss[]> {
+  const flags = ["-z", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"];
+  const paths = (await git.fields("status", ...flags)).map((entry) => entry.slice("XY ".length));
+  return loss("changed", "changed file(s)", paths);
+}
+
+async function filesAtStake(worktree: Worktree): Promise<Loss[]> {
+  const contents = await readContents(worktree.git);
+  const { untracked, ignored } = await additions(worktree, contents);
+  const unwatched = contents.index.flatMap(({ path, unwatched, optional }) =>
+    unwatched && (contents.present.has(path) || !optional) ? [path] : [],
+  );
+  return [
+    ...loss("untracked", "untracked file(s)", untracked),
+    ...loss("ignored", "ignored file(s), new or changed since set-up", ignored),
+    ...loss("unwatched", "file(s) that git was told not to look at", unwatched),
+    ...loss("submodule", "submodule(s) with contents", await submodulesOf(worktree, contents)),
+  ];
+}
+
+async function commitsAtStake(worktree: Worktree): Promise<Loss[]> {
+  const tips = (await loneCommits(worktree)).map((commit) => commit.slice(0, 12));
+  return loss("commits", "commit(s) on no branch", tips);
+}
+
+async function operations({ ownGitDir }: Worktree): Promise<Loss[]> {
+  const names = await fs.readdir(ownGitDir);
+  const operation = Object.entries(OPERATIONS).find(([name]) => names.includes(name))?.[1];
+  return operation ? [{ kind: "operation", message: `a ${operation} is under way` }] : [];
+}
+
+/** The other checks read `ownGitDir`, and prove nothing if the work was done with another. */
+async function checkLink({ path, ownGitDir }: Worktree): Promise<Loss[]> {
+  const used = await new Git(path).line("rev-parse", "--absolute-git-dir");
+  if ((await fs.realpath(used)) === (await fs.realpath(ownGitDir))) return [];
+  throw new Error(`its .git leads to ${used}`);
+}

@@ -1,0 +1,70 @@
+import { promises as fs } from "node:fs";
+import { basename, join } from "node:path";
+import { HawserError } from "../core/errors.js";
+import { Git } from "./git.js";
+import { listWorktrees, presence, registration, type Unknown } from "./registration.js";
+import { gitIn } from "./repository.js";
+
+/** A linked worktree, which need not exist. The last name of its path must be unique in the repository. */
+export class Worktree {
+  readonly path: string;
+  /** Where git has its HEAD, index and reflog. */
+  readonly ownGitDir: string;
+  /** In the repository. */
+  readonly shared: Git;
+  /** With its HEAD, even when its folder is gone. */
+  readonly history: Git;
+  /** In the folder. It goes by no `.git` file, which may be missing or lead elsewhere. */
+  readonly git: Git;
+
+  constructor(gitDir: string, path: string) {
+    this.path = path;
+    this.ownGitDir = join(gitDir, "worktrees", basename(path));
+    this.shared = gitIn({ gitDir });
+    this.history = this.shared.with({ env: { GIT_DIR: this.ownGitDir } });
+    this.git = new Git(path, { env: { GIT_DIR: this.ownGitDir, GIT_WORK_TREE: path } });
+  }
+
+  /** `git worktree add` in its three parts, because the first can collide with another's and is tried again. */
+  async add(branch: string, commit: string, signal: AbortSignal | undefined): Promise<void> {
+    await this.shared.retried("worktree", "add", "--quiet", "--no-checkout", this.path, branch);
+    const git = new Git(this.path, { signal });
+    await git.output("reset", "--quiet", "--hard", "--no-recurse-submodules");
+    const nothing = "0".repeat(commit.length);
+    await git.output("hook", "run", "--ignore-missing", "post-checkout", "--", nothing, commit, "1");
+  }
+
+  /** Whatever it holds. Resolves once both the disk and git's list show that it is gone. */
+  async remove(): Promise<void> {
+    const [there, registered] = await Promise.all([presence(this.path), registration(this.shared, this.path)]);
+    if (there.is === "unknown") throw this.couldNotTell(there);
+    if (registered.is === "unknown") throw this.couldNotTell(registered);
+    if (registered.is === "yes") {
+      if (registered.locked) throw this.#failure("it is locked. To allow it: git worktree unlock");
+      const remove = ["worktree", "remove", "--force", registered.path];
+      if ((await this.shared.try(...remove)).code !== 0) {
+        // Git refuses a folder without its `.git` file, which is what a removal that was cut short leaves.
+        if (await this.#lists(registered.path, { unlocked: true })) {
+          await fs.rm(this.path, { recursive: true, force: true });
+          await this.shared.retried(...remove);
+        }
+      }
+      if (await this.#lists(registered.path)) throw this.#failure("git still lists it");
+    }
+    if ((await presence(this.path)).is !== "no") throw this.#failure("its folder is still there");
+  }
+
+  couldNotTell({ reason }: Unknown): HawserError {
+    return this.#failure(`could not tell what is there: ${reason}`);
+  }
+
+  async #lists(path: string, { unlocked = false } = {}): Promise<boolean> {
+    return (await listWorktrees(this.shared)).some((entry) => entry.path === path && !(unlocked && entry.locked));
+  }
+
+  #failure(problem: string): HawserError {
+    return new HawserError("CLEANUP_FAILED", `The worktree ${this.path} is not removed: ${problem}.`, {
+      path: this.path,
+    });
+  }
+}
