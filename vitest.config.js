@@ -19,6 +19,7 @@ export default defineConfig({
         "portable",
         [
           "test/{exec,shell}/*.test.ts",
+          "test/agents/{agent,crashes}.test.ts",
           "test/cli/{run,ps,stop,reconcile}.test.ts",
           "test/leases/scripts.test.ts",
           "test/sql/local-crashes.test.ts",

@@ -126,6 +126,11 @@ const SECTIONS = {
     verdict(`With 50 clients and 500 live jobs, ${misrouted} outputs were misrouted`, misrouted === 0);
     verdict(`The host's peak resident size was ${peakMiB.toFixed(0)} MiB; the target is under 300`, peakMiB < 300);
   },
+  async attempt() {
+    const { library, cli } = await inFreshOwner("attempt");
+    compare("An attempt in a repository of 5,000 files", library, "git", 2);
+    compare("The same as `hawser agent`, with Node's start", cli, "git", 2);
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);

@@ -39,7 +39,6 @@ export class RunningAgent implements Agent {
     this.#plan = plan;
     this.#transcript = new Transcript(plan);
     const { cwd, timeoutMs, idleTimeoutMs, graceMs, redact, signal } = plan;
-    const startedAt = performance.now();
     this.#execution = new Execution(
       planCommand([plan.program, ...plan.args], {
         ...{ cwd, timeoutMs, idleTimeoutMs, graceMs, redact, signal },
@@ -55,7 +54,7 @@ export class RunningAgent implements Agent {
       }),
     );
     this.id = jobIdOf(this.#execution.plan.tree.marker);
-    this.result = this.#settle(startedAt);
+    this.result = this.#settle();
     this.result.catch(() => undefined);
   }
 
@@ -75,13 +74,13 @@ export class RunningAgent implements Agent {
     return this.stop();
   }
 
-  async #settle(startedAt: number): Promise<AgentResult> {
+  async #settle(): Promise<AgentResult> {
     const { signal } = this.#plan;
     const stopListening = signal && onAbort(signal, () => this.#stopFor("aborted"));
     try {
       const result = await this.#execution.result;
       await this.#report(this.#transcript.end());
-      return verdict({ plan: this.#plan, transcript: this.#transcript, result, startedAt, stop: this.#stop });
+      return verdict({ plan: this.#plan, transcript: this.#transcript, result, stop: this.#stop });
     } finally {
       this.#ended = true;
       stopListening?.();
@@ -116,8 +115,9 @@ export class RunningAgent implements Agent {
     for (const event of onEvent ? events : []) if (!this.#ended) await notify(onEvent, event, observerTimeoutMs);
   }
 
-  #stopFor(why: Stop["why"]): void {
-    this.#stop ??= { why, at: performance.now() };
+  #stopFor(why: Stop): void {
+    this.#stop ??= why;
+    this.#transcript.cutAt = Math.min(this.#transcript.cutAt, performance.now());
     if (why === "aborted") this.#execution.stop("aborted");
     else this.#execution.stopTree("aborted");
   }

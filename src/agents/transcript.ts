@@ -11,7 +11,10 @@ const STDERR_BYTES = 4096;
 export class Transcript {
   sessionId: string | undefined;
   /** The result of the latest turn, if that has ended. */
-  ending: (Ending & { at: number }) | undefined;
+  ending: Ending | undefined;
+  /** The same, as it was at `cutAt`. What a CLI says on being stopped is an effect, and not the cause. */
+  endingInTime: Ending | undefined;
+  cutAt: number;
   /** Totals, so each replaces the one before. */
   costUsd: number | null = null;
   usage: Usage | null = null;
@@ -26,6 +29,7 @@ export class Transcript {
 
   constructor(plan: AgentPlan) {
     this.#plan = plan;
+    this.cutAt = performance.now() + plan.timeoutMs;
     this.#lines = new Lines(plan.maxLineBytes);
     this.#read = plan.adapter.reader();
   }
@@ -66,9 +70,9 @@ export class Transcript {
     const raw = line.startsWith("{") ? parsed(line) : undefined;
     if (!isFields(raw)) return [{ type: "stray", text: line }];
     const { events = [], begins, ending } = this.#read(raw) ?? { events: [{ type: "unknown", raw } as const] };
-    if (begins) this.ending = undefined;
+    if (begins || ending) this.ending = ending;
+    if (performance.now() < this.cutAt) this.endingInTime = this.ending;
     if (!ending) return events;
-    this.ending = { ...ending, at: performance.now() };
     this.costUsd = ending.costUsd ?? this.costUsd;
     this.usage = ending.usage ?? this.usage;
     for (const tool of ending.denied ?? []) this.denied.add(tool);

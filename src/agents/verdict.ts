@@ -1,21 +1,18 @@
 import { HawserError } from "../core/errors.js";
 import { describeOutcome } from "../exec/outcome.js";
-import type { Result } from "../exec/types.js";
+import type { Outcome, Result } from "../exec/types.js";
+import type { Ending } from "./adapter.js";
 import type { AgentPlan } from "./plan.js";
 import type { Transcript } from "./transcript.js";
 import type { AgentReport, AgentResult, FailureCause } from "./types.js";
 
-/** Why hawser stopped the CLI, and when. */
-export interface Stop {
-  why: "lingered" | "other-session" | "aborted";
-  at: number;
-}
+/** Why hawser stopped the CLI. */
+export type Stop = "lingered" | "other-session" | "aborted";
 
 export interface Finished {
   plan: AgentPlan;
   transcript: Transcript;
   result: Result;
-  startedAt: number;
   stop: Stop | undefined;
 }
 
@@ -31,10 +28,11 @@ export function verdict(run: Finished): AgentResult {
     warnings: [...result.warnings, ...transcript.warnings],
     durationMs: result.durationMs,
   };
-  const [cause, problem] = failureOf(run) ?? [];
-  if (!cause) return { answer: transcript.ending?.text ?? "", ...report, lingered: result.outcome.kind !== "exit" };
+  const ending = finalResult(run);
+  const [cause, problem] = failureOf(run, ending) ?? [];
+  if (!cause) return { answer: ending?.text ?? "", ...report, lingered: result.outcome.kind !== "exit" };
 
-  const { stderr, ending } = transcript;
+  const { stderr } = transcript;
   const message = `${plan.adapter.title} ${problem}${stderr ? `\nThe end of its stderr:\n${stderr}` : ""}`;
   const error = new HawserError(cause === "aborted" ? "ABORTED" : "AGENT_FAILED", message);
   const subtype = cause === "error" ? ending?.subtype : undefined;
@@ -42,18 +40,22 @@ export function verdict(run: Finished): AgentResult {
   throw error;
 }
 
-function failureOf({ plan, transcript, result, startedAt, stop }: Finished): [FailureCause, string] | undefined {
+function isCutShort({ kind }: Outcome): boolean {
+  return kind === "aborted" || kind === "timeout";
+}
+
+function finalResult({ transcript, result: { outcome } }: Finished): Ending | undefined {
+  if (isCutShort(outcome)) return transcript.endingInTime;
+  return outcome.kind === "idle" || outcome.kind === "stopped" ? undefined : transcript.ending;
+}
+
+function failureOf({ plan, transcript, result, stop }: Finished, ending?: Ending): [FailureCause, string] | undefined {
   const { outcome } = result;
   const { sessionId } = transcript;
-  const ourStop = outcome.kind === "aborted" ? stop : undefined;
-  // What a CLI says on being stopped is an effect, and not the cause.
-  const cutAt =
-    ourStop?.at ?? { timeout: startedAt + plan.timeoutMs, idle: 0, stopped: 0 }[outcome.kind as string] ?? Infinity;
-  const ending = transcript.ending && transcript.ending.at <= cutAt ? transcript.ending : undefined;
 
   const came = sessionId ? `came back as session ${sessionId}` : "named no session";
   const otherSession: [FailureCause, string] = ["other-session", `was to resume ${plan.resume}, but ${came}.`];
-  if (stop?.why === "other-session") return otherSession;
+  if (stop === "other-session") return otherSession;
   if (ending && !ending.ok) {
     return [
       "error",
@@ -61,7 +63,7 @@ function failureOf({ plan, transcript, result, startedAt, stop }: Finished): [Fa
     ];
   }
   if (ending && plan.resume !== undefined && sessionId !== plan.resume) return otherSession;
-  if (ending && (result.ok || ourStop || outcome.kind === "timeout")) return undefined;
+  if (ending && (result.ok || isCutShort(outcome))) return undefined;
 
   const limit = { timeout: ` (${plan.timeoutMs} ms)`, idle: ` (${plan.idleTimeoutMs} ms)` }[outcome.kind as string];
   const remarks = [

@@ -70,6 +70,12 @@ export function describeFlags(flags: Record<string, Flag>): string {
   return rows.map(({ usage, help }) => `  ${usage.padEnd(width)}  ${help}\n`).join("");
 }
 
+export function positive(flag: string, text: string | undefined, kind: "whole number" | "number" = "whole number") {
+  if (text === undefined) return undefined;
+  if ((kind === "number" ? /^\d*\.?\d+$/ : /^\d+$/).test(text) && Number(text) > 0) return Number(text);
+  throw usageError(`${flag} needs a ${kind} above 0, but got "${text}".`);
+}
+
 export function choice<const T extends string>(
   flag: string,
   text: string | undefined,

@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { deferred } from "../core/deferred.js";
+import { HawserError } from "../core/errors.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 /** A wrapper such as npm passes on the signal that we also got from the terminal. */
@@ -30,6 +31,16 @@ export class Interrupts {
 
   get second(): Promise<void> {
     return this.#second.promise;
+  }
+
+  /** The first signal aborts `work`. At the second it is left to its keepers, and to `hawser reconcile`. */
+  abortable<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const controller = new AbortController();
+    void this.first.then(() => controller.abort());
+    const givenUp = this.second.then(() => {
+      throw new HawserError("ABORTED", "Interrupted twice. To settle what was under way: hawser reconcile");
+    });
+    return Promise.race([work(controller.signal), givenUp]);
   }
 }
 

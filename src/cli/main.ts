@@ -6,6 +6,7 @@ import { packageFile } from "../core/package.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
 import { allWritten, awaitReader, printJson, say, WriteFailed, write } from "./terminal.js";
 
+export const EXIT_TIMED_OUT = 124;
 export const EXIT_HAWSER_FAILED = 125;
 const EXIT_CANNOT_RUN = 126;
 const EXIT_NOT_FOUND = 127;
@@ -15,6 +16,7 @@ type Subcommand = (args: string[], interrupts: Interrupts) => Promise<number>;
 const SUBCOMMANDS = new Map<string, () => Promise<Subcommand>>([
   ["run", async () => (await import("./run.js")).runCommand],
   ["sql", async () => (await import("./sql.js")).sqlCommand],
+  ["agent", async () => (await import("./agent.js")).agentCommand],
   ["mcp", async () => (await import("./mcp.js")).mcpCommand],
   ["host", async () => (await import("./host.js")).hostCommand],
   ["logs", async () => (await import("./logs.js")).logsCommand],
@@ -32,12 +34,13 @@ Usage:
   hawser run [FLAGS] 'SCRIPT'          run a bash script
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
   hawser sql [--db URL] [FLAGS] 'SQL'  run SQL on files or on a server
+  hawser agent --with claude 'PROMPT'  run a coding agent in its own worktree
   hawser mcp [FLAGS]                   serve a shell to an MCP client
   hawser host                          serve shells to many clients
   hawser logs [-f] ID                  print the output of a job of the host's
   hawser attach ID                     watch it, and type into it
   hawser lease --cancel 'SCRIPT' …     run a program, and cancel its remote work
-  hawser ps [--watch]                  show every job and lease
+  hawser ps [--watch]                  show every job, lease and attempt
   hawser stop ID…                      stop jobs, whichever process owns them
   hawser reconcile [--dry-run]         clean up what a crash left
   hawser doctor                        show the back end and its guarantees
@@ -94,7 +97,10 @@ function reportFailure(error: unknown, json: boolean): number {
   for (const failure of cleanup) say(messageOf(failure));
 
   if (readerLeft) return signalExitCode("SIGPIPE");
-  if (!(primary instanceof HawserError)) return EXIT_HAWSER_FAILED;
-  if (primary.code === "COMMAND_NOT_FOUND") return EXIT_NOT_FOUND;
-  return primary.code === "SPAWN_FAILED" && primary.program !== undefined ? EXIT_CANNOT_RUN : EXIT_HAWSER_FAILED;
+  return primary instanceof HawserError ? exitCodeOf(primary) : EXIT_HAWSER_FAILED;
+}
+
+export function exitCodeOf({ code, program }: HawserError): number {
+  if (code === "COMMAND_NOT_FOUND") return EXIT_NOT_FOUND;
+  return code === "SPAWN_FAILED" && program !== undefined ? EXIT_CANNOT_RUN : EXIT_HAWSER_FAILED;
 }

@@ -1,3 +1,4 @@
+import type { AttemptView } from "../agents/attempts/view.js";
 import { harmless } from "../output/harmless.js";
 import type { JobView } from "../process/survey/jobs.js";
 import type { LeaseView, View } from "./ps-view.js";
@@ -13,13 +14,32 @@ const TIME_UNITS = [
 ] as const;
 
 /** No line is wider than `columns`, and none holds a control character. */
-export function describeView({ jobs, leases, problems }: View, columns: number): string[] {
+export function describeView({ jobs, leases, attempts, problems }: View, columns: number): string[] {
   const lines =
     jobs.length === 0
       ? [problems.length > 0 ? "No jobs were seen." : "No jobs."]
       : [row("ID", "OWNER", "AGE", "STATE", "CPU", "MEM", "PORTS"), ...jobs.flatMap(job)];
   if (leases.length > 0) lines.push("", leaseRow("LEASE", "AGE", "STATE", "CLIENT", "JOB"), ...leases.flatMap(lease));
+  if (attempts.length > 0) {
+    lines.push(
+      "",
+      ...table([["ATTEMPT", "AGENT", "STATE", "AGE", "OWNER", "PROMPT"], ...attempts.map(attempt)], columns),
+    );
+  }
   return lines.map((line) => fit(harmless(line).trimEnd(), columns));
+}
+
+/** The last column takes what room is left. */
+export function table(rows: readonly (readonly string[])[], columns: number): string[] {
+  const cells = rows.map((row) => row.map(harmless));
+  const widths = (cells[0] ?? []).map((_, at) => cells.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), 0));
+  const padded = cells.map((row) => row.map((cell, at) => (at < row.length - 1 ? cell.padEnd(widths[at] ?? 0) : cell)));
+  return padded.map((row) => fit(row.join("  ").trimEnd(), columns));
+}
+
+function attempt({ id, agent, state, ageMs, owner, prompt }: AttemptView): string[] {
+  const who = owner ? `${owner.pid}${{ alive: "", gone: " (dead)", unknown: " (elsewhere)" }[owner.state]}` : "-";
+  return [id, agent, state, age(ageMs), who, prompt.replace(/\s+/g, " ")];
 }
 
 function row(id: string, owner: string, age: string, state: string, cpu: string, memory: string, ports: string) {
@@ -52,7 +72,7 @@ function lease({ id, ageMs, state, clientPid, job, work, reason }: LeaseView): s
   return [leaseRow(id, age(ageMs), state, `${clientPid ?? "?"}`, job ?? "-"), ...details.map((text) => `  ${text}`)];
 }
 
-function age(ms: number): string {
+export function age(ms: number): string {
   const seconds = Math.floor(ms / 1000);
   const at = TIME_UNITS.findIndex(([, length]) => seconds >= length);
   const [major, minor] = at < 0 ? [] : TIME_UNITS.slice(at);

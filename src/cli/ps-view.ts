@@ -1,4 +1,5 @@
-// What `hawser ps` and `hawser stop` know: this user's jobs, and this state folder's leases.
+// What `hawser ps` and `hawser stop` know: this user's jobs, and this state folder's leases and attempts.
+import { type AttemptView, viewAttempts } from "../agents/attempts/view.js";
 import { messageOf } from "../core/errors.js";
 import { jobIdOf, parseOwner } from "../core/identity.js";
 import { listLeases } from "../ledger/leases.js";
@@ -19,6 +20,7 @@ export interface LeaseView {
 export interface View {
   jobs: JobView[];
   leases: LeaseView[];
+  attempts: AttemptView[];
   /** What could not be read. The lists lack it. */
   problems: string[];
 }
@@ -30,7 +32,8 @@ export async function view(home: string): Promise<View> {
     return [];
   };
   const jobs = await viewJobs(home).catch(lacking("Jobs"));
-  return { jobs, leases: await viewLeases(home).catch(lacking("Leases")), problems };
+  const leases = await viewLeases(home).catch(lacking("Leases"));
+  return { jobs, leases, attempts: await viewAttempts(home).catch(lacking("Attempts")), problems };
 }
 
 export async function viewLeases(home: string): Promise<LeaseView[]> {

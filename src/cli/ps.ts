@@ -5,10 +5,9 @@ import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { describeView, fit } from "./ps-text.js";
 import { type View, view } from "./ps-view.js";
-import { awaitReader, printJson, say, write } from "./terminal.js";
+import { awaitReader, columnsOf, printJson, say, write } from "./terminal.js";
 
 const EXIT_INCOMPLETE = 1;
-const DEFAULT_COLUMNS = 80;
 const DEFAULT_ROWS = 24;
 const WATCH_PAUSE_MS = 800;
 const [HOME, CLEAR_LINE, CLEAR_BELOW] = ["\x1b[H", "\x1b[K", "\x1b[J"];
@@ -22,12 +21,13 @@ const FLAGS = {
 
 const HELP = `Usage: hawser ps [FLAGS]
 
-Shows every job that hawser runs for this user, whichever process owns it, and
-the leases that are open or unconfirmed. To end a job: hawser stop ID
+Shows every job that hawser runs for this user, whichever process owns it, the
+leases that are open or unconfirmed, and the attempts that are under way or kept.
+To end a job: hawser stop ID
 
 Flags:
 ${describeFlags(FLAGS)}
-Exit code: 0; 1 jobs or leases could not be listed; 125 hawser failed.
+Exit code: 0; 1 something could not be listed; 125 hawser failed.
 `;
 
 export async function psCommand(args: string[], interrupts: Interrupts): Promise<number> {
@@ -38,7 +38,10 @@ export async function psCommand(args: string[], interrupts: Interrupts): Promise
 
   const seen = await view(stateFolder());
   if (!values.json) for (const problem of seen.problems) say(harmless(problem));
-  await awaitReader(values.json ? printJson(seen) : write("stdout", text(describeView(seen, columns()))), interrupts);
+  await awaitReader(
+    values.json ? printJson(seen) : write("stdout", text(describeView(seen, columnsOf("stdout")))),
+    interrupts,
+  );
   return seen.problems.length > 0 ? EXIT_INCOMPLETE : 0;
 }
 
@@ -46,7 +49,10 @@ async function watch(json: boolean, interrupts: Interrupts): Promise<number> {
   const redraws = !json && process.stdout.isTTY && process.env.TERM !== "dumb";
   const frame = (seen: View) => {
     if (json) return `${JSON.stringify(seen)}\n`;
-    const lines = [...seen.problems.map((line) => fit(harmless(line), columns())), ...describeView(seen, columns())];
+    const lines = [
+      ...seen.problems.map((line) => fit(harmless(line), columnsOf("stdout"))),
+      ...describeView(seen, columnsOf("stdout")),
+    ];
     return redraws ? screen(lines) : text([...lines, ""]);
   };
   if (redraws) await write("stdout", ENTER_SCREEN);
@@ -71,8 +77,4 @@ function screen(lines: string[]): string {
 
 function text(lines: string[]): string {
   return `${lines.join("\n")}\n`;
-}
-
-function columns(): number {
-  return process.stdout.columns || Math.max(Number(process.env.COLUMNS) || 0, 0) || DEFAULT_COLUMNS;
 }

@@ -1,3 +1,4 @@
+import { type ReconciledAttempt, reconcileAttempts } from "../agents/attempts/reconcile.js";
 import { describeLease } from "../core/cancelled.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { stateFolder } from "../core/state.js";
@@ -28,8 +29,8 @@ const FLAGS = {
 const HELP = `Usage: hawser reconcile [FLAGS]
 
 Finishes what a crash left. It stops the processes of dead owners, removes their
-folders, and cancels the remote work on record that no supervisor holds. What it
-cannot prove to be a dead owner's, it leaves, and says why.
+folders, cancels the remote work on record that no supervisor holds, and settles
+their attempts. What it cannot prove to be a dead owner's, it leaves, and says why.
 
 Flags:
 ${describeFlags(FLAGS)}
@@ -69,18 +70,21 @@ export async function reconcileCommand(args: string[], interrupts: Interrupts): 
     reconcileLeases(home, { dryRun, forget, revive: (work) => revive(work, offered), cancellerFor }),
   );
 
-  if (values.json) await printJson({ trees, files, leases, problems });
+  const attempts = await step("Attempts", reconcileAttempts(home, dryRun));
+
+  if (values.json) await printJson({ trees, files, leases, attempts, problems });
   else {
     const lines = [
       ...[...trees.filter(({ foreign }) => !foreign).map(aboutTree), ...files.map(aboutFile), ...problems].map(
         harmless,
       ),
       ...leases.map((lease) => clean(sentence(lease))),
+      ...attempts.map(aboutAttempt).map(harmless),
     ];
     await write("stdout", `${lines.join("\n") || "Nothing to reconcile."}\n`);
     for (const tree of trees) if (tree.foreign) say(aboutTree(tree));
   }
-  const unfinished = [...trees, ...files, ...leases].some(
+  const unfinished = [...trees, ...files, ...leases, ...attempts].some(
     ({ action }) => action === "failed" || action === "unconfirmed",
   );
   return unfinished || problems.length > 0 ? EXIT_UNFINISHED : 0;
@@ -94,6 +98,19 @@ function aboutTree({ action, id, pids, reason }: ReconciledTree): string {
 function aboutFile({ action, path, reason }: ReconciledFile): string {
   const verb = { removed: "Removed", "would remove": "Would remove", left: "Left", failed: "Could not remove" }[action];
   return `${verb} ${path}: ${reason}.`;
+}
+
+function aboutAttempt({ action, id, path, reason }: ReconciledAttempt): string {
+  const what = id ? `attempt ${id}${path ? ` (${path})` : ""}` : path;
+  const said = {
+    kept: `Kept ${what}`,
+    "would keep": `Would keep ${what}`,
+    lost: `Marked ${what} as lost`,
+    "would mark lost": `Would mark ${what} as lost`,
+    left: `Left ${what}`,
+    failed: `Could not settle ${what}`,
+  };
+  return `${said[action]}: ${reason}.`;
 }
 
 function sentence(lease: Reconciled): string {

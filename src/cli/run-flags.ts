@@ -52,7 +52,6 @@ export function commandOf({ operands, rest }: RunArguments, usage: string): Comm
 }
 
 export function optionsOf({ values }: RunArguments): RunOptions {
-  const env = Object.fromEntries((values.env ?? []).map(assignment));
   for (const flag of ["max-output", "max-spill"] as const) {
     if (values[flag] !== undefined && !values.json && !values.detach)
       throw usageError(`--${flag} needs --json. Streamed output is never cut.`);
@@ -70,6 +69,13 @@ export function optionsOf({ values }: RunArguments): RunOptions {
     guard: values.guard,
     config: values.config,
     supervisor: values["allow-unsupervised"] ? "optional" : "required",
+    ...environmentOf(values),
+  };
+}
+
+export function environmentOf(values: { env?: string[]; "redact-env"?: string[] }): Pick<RunOptions, "env" | "redact"> {
+  const env = Object.fromEntries((values.env ?? []).map(assignment));
+  return {
     env,
     redact: values["redact-env"]?.map((name) => {
       const secret = env[name] ?? process.env[name];

@@ -5,13 +5,12 @@ import type { Command, Outcome, Result, RunOptions } from "../exec/types.js";
 import { clean } from "../output/clean.js";
 import { parseFlags } from "./flags.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
-import { EXIT_HAWSER_FAILED } from "./main.js";
+import { EXIT_HAWSER_FAILED, EXIT_TIMED_OUT } from "./main.js";
 import { lendTerminal, ownTerminalSize } from "./pty.js";
 import { commandOf, optionsOf, RUN_FLAGS, type RunArguments, runHelp } from "./run-flags.js";
 import { ownStdin, streamOutput } from "./stdio.js";
 import { awaitReader, printJson, say, write } from "./terminal.js";
 
-const EXIT_TIMED_OUT = 124;
 const MAX_LEFTOVERS_SHOWN = 20;
 const MAX_COMMAND_SHOWN = 120;
 

@@ -5,6 +5,7 @@ import type { Interrupts } from "./interrupts.js";
 
 /** After an interrupt, how long a reader may take for what is still unwritten. */
 const FLUSH_WAIT_MS = 1000;
+const DEFAULT_COLUMNS = 80;
 
 /** Our own stdout or stderr takes no more. */
 export class WriteFailed extends Error {
@@ -47,6 +48,10 @@ export function printJson(document: unknown): Promise<void> {
 /** Waits for `writing` as long as the reader likes, but only briefly once the user has interrupted. */
 export async function awaitReader(writing: Promise<unknown>, interrupts: Interrupts): Promise<boolean> {
   return (await Promise.race([writing, interrupts.first.then(() => within(FLUSH_WAIT_MS, writing))])) !== TIMED_OUT;
+}
+
+export function columnsOf(name: "stdout" | "stderr", otherwise = DEFAULT_COLUMNS): number {
+  return process[name].columns || Math.max(Number(process.env.COLUMNS) || 0, 0) || otherwise;
 }
 
 export function allWritten(): Promise<unknown> {

@@ -10,7 +10,7 @@ import { redactText } from "../../output/redact.js";
 import { type AgentPlan, SETTING_NAMES } from "../plan.js";
 import { WORKTREES } from "./prepare.js";
 import { takeOver } from "./reconcile.js";
-import { type AttemptRecord, branchOf, REMEMBERED } from "./record.js";
+import { type AttemptRecord, branchOf, REMEMBERED, WITHOUT_WORKTREE } from "./record.js";
 import { Entry, Store } from "./store.js";
 import type { AttemptOptions, AttemptResult, ResumeOptions } from "./types.js";
 import { Work } from "./work.js";
@@ -40,7 +40,7 @@ export async function runAttempt(options: AttemptOptions): Promise<AttemptResult
     ...{ runs: 0, sessionId: null, answer: null, costUsd: null, usage: null, error: null, savedRef: null },
     ...{ createdAt: now, updatedAt: now },
   });
-  return work.finish(entry);
+  return await work.finish(entry);
 }
 
 /** Continues an attempt's session in its worktree, which is made again from its branch if it was removed. */
@@ -65,7 +65,7 @@ export async function resumeAttempt(id: string, options: ResumeOptions): Promise
     state: state === "kept" ? "running" : "creating",
     ...{ reasons: [], answer: null, error: null, settings: remembered(merged, work.plan) },
   });
-  return work.finish(entry);
+  return await work.finish(entry);
 }
 
 function remembered(options: ResumeOptions, { program, redact }: AgentPlan): AttemptRecord["settings"] {
@@ -82,7 +82,7 @@ function remembered(options: ResumeOptions, { program, redact }: AgentPlan): Att
 }
 
 async function refuseIfFull(store: Store, maxKept: number): Promise<void> {
-  const entries = await store.list(["removed", "failed", "lost", "discarded"]);
+  const entries = await store.list(WITHOUT_WORKTREE);
   const kept = entries.filter((entry): entry is Entry => entry instanceof Entry && entry.record.state === "kept");
   if (kept.length < maxKept) return;
   const there = await Promise.all(kept.map(({ worktree }) => presence(worktree.path)));

@@ -40,7 +40,7 @@ export async function discardAttempt(id: string, options: { force?: boolean | un
   try {
     const tip = await worktree.shared.commit(`refs/heads/${record.branch}`);
     await save(entry, tip, await unsavedIn(entry, force));
-    reasons = [{ kind: "incomplete", message: "it could not be discarded" }];
+    if (record.state === "kept") reasons = [{ kind: "incomplete", message: "it could not be discarded" }];
     await worktree.remove();
     if (tip) await deleteBranch(worktree.shared, record.branch, tip);
   } catch (error) {

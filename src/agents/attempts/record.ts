@@ -11,6 +11,8 @@ export const REMEMBERED = [
   ...["setup", "setupTimeoutMs"],
 ] as const satisfies string[];
 
+export const WITHOUT_WORKTREE = SETTLED_STATES.filter((state) => state !== "kept");
+
 /** An attempt as the ledger has it. */
 export interface AttemptRecord extends Attempt {
   version: 1;

@@ -1,0 +1,40 @@
+import { NEW_FLAGS } from "./agent/flags.js";
+import { describeFlags, parseFlags } from "./flags.js";
+import type { Interrupts } from "./interrupts.js";
+import { write } from "./terminal.js";
+
+const manage = () => import("./agent/manage.js");
+const ACTIONS = new Map<string, (args: string[], interrupts: Interrupts) => Promise<number>>([
+  ["list", async (args) => (await manage()).list(args)],
+  ["show", async (args) => (await manage()).show(args)],
+  ["diff", async (args) => (await manage()).diff(args)],
+  ["discard", async (args) => (await manage()).discard(args)],
+  ["resume", async (args, interrupts) => (await import("./agent/run.js")).resume(args, interrupts)],
+]);
+
+const HELP = `Usage:
+  hawser agent --with claude|codex [FLAGS] 'PROMPT'   one attempt, in a new worktree
+  hawser agent list [--all] [--json]
+  hawser agent show [--json] ID
+  hawser agent diff [--stat] ID                       all that it changed, as a patch
+  hawser agent resume [FLAGS] ID 'PROMPT'             go on, in the same session
+  hawser agent discard [--force] [--json] ID…         save its work to a ref, and remove it
+
+A PROMPT of - is read from stdin. The start of an ID serves.
+
+Flags:
+${describeFlags(NEW_FLAGS)}
+Exit code: 0; 1 the agent or the set-up failed; 124 the agent timed out;
+125 hawser failed; 127 the agent's CLI was not found.
+`;
+
+export async function agentCommand(args: string[], interrupts: Interrupts): Promise<number> {
+  const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  if (flags.includes("--help") || flags.includes("-h")) return write("stdout", HELP).then(() => 0);
+  // Takes the prompt out of our own arguments, where the agent's `pkill -f` would find us.
+  process.title = "hawser agent";
+  const at = args.findIndex((arg) => arg !== "--json");
+  const action = ACTIONS.get(args[at] ?? "");
+  if (action) return action(args.toSpliced(at, 1), interrupts);
+  return (await import("./agent/run.js")).attempt(parseFlags("agent", args, NEW_FLAGS), interrupts);
+}

@@ -1,0 +1,77 @@
+import ms from "ms";
+import { DEFAULT_MAX_KEPT } from "../../agents/attempts/attempt.js";
+import { DEFAULT_SETUP_TIMEOUT_MS } from "../../agents/attempts/prepare.js";
+import type { ResumeOptions } from "../../agents/attempts/types.js";
+import { DEFAULT_IDLE_TIMEOUT_MS, DEFAULT_LINGER_MS, PERMISSIONS } from "../../agents/plan.js";
+import { bytesOf, readText } from "../../core/text.js";
+import { duration } from "../../core/units.js";
+import { choice, HELP_FLAG, type Parsed, positive, usageError } from "../flags.js";
+import { environmentOf, RUN_FLAGS } from "../run-flags.js";
+
+const MAX_PROMPT_BYTES = 256 * 1024 * 1024;
+
+export const RESUME_FLAGS = {
+  "prompt-file": { value: "FILE", help: "read the prompt from this file" },
+  bin: { value: "PATH", help: "the CLI to run (the agent's name, on PATH)" },
+  model: { value: "NAME", help: "the model to use" },
+  permissions: { value: "edit|read-only|bypass", help: "what it may do (edit)" },
+  allow: { value: "RULE", multiple: true, help: "claude: allow a tool, as in 'Bash(npm test:*)'" },
+  deny: { value: "RULE", multiple: true, help: "claude: deny one; both can be repeated" },
+  "max-turns": { value: "N", help: "claude: stop after so many turns" },
+  "max-budget-usd": { value: "N", help: "claude: stop at this cost" },
+  arg: { value: "ARG", multiple: true, help: "pass on to the CLI, as in --arg=--effort=high" },
+  timeout: { value: "TIME", help: "stop the agent after this long" },
+  "idle-timeout": { value: "TIME", help: `stop it after this long in silence (${ms(DEFAULT_IDLE_TIMEOUT_MS)})` },
+  linger: { value: "TIME", help: `how long it may stay after its result (${ms(DEFAULT_LINGER_MS)})` },
+  grace: RUN_FLAGS.grace,
+  setup: { value: "SCRIPT", help: "run this in the new worktree first" },
+  "setup-timeout": { value: "TIME", help: `the limit for that (${ms(DEFAULT_SETUP_TIMEOUT_MS)})` },
+  env: RUN_FLAGS.env,
+  "redact-env": RUN_FLAGS["redact-env"],
+  keep: { help: "keep the worktree even if it holds nothing" },
+  quiet: { short: "q", help: "do not show what it is doing" },
+  json: { help: "print the result as JSON" },
+  help: HELP_FLAG,
+} as const;
+
+export const NEW_FLAGS = {
+  with: { value: "claude|codex", help: "the agent" },
+  repo: { value: "DIR", help: "the repository (.)" },
+  ref: { value: "REF", help: "where its branch starts (HEAD)" },
+  "max-kept": { value: "N", help: `refuse when so many worktrees are kept (${DEFAULT_MAX_KEPT})` },
+  ...RESUME_FLAGS,
+} as const;
+
+type Values = Parsed<typeof RESUME_FLAGS>["values"];
+
+/** `words` are the operands that are left for the prompt. */
+export async function optionsOf(values: Values, words: string[]): Promise<ResumeOptions> {
+  return {
+    bin: values.bin,
+    model: values.model,
+    permissions: choice("--permissions", values.permissions, PERMISSIONS),
+    allowedTools: values.allow,
+    disallowedTools: values.deny,
+    maxTurns: positive("--max-turns", values["max-turns"]),
+    maxBudgetUsd: positive("--max-budget-usd", values["max-budget-usd"], "number"),
+    args: values.arg,
+    timeoutMs: duration("--timeout", values.timeout, 1),
+    idleTimeoutMs: duration("--idle-timeout", values["idle-timeout"], 1),
+    lingerMs: duration("--linger", values.linger, 0),
+    graceMs: duration("--grace", values.grace, 0),
+    setup: values.setup,
+    setupTimeoutMs: duration("--setup-timeout", values["setup-timeout"], 1),
+    keep: values.keep,
+    ...environmentOf(values),
+    prompt: await promptOf(values["prompt-file"], words),
+  };
+}
+
+async function promptOf(file: string | undefined, words: string[]): Promise<string> {
+  const [prompt] = words;
+  if (file !== undefined && prompt === undefined) return readText(bytesOf(file), file, MAX_PROMPT_BYTES);
+  if (file !== undefined) throw usageError("There is both a prompt and --prompt-file. Give one.");
+  if (prompt === undefined) throw usageError("There is no prompt. See: hawser agent --help");
+  if (words.length > 1) throw usageError("The prompt must be one argument. Put it in quotes.");
+  return prompt === "-" ? readText(process.stdin, "the prompt on stdin", MAX_PROMPT_BYTES) : prompt;
+}

@@ -1,0 +1,87 @@
+import { discardAttempt } from "../../agents/attempts/discard.js";
+import { diffAttempt, getAttempt, listAttempts } from "../../agents/attempts/inspect.js";
+import type { Attempt, InvalidAttempt } from "../../agents/attempts/types.js";
+import { clean } from "../../output/clean.js";
+import { harmless } from "../../output/harmless.js";
+import { type Parsed, parseFlags, usageError } from "../flags.js";
+import { age, table } from "../ps-text.js";
+import { columnsOf, printJson, write } from "../terminal.js";
+import { describeCost, dollars } from "./text.js";
+
+const SWITCH = { help: "" } as const;
+
+export async function list(args: string[]): Promise<number> {
+  const { values, operands } = parseFlags("agent", args, { all: SWITCH, json: SWITCH });
+  if (operands.length > 0) throw usageError("It takes only flags: hawser agent list [--all] [--json]");
+  const attempts = (await listAttempts()).filter(({ state }) => values.all || state !== "discarded");
+  const rows = [["ID", "AGENT", "STATE", "RESULT", "AGE", "COST", "PROMPT"], ...attempts.map(row)];
+  const lines = attempts.length > 0 ? table(rows, columnsOf("stdout")) : ["No attempts."];
+  await (values.json ? printJson({ attempts }) : write("stdout", `${lines.join("\n")}\n`));
+  return 0;
+}
+
+export async function show(args: string[]): Promise<number> {
+  const parsed = parseFlags("agent", args, { json: SWITCH });
+  const attempt = await getAttempt(onlyId("show", parsed));
+  await (parsed.values.json ? printJson(attempt) : write("stdout", describe(attempt)));
+  return 0;
+}
+
+export async function diff(args: string[]): Promise<number> {
+  const parsed = parseFlags("agent", args, { stat: SWITCH, json: SWITCH });
+  const patch = await diffAttempt(onlyId("diff", parsed), { stat: parsed.values.stat });
+  if (parsed.values.json) await printJson({ patch: patch.toString() });
+  else await write("stdout", process.stdout.isTTY ? clean(patch.toString()) : patch);
+  return 0;
+}
+
+export async function discard(args: string[]): Promise<number> {
+  const { values, operands } = parseFlags("agent", args, { force: SWITCH, json: SWITCH });
+  if (operands.length === 0) throw usageError("It needs an attempt: hawser agent discard ID");
+  // A mistyped id is refused before anything is done.
+  for (const id of operands) await getAttempt(id);
+  const attempts: Attempt[] = [];
+  for (const id of operands) {
+    const attempt = await discardAttempt(id, { force: values.force });
+    attempts.push(attempt);
+    const saved = attempt.savedRef ? `Its work is saved as ${attempt.savedRef}` : "It had nothing to save";
+    if (!values.json) await write("stdout", `Discarded ${attempt.id}. ${saved}.\n`);
+  }
+  if (values.json) await printJson({ attempts });
+  return 0;
+}
+
+function onlyId(action: string, { operands: [id, extra] }: Pick<Parsed<never>, "operands">): string {
+  if (id === undefined || extra !== undefined) throw usageError(`It needs one attempt: hawser agent ${action} ID`);
+  return id;
+}
+
+function row(attempt: Attempt | InvalidAttempt): string[] {
+  if (attempt.state === "invalid") return [attempt.id, "?", "invalid", "?", "?", "?", attempt.problem];
+  const { id, agent, state, error, answer, createdAt, costUsd, prompt } = attempt;
+  const result = error ? "failed" : answer === null ? "-" : "ok";
+  const cost = costUsd === null ? "-" : dollars(costUsd);
+  return [id, agent, state, result, age(Date.now() - Date.parse(createdAt)), cost, prompt.replace(/\s+/g, " ")];
+}
+
+function describe(attempt: Attempt): string {
+  const { id, agent, state, reasons, repo, branch, base, worktree, sessionId, savedRef, createdAt, error } = attempt;
+  const gone = state === "removed" || state === "failed" || state === "discarded";
+  const facts = [
+    ["Attempt", `${id}, with ${agent}, from ${createdAt}`],
+    ["State", state],
+    ...reasons.map(({ message }) => ["", message]),
+    ["Repository", repo],
+    ["Branch", state === "failed" || state === "discarded" ? null : branch],
+    ["Base", base],
+    ["Worktree", gone ? null : worktree],
+    ["Saved as", savedRef],
+    ["Session", sessionId],
+    ["Cost", describeCost(attempt)],
+  ].flatMap(([name = "", value]) => (value ? [`${name?.padEnd(11)} ${harmless(value)}\n`] : []));
+  const texts = Object.entries({ Prompt: attempt.prompt, Answer: attempt.answer, Error: error?.message });
+  const blocks = texts.flatMap(([name, text]) =>
+    text ? [`\n${name}\n${clean(text).trim().replace(/^/gm, "  ")}\n`] : [],
+  );
+  return [...facts, ...blocks].join("");
+}

@@ -1,0 +1,52 @@
+import type { Attempt, AttemptEvent } from "../../agents/attempts/types.js";
+import { clean } from "../../output/clean.js";
+import { harmless } from "../../output/harmless.js";
+import { fit } from "../ps-text.js";
+import { columnsOf, write } from "../terminal.js";
+
+/** Progress that nobody reads is dropped, so that it neither holds the agent up nor fills our memory. */
+const MAX_UNWRITTEN_BYTES = 1024 * 1024;
+const MAX_SHOWN_CHARACTERS = 2000;
+const PIPE_COLUMNS = 200;
+
+/** What an attempt is doing, a line at a time, on stderr. */
+export class Progress {
+  #attempt: Attempt | undefined;
+
+  show(event: AttemptEvent): void {
+    if (process.stderr.writableLength > MAX_UNWRITTEN_BYTES) return;
+    const columns = columnsOf("stderr", PIPE_COLUMNS) - 1;
+    const lines = this.#linesFor(event).map((line) => `${fit(harmless(line), columns)}\n`);
+    if (lines.length > 0) void write("stderr", lines.join(""));
+  }
+
+  #linesFor(event: AttemptEvent): string[] {
+    switch (event.type) {
+      case "state": {
+        const { id, agent, branch, base } = event.attempt;
+        const first = this.#attempt === undefined;
+        this.#attempt = event.attempt;
+        return first ? [`hawser: attempt ${id}: ${agent}, on ${branch} from ${base.slice(0, 7)}`] : [];
+      }
+      case "setup":
+        return clean(event.text)
+          .split("\n")
+          .flatMap((line) => (line.trim() ? [`  set-up: ${line}`] : []));
+      case "message":
+        return event.text.trim() ? [`  • ${oneLine(event.text)}`] : [];
+      case "tool":
+        return [`  → ${event.name} ${oneLine(event.summary).replaceAll(`${this.#attempt?.worktree}/`, "")}`];
+      case "tool-result":
+        return event.ok ? [] : [`    ✗ ${oneLine(event.text) || "failed"}`];
+      case "notice":
+      case "stray":
+        return [`  ! ${oneLine(event.text)}`];
+      default:
+        return [];
+    }
+  }
+}
+
+function oneLine(text: string): string {
+  return clean(text.slice(0, MAX_SHOWN_CHARACTERS)).replace(/\s+/g, " ").trim();
+}
