@@ -20,6 +20,7 @@ export default defineConfig({
         [
           "test/{exec,shell}/*.test.ts",
           "test/agents/{agent,crashes}.test.ts",
+          "test/pipelines/resume.test.ts",
           "test/cli/{run,ps,stop,reconcile}.test.ts",
           "test/leases/scripts.test.ts",
           "test/sql/local-crashes.test.ts",

@@ -131,6 +131,21 @@ const SECTIONS = {
     compare("An attempt in a repository of 5,000 files", library, "git", 2);
     compare("The same as `hawser agent`, with Node's start", cli, "git", 2);
   },
+  async pipeline() {
+    const { perStep, lengths } = await inFreshOwner("pipeline");
+    const [first, later] = [perStep.first - perStep.bare, perStep.later - perStep.bare];
+    const added = `${later.toFixed(0)} ms in a run of 50 steps, and ${first.toFixed(0)} ms in one of 3`;
+    verdict(
+      `On 5,000 files, a step that changes nothing adds ${added}; the target is 100`,
+      Math.max(first, later) < 100,
+    );
+    compare(
+      "1,000 steps, beside ten times 100",
+      { hundreds: 10 * lengths[100], hawser: lengths[1000] },
+      "hundreds",
+      1.1,
+    );
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);

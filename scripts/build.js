@@ -9,7 +9,26 @@ import { fileURLToPath } from "node:url";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const STAMP = "dist/.built-from";
 // One build for all that a program can import, so that they share one launcher, one set of settings and one HawserError.
-const LIBRARY_ENTRIES = ["index", "sql", "host", "agents", "pi", "openai-agents", "ai-sdk", "claude-agent-sdk"];
+const LIBRARY_ENTRIES = [
+  "index",
+  "sql",
+  "host",
+  "agents",
+  "pipelines",
+  "pi",
+  "openai-agents",
+  "ai-sdk",
+  "claude-agent-sdk",
+];
+// A lazy module that used only a part of `hawser` would have that part split off, and every import pay for the files.
+const withWholeLibrary = {
+  name: "with the whole library",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /src\/pipelines\/(definition\/plan|temporal\/(server|worker))\.ts$/ }, ({ path }) => ({
+      contents: `import "../../entries/index.js";${readFileSync(path, "utf8")}`,
+      loader: "ts",
+    })),
+};
 const strict = process.argv.includes("--strict");
 const digest = digestOf(["src", "native", "scripts"], ["package.json", "tsconfig.json"]);
 
@@ -18,12 +37,13 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
   const { build } = await import("esbuild");
   // Bundled, because Node takes about as long to find and link a module as to compile it.
   const shared = { bundle: true, format: "esm", platform: "node", target: "node20.19", packages: "external" };
-  for (const entries of [LIBRARY_ENTRIES, ["cli"], ["watchdog"], ["service"], ["sql-helper"]]) {
+  for (const entries of [LIBRARY_ENTRIES, ["cli"], ["watchdog"], ["service"], ["sql-helper"], ["workflow"]]) {
     const entryPoints = entries.map((entry) => `src/entries/${entry}.ts`);
     await build({
       ...shared,
       entryPoints,
       splitting: true,
+      plugins: entries === LIBRARY_ENTRIES ? [withWholeLibrary] : [],
       chunkNames: `${entries[0]}-[name]-[hash]`,
       outdir: "dist/lib",
     });

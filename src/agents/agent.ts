@@ -38,7 +38,9 @@ export class RunningAgent implements Agent {
   constructor(plan: AgentPlan) {
     this.#plan = plan;
     this.#transcript = new Transcript(plan);
-    const { cwd, timeoutMs, idleTimeoutMs, graceMs, redact, signal } = plan;
+    const { cwd, timeoutMs, idleTimeoutMs, graceMs, signal } = plan;
+    // Output is redacted before it is parsed, and there a secret is spelt as in JSON.
+    const redact = plan.redact.flatMap((secret) => [...new Set([secret, JSON.stringify(secret).slice(1, -1)])]);
     this.#execution = new Execution(
       planCommand([plan.program, ...plan.args], {
         ...{ cwd, timeoutMs, idleTimeoutMs, graceMs, redact, signal },

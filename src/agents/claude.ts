@@ -37,6 +37,7 @@ export const claude: Adapter = {
       const sessionId = text(line.session_id);
       return { begins: true, events: sessionId ? [{ type: "session", sessionId }] : [] };
     }
+    if (line.subtype === "model_fallback") return { events: [{ type: "notice", text: text(line.content) }] };
     if (line.subtype !== "api_retry") return undefined;
     const why = [count(line.error_status) || "", text(line.error)].join(" ").trim();
     return { events: [{ type: "notice", text: `Retry ${count(line.attempt)} of a request to the model: ${why}` }] };

@@ -13,6 +13,7 @@ export const codex: Adapter = {
   // `--sandbox` is refused after `resume`.
   args: ({ permissions, model, resume, args = [] }) => [
     ...["exec", "--json", "--skip-git-repo-check", ...SANDBOXES[permissions]],
+    ...["--config", 'approval_policy="never"'],
     ...flag("--model", model),
     ...args,
     ...flag("resume", resume),
@@ -80,6 +81,8 @@ function toolOf(item: Fields): { name: string; summary: string } | undefined {
       return { name: "edit", summary: each(item.changes, "path").join(", ") };
     case "mcp_tool_call":
       return { name: `${text(item.server)}.${text(item.tool)}`, summary: "" };
+    case "collab_tool_call":
+      return { name: text(item.tool), summary: text(item.prompt) };
     case "web_search":
       return { name: "search", summary: text(item.query) };
     case "todo_list":

@@ -17,6 +17,7 @@ const SUBCOMMANDS = new Map<string, () => Promise<Subcommand>>([
   ["run", async () => (await import("./run.js")).runCommand],
   ["sql", async () => (await import("./sql.js")).sqlCommand],
   ["agent", async () => (await import("./agent.js")).agentCommand],
+  ["pipeline", async () => (await import("./pipeline.js")).pipelineCommand],
   ["mcp", async () => (await import("./mcp.js")).mcpCommand],
   ["host", async () => (await import("./host.js")).hostCommand],
   ["logs", async () => (await import("./logs.js")).logsCommand],
@@ -35,6 +36,7 @@ Usage:
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
   hawser sql [--db URL] [FLAGS] 'SQL'  run SQL on files or on a server
   hawser agent --with claude 'PROMPT'  run a coding agent in its own worktree
+  hawser pipeline run FILE             run durable steps in a checkout
   hawser mcp [FLAGS]                   serve a shell to an MCP client
   hawser host                          serve shells to many clients
   hawser logs [-f] ID                  print the output of a job of the host's

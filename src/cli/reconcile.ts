@@ -5,6 +5,7 @@ import { stateFolder } from "../core/state.js";
 import { type Reconciled, reconcileLeases } from "../leases/reconcile.js";
 import { clean } from "../output/clean.js";
 import { harmless } from "../output/harmless.js";
+import { type ReconciledRun, reconcileRuns } from "../pipelines/embedded/control.js";
 import { type ReconciledFile, reconcileFiles } from "../process/reconcile/files.js";
 import { type ReconciledTree, reconcileTrees } from "../process/reconcile/trees.js";
 import { findEndpoint } from "../sql/remote/endpoint.js";
@@ -30,7 +31,8 @@ const HELP = `Usage: hawser reconcile [FLAGS]
 
 Finishes what a crash left. It stops the processes of dead owners, removes their
 folders, cancels the remote work on record that no supervisor holds, and settles
-their attempts. What it cannot prove to be a dead owner's, it leaves, and says why.
+their attempts and pipeline runs. What it cannot prove to be a dead owner's, it
+leaves, and says why.
 
 Flags:
 ${describeFlags(FLAGS)}
@@ -64,6 +66,7 @@ export async function reconcileCommand(args: string[], interrupts: Interrupts): 
   }
   // Processes first, because they could write into a folder, or submit behind a cancel.
   const trees = await step("Processes", reconcileTrees(home, dryRun));
+  const runs = await step("Pipeline runs", reconcileRuns(home, dryRun));
   const files = await step("Folders", reconcileFiles(home, dryRun));
   const leases = await step(
     "Leases",
@@ -72,19 +75,19 @@ export async function reconcileCommand(args: string[], interrupts: Interrupts): 
 
   const attempts = await step("Attempts", reconcileAttempts(home, dryRun));
 
-  if (values.json) await printJson({ trees, files, leases, attempts, problems });
+  if (values.json) await printJson({ trees, files, leases, attempts, runs, problems });
   else {
     const lines = [
       ...[...trees.filter(({ foreign }) => !foreign).map(aboutTree), ...files.map(aboutFile), ...problems].map(
         harmless,
       ),
       ...leases.map((lease) => clean(sentence(lease))),
-      ...attempts.map(aboutAttempt).map(harmless),
+      ...[...attempts.map(aboutAttempt), ...runs.map(aboutRun)].map(harmless),
     ];
     await write("stdout", `${lines.join("\n") || "Nothing to reconcile."}\n`);
     for (const tree of trees) if (tree.foreign) say(aboutTree(tree));
   }
-  const unfinished = [...trees, ...files, ...leases, ...attempts].some(
+  const unfinished = [...trees, ...files, ...leases, ...attempts, ...runs].some(
     ({ action }) => action === "failed" || action === "unconfirmed",
   );
   return unfinished || problems.length > 0 ? EXIT_UNFINISHED : 0;
@@ -111,6 +114,14 @@ function aboutAttempt({ action, id, path, reason }: ReconciledAttempt): string {
     failed: `Could not settle ${what}`,
   };
   return `${said[action]}: ${reason}.`;
+}
+
+function aboutRun({ action, id, reason }: ReconciledRun): string {
+  const verb = { interrupted: "Cleared", "would interrupt": "Would clear", left: "Left", failed: "Could not clear" }[
+    action
+  ];
+  const next = action === "interrupted" ? ` To go on: hawser pipeline resume ${id}` : "";
+  return `${verb} the workspaces of run ${id}: ${reason}.${next}`;
 }
 
 function sentence(lease: Reconciled): string {

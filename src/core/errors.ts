@@ -46,7 +46,22 @@ export type ErrorCode =
   | "ATTEMPT_BUSY"
   | "ATTEMPT_ENDED"
   | "WOULD_LOSE_WORK"
-  | "RECORD_INVALID";
+  | "RECORD_INVALID"
+  | "CHECKOUT_TRANSIENT"
+  | "CHECKOUT_PERMANENT"
+  | "WORKSPACE_LOST"
+  | "WORKER_LOST"
+  | "SNAPSHOT_FAILED"
+  | "STEP_STOPPED"
+  | "COMMAND_FAILED"
+  | "STEP_TIMEOUT"
+  | "INSTALL_FAILED"
+  | "MERGE_CONFLICT"
+  | "NO_WORKER"
+  | "ENGINE_UNAVAILABLE"
+  | "RUN_EXISTS"
+  | "RUN_NOT_FOUND"
+  | "RUN_BUSY";
 
 export interface ErrorDetails {
   cause?: unknown;
@@ -114,6 +129,12 @@ export interface Warning {
     | "TYPE_WIDENED"
     | "COLUMN_RENAMED"
     | "LINE_SKIPPED"
+    | "NEW_SESSION"
+    | "TOKEN_LEAKED"
+    | "OUTPUT_MISSING"
+    | "FILES_NOT_RESTORED"
+    | "SNAPSHOT_FAILED"
+    | "SNAPSHOTS_LOCAL"
     | "UNSUPERVISED";
   message: string;
 }

@@ -5,6 +5,7 @@ import { sleep } from "../core/deadline.js";
 import { errnoOf } from "../core/errors.js";
 import { type Contents, readContents } from "./contents.js";
 import type { Raw } from "./git.js";
+import { foldersOf } from "./trees.js";
 import type { Worktree } from "./worktree.js";
 
 const FILE = "hawser-baseline.json";
@@ -58,7 +59,7 @@ export async function additions(worktree: Worktree, { extras }: Contents): Promi
 
 /** Git lists a nested repository as its folder, with a slash. */
 function isInside(path: Raw, listed: Set<Raw>): boolean {
-  return [...path.matchAll(/\//g)].some(({ index }) => listed.has(path.slice(0, index + 1)));
+  return foldersOf(path).some((folder) => listed.has(`${folder}/`));
 }
 
 /** Without one, every file counts as somebody's. */

@@ -1,6 +1,7 @@
 // What a worktree's folder holds, from the disk itself. `git status` shows nothing of a nested `.git`, or of files
 // in a submodule that was never initialised.
 import { promises as fs } from "node:fs";
+import { errnoOf, HawserError, messageOf } from "../core/errors.js";
 import { type Git, pathIn, type Raw } from "./git.js";
 
 const SUBMODULE_MODE = "160000";
@@ -51,7 +52,10 @@ export async function readContents(git: Git): Promise<Contents> {
     }
     await Promise.all(pending);
   }
-  await visit("");
+  await visit("").catch((cause: unknown) => {
+    const advice = errnoOf(cause) === "EACCES" ? " Make that readable, and try again." : "";
+    throw new HawserError("GIT_FAILED", `Cannot read all of the worktree: ${messageOf(cause)}.${advice}`, { cause });
+  });
   return contents;
 }
 

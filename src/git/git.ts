@@ -40,6 +40,8 @@ export interface GitSetting {
   stdin?: Uint8Array | undefined;
   signal?: AbortSignal | undefined;
   timeoutMs?: number | undefined;
+  redact?: readonly string[] | undefined;
+  maxStderrBytes?: number | undefined;
 }
 
 export interface GitEnd {
@@ -64,15 +66,20 @@ export class Git {
     return new Git(this.cwd, { ...this.#setting, ...setting, env: { ...this.#setting.env, ...setting.env } });
   }
 
+  /** With these on stdin, for a command with `-z`. */
+  fed(fields: readonly Raw[]): Git {
+    return this.with({ stdin: bytesOf(fields.map((field) => `${field}\0`).join("")) });
+  }
+
   /** Resolves however git ends, unless it was aborted. */
   async try(...args: string[]): Promise<GitEnd> {
-    const { env, stdin, signal, timeoutMs = GIT_TIMEOUT_MS } = this.#setting;
+    const { env, stdin, signal, timeoutMs = GIT_TIMEOUT_MS, redact, maxStderrBytes = MAX_STDERR_BYTES } = this.#setting;
     const chunks: Uint8Array[] = [];
     let size = 0;
     const { outcome, stderr } = await run(["git", ...SETTINGS, ...args], {
       cwd: this.cwd,
       env: { ...NO_REPOSITORY, GIT_TERMINAL_PROMPT: "0", GIT_OPTIONAL_LOCKS: "0", ...env },
-      ...{ stdin, signal, timeoutMs, stderr: "separate", maxOutputBytes: MAX_STDERR_BYTES, maxSpillBytes: 0 },
+      ...{ stdin, signal, timeoutMs, redact, stderr: "separate", maxOutputBytes: maxStderrBytes, maxSpillBytes: 0 },
       onBytes: (bytes, stream) => {
         if (stream === "stderr") return;
         size += bytes.length;

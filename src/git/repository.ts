@@ -35,3 +35,14 @@ export async function deleteBranch(git: Git, branch: string, commit: string): Pr
   if (tip === commit) await git.retried("branch", "--quiet", "-D", branch);
   return tip === commit || tip === undefined;
 }
+
+/** `oid` is any id of the kind that the repository is to have. */
+export function objectFormat(oid: string): string {
+  return `--object-format=${oid.length > 40 ? "sha256" : "sha1"}`;
+}
+
+export async function initBare(git: Git, path: string, oid: string): Promise<void> {
+  await git
+    .with({ env: { GIT_DIR: undefined } })
+    .output("init", "--quiet", "--bare", "--template=", objectFormat(oid), path);
+}

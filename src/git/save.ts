@@ -3,7 +3,8 @@ import { promises as fs } from "node:fs";
 import { join } from "node:path";
 import { newJobId } from "../core/identity.js";
 import type { Contents } from "./contents.js";
-import { bytesOf, type Git, type Raw } from "./git.js";
+import type { Git, Raw } from "./git.js";
+import { initBare } from "./repository.js";
 import type { Worktree } from "./worktree.js";
 
 const AUTHOR = {
@@ -26,7 +27,7 @@ export async function writeTrees(
   const git = worktree.git.with({ env: { GIT_INDEX_FILE: file } });
   const update = (lines: Raw[], ...flags: string[]) =>
     git
-      .with({ stdin: bytesOf(lines.map((line) => `${line}\0`).join("")) })
+      .fed(lines)
       .output("-c", "core.safecrlf=false", "-c", "core.sparseCheckout=false", "update-index", "-z", ...flags);
   try {
     const merged = index.filter(({ info }) => info.endsWith(" 0"));
@@ -42,6 +43,32 @@ export async function writeTrees(
   } finally {
     await fs.rm(file, { force: true });
   }
+}
+
+/** `tree` with these files byte for byte, past every filter and line-ending rule. */
+export async function withExactFiles(worktree: Worktree, tree: string, paths: readonly Raw[]): Promise<string> {
+  if (paths.length === 0) return tree;
+  const gitDir = join(worktree.ownGitDir, `hawser-save-${newJobId()}`);
+  const env = { GIT_DIR: gitDir, GIT_OBJECT_DIRECTORY: join(worktree.shared.cwd, "objects") };
+  const git = worktree.git.with({ env });
+  const anyName = ["-c", "core.protectNTFS=false", "-c", "core.protectHFS=false", "-c", "core.autocrlf=false"];
+  try {
+    await initBare(worktree.shared, gitDir, tree);
+    await takeBytesAsTheyAre(gitDir);
+    await git.output("read-tree", tree);
+    await git
+      .fed(paths.filter((path) => !isInRepository(path)))
+      .output(...anyName, "update-index", "-z", "--add", "--replace", "--stdin");
+    return await git.line(...anyName, "write-tree");
+  } finally {
+    await fs.rm(gitDir, { recursive: true, force: true });
+  }
+}
+
+/** Overrides every `.gitattributes`. */
+export async function takeBytesAsTheyAre(gitDir: string): Promise<void> {
+  await fs.mkdir(join(gitDir, "info"), { recursive: true });
+  await fs.writeFile(join(gitDir, "info/attributes"), "* -text -filter -ident !eol !working-tree-encoding\n");
 }
 
 export function commitTree(git: Git, tree: string, parents: readonly string[], message: string): Promise<string> {

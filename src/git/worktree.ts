@@ -1,6 +1,6 @@
-import { promises as fs } from "node:fs";
 import { basename, join } from "node:path";
-import { HawserError } from "../core/errors.js";
+import { HawserError, messageOf } from "../core/errors.js";
+import { removeFolder } from "../core/remove.js";
 import { Git } from "./git.js";
 import { listWorktrees, presence, registration, type Unknown } from "./registration.js";
 import { gitIn } from "./repository.js";
@@ -28,10 +28,10 @@ export class Worktree {
   /** `git worktree add` in its three parts, because the first can collide with another's and is tried again. */
   async add(branch: string, commit: string, signal: AbortSignal | undefined): Promise<void> {
     await this.shared.retried("worktree", "add", "--quiet", "--no-checkout", this.path, branch);
-    const git = new Git(this.path, { signal });
-    await git.output("reset", "--quiet", "--hard", "--no-recurse-submodules");
-    const nothing = "0".repeat(commit.length);
-    await git.output("hook", "run", "--ignore-missing", "post-checkout", "--", nothing, commit, "1");
+    // Not by way of `.git`: a `core.worktree` in the config would lead the reset to the user's own checkout.
+    await this.git.with({ signal }).output("reset", "--quiet", "--hard", "--no-recurse-submodules");
+    const hook = ["--ignore-missing", "post-checkout", "--", "0".repeat(commit.length), commit, "1"];
+    await new Git(this.path, { signal }).output("hook", "run", ...hook);
   }
 
   /** Whatever it holds. Resolves once both the disk and git's list show that it is gone. */
@@ -43,13 +43,12 @@ export class Worktree {
       if (registered.locked) throw this.#failure("it is locked. To allow it: git worktree unlock");
       const remove = ["worktree", "remove", "--force", registered.path];
       if ((await this.shared.try(...remove)).code !== 0) {
-        // Git refuses a folder without its `.git` file, which is what a removal that was cut short leaves.
-        if (await this.#lists(registered.path, { unlocked: true })) {
-          await fs.rm(this.path, { recursive: true, force: true });
-          await this.shared.retried(...remove);
-        }
+        if ((await this.#listed(registered.path))?.locked) throw this.#failure("it has just been locked");
+        // Git gives up at a read-only folder, and refuses one whose `.git` file went in a removal that was cut short.
+        await removeFolder(this.path).catch((error: unknown) => Promise.reject(this.#failure(messageOf(error))));
+        if (await this.#listed(registered.path)) await this.shared.retried(...remove);
       }
-      if (await this.#lists(registered.path)) throw this.#failure("git still lists it");
+      if (await this.#listed(registered.path)) throw this.#failure("git still lists it");
     }
     if ((await presence(this.path)).is !== "no") throw this.#failure("its folder is still there");
   }
@@ -58,8 +57,8 @@ export class Worktree {
     return this.#failure(`could not tell what is there: ${reason}`);
   }
 
-  async #lists(path: string, { unlocked = false } = {}): Promise<boolean> {
-    return (await listWorktrees(this.shared)).some((entry) => entry.path === path && !(unlocked && entry.locked));
+  async #listed(path: string): Promise<{ locked: boolean } | undefined> {
+    return (await listWorktrees(this.shared)).find((entry) => entry.path === path);
   }
 
   #failure(problem: string): HawserError {

@@ -16,6 +16,12 @@ const MIGRATIONS = [
      id TEXT PRIMARY KEY, state TEXT NOT NULL, revision INTEGER NOT NULL, record TEXT NOT NULL
    ) STRICT;
    CREATE INDEX attempts_by_state ON attempts (state)`,
+  `CREATE TABLE runs (
+     id TEXT PRIMARY KEY, state TEXT NOT NULL, revision INTEGER NOT NULL, record TEXT NOT NULL
+   ) STRICT;
+   CREATE TABLE run_parts (
+     run TEXT NOT NULL, name TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (run, name)
+   ) STRICT`,
 ];
 /** Short, because the wait blocks the thread, and a client is waiting for its lease meanwhile. */
 const BUSY_WAIT_MS = 500;
@@ -89,7 +95,7 @@ export class Ledger implements Disposable {
   }
 
   #version(): number {
-    return (this.#database.prepare("PRAGMA user_version").get() as { user_version: number }).user_version;
+    return this.rows<{ user_version: number }>("PRAGMA user_version")[0]?.user_version ?? 0;
   }
 
   #migrate(): void {
@@ -113,7 +119,7 @@ export async function patiently<T>(use: () => T | Promise<T>): Promise<T> {
   }
 }
 
-function pathIn(home: string): string {
+export function pathIn(home: string): string {
   return join(home, "ledger", "ledger.db");
 }
 

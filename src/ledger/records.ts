@@ -14,13 +14,25 @@ export class Records {
   readonly #ledger: Ledger;
   readonly #table: string;
 
-  constructor(ledger: Ledger, table: "attempts") {
+  constructor(ledger: Ledger, table: "attempts" | "runs") {
     this.#ledger = ledger;
     this.#table = table;
   }
 
-  async add(id: string, state: string, record: unknown): Promise<void> {
-    await this.#rows(`INSERT INTO ${this.#table} VALUES (?, ?, 0, ?)`, id, state, JSON.stringify(record));
+  /** False if the id is taken. */
+  async add(id: string, state: string, record: unknown): Promise<boolean> {
+    const sql = `INSERT OR IGNORE INTO ${this.#table} VALUES (?, ?, 0, ?) RETURNING id`;
+    return (await this.#rows(sql, id, state, JSON.stringify(record))).length > 0;
+  }
+
+  async get(id: string): Promise<RecordRow | undefined> {
+    return (await this.#rows(`SELECT * FROM ${this.#table} WHERE id = ?`, id))[0];
+  }
+
+  /** False if it has changed since it was read. */
+  async remove(id: string, revision: number): Promise<boolean> {
+    const sql = `DELETE FROM ${this.#table} WHERE id = ? AND revision = ? RETURNING id`;
+    return (await this.#rows(sql, id, revision)).length > 0;
   }
 
   /** False if another came first. */

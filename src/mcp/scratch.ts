@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { HawserError } from "../core/errors.js";
-import type { TempFolder } from "../sql/local/folder.js";
+import type { TempFolder } from "../process/temp-folder.js";
 import type { Database } from "../sql/types.js";
 import type { ServedDatabase } from "./databases.js";
 
@@ -39,7 +39,7 @@ export class Scratch implements ServedDatabase {
 
 async function make(): Promise<Made> {
   const [{ tempFolder }, { LocalDatabase }] = await Promise.all([
-    import("../sql/local/folder.js"),
+    import("../process/temp-folder.js"),
     import("../sql/local/database.js"),
   ]);
   const folder = await tempFolder("scratch");

@@ -1,6 +1,7 @@
 // The config file as YAML. Any text in it may be a secret, so errors give the line and quote nothing of it.
 import type * as Yaml from "yaml";
 import { HawserError } from "../core/errors.js";
+import { nearest } from "../core/nearest.js";
 
 const QUOTE_ADVICE = "Put a value in single quotes if it begins with punctuation, or holds a colon and a space.";
 /** The parser's own messages quote the source. */
@@ -85,17 +86,4 @@ export class Entry {
     }
     return fields;
   }
-}
-
-/** The candidate that differs by letter case, by its ending, or by one slip of the fingers. */
-export function nearest(word: string, candidates: readonly string[]): string | undefined {
-  const typed = word.toLowerCase();
-  const shortened = (text: string) => [text, ...Array.from(text, (_, at) => text.slice(0, at) + text.slice(at + 1))];
-  const isNear = (meant: string) =>
-    (Math.min(typed.length, meant.length) > 2 && (meant.startsWith(typed) || typed.startsWith(meant))) ||
-    (Math.abs(typed.length - meant.length) < 2 && shortened(typed).some((form) => shortened(meant).includes(form)));
-  return (
-    candidates.find((candidate) => candidate.toLowerCase() === typed) ??
-    candidates.find((candidate) => isNear(candidate.toLowerCase()))
-  );
 }

@@ -1,8 +1,9 @@
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { errnoOf, HawserError } from "../core/errors.js";
+import { nearest } from "../core/nearest.js";
 import { bytesOf, readText } from "../core/text.js";
-import { type Entry, nearest, parseConfig } from "./config-document.js";
+import { type Entry, parseConfig } from "./config-document.js";
 import { passwordOf, timeoutOf, urlOf } from "./config-values.js";
 import type { Target } from "./target.js";
 

@@ -196,7 +196,7 @@ test("options become each CLI's flags", async () => {
     "--print --output-format stream-json --verbose --permission-mode acceptEdits --model m --resume s1 --max-turns 3 --max-budget-usd 0.5 --allowedTools Bash(a b) Read --more",
   );
   expect(await flags("codex", shared)).toBe(
-    "exec --json --skip-git-repo-check --sandbox workspace-write --model m --more resume s1 -",
+    'exec --json --skip-git-repo-check --sandbox workspace-write --config approval_policy="never" --model m --more resume s1 -',
   );
   expect(await flags("claude", { permissions: "read-only" })).toMatch(/dontAsk --disallowedTools Edit Write/);
   expect(await flags("codex", { permissions: "read-only" })).toMatch(/--sandbox read-only/);
@@ -251,4 +251,15 @@ test("stopping agents without asking for their results releases every descriptor
     for (let i = 0; i < 8; i++) counts.push(await round());
     print(counts);`);
   expect([counts.at(-1) <= counts[1], marker.pids()]).toEqual([true, []]);
+});
+
+test("a secret that JSON escapes is hidden too", async () => {
+  const secret = 'pass"word\n123';
+  const result = await runAgent({
+    with: "claude",
+    prompt: "go",
+    bin: standIn(answer(`it is ${secret}`)),
+    redact: [secret],
+  });
+  expect(result.answer).toBe("it is [redacted]");
 });

@@ -3,6 +3,7 @@ import {
   chmodSync,
   existsSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   readlinkSync,
   renameSync,
@@ -25,6 +26,7 @@ import {
 } from "../support/agents.js";
 import { hawserJson } from "../support/jobs.js";
 import { failureOf, newMarker, scratchFolder } from "../support/outside.js";
+import { CLI, startProcess } from "../support/owner.js";
 
 const { discardAttempt, diffAttempt, getAttempt, isWorktreeRegistered, listAttempts, resumeAttempt, runAttempt } =
   agents;
@@ -86,7 +88,7 @@ test.each([
   ["a broken index", "echo junk >$(git rev-parse --git-path index)", ["unknown", "unknown"]],
   ["nothing but reads", "cat .env node_modules/dep; git status; mkdir empty; mkfifo pipe", []],
   ["a stash, which the repository keeps", "echo x >a.txt; git stash", []],
-  ["a commit on another branch", `git checkout -qb other; touch n; ${COMMIT}`, []],
+  ["a commit on another branch", `git checkout -qb other; touch n; ${COMMIT}`, ["elsewhere"]],
   ["a sparse checkout", "git sparse-checkout set other", []],
 ])("with %s, it is kept for: %j", async (_, script, expected) => {
   const repo = newRepository({ ".worktreeinclude": ".env\n" });
@@ -347,4 +349,93 @@ test("of two resumes at once, one runs", async () => {
   const both = await Promise.allSettled([1, 2].map(() => resumeAttempt(id, { prompt: "more", bin })));
   expect(both.map(({ reason }) => reason?.code ?? "ok").sort()).toEqual(["ATTEMPT_BUSY", "ok"]);
   expect(readFileSync(`${worktree}/n`, "utf8")).toBe("ran\n");
+});
+
+test("a core.worktree in the config does not lead the checkout to the user's own", async () => {
+  const repo = newRepository();
+  git(repo, "config", "core.worktree", repo);
+  git(repo, "config", "extensions.worktreeConfig", "true");
+  put(repo, { "a.txt": "precious" });
+  const { worktree } = await attempt(repo, ":", { keep: true });
+  expect([repo, worktree].map((folder) => readFileSync(`${folder}/a.txt`, "utf8"))).toEqual(["precious", "one\n"]);
+});
+
+test("discard saves each file as it is, past filters and line-ending rules", async () => {
+  const repo = newRepository({ ".gitattributes": "* text=auto\n*.nb filter=strip\n" });
+  git(repo, "config", "filter.strip.clean", "grep -v output");
+  const { id } = await attempt(repo, "printf 'code\\noutput' >n.nb; printf 'a\\r\\nb' >x.log; echo odd >git~1");
+  const { savedRef } = await discardAttempt(id);
+  const saved = ["n.nb", "x.log", "git~1"].map((name) => git(repo, "cat-file", "blob", `${savedRef}:${name}`));
+  expect(saved).toEqual(["code\noutput", "a\r\nb", "odd"]);
+});
+
+test("work that follows a refused discard is in the diff, and in the next discard", async () => {
+  const repo = newRepository();
+  const { id, branch } = await attempt(repo, `touch f; ${COMMIT}`);
+  git(repo, "checkout", branch);
+  await failureOf(discardAttempt(id));
+  git(repo, "checkout", "main");
+  await resumeAttempt(id, { prompt: "more", bin: doing(`echo 1 >g; ${COMMIT}`) });
+  expect((await diffAttempt(id)).toString()).toContain("b/g");
+  expect(git(repo, "show", `${(await discardAttempt(id)).savedRef}:g`)).toBe("1");
+});
+
+test("a resume that never starts changes nothing, and one whose set-up fails is not built on", async () => {
+  const { id } = await attempt(newRepository());
+  expect((await failureOf(resumeAttempt(id, { prompt: "more", bin: "/nowhere/x" }))).attempt.answer).toBe("done");
+  expect((await resumeAttempt(id, { prompt: "more" })).runs).toBe(2);
+  await failureOf(resumeAttempt(id, { prompt: "more", setup: "touch half; exit 3" }));
+  expect((await failureOf(resumeAttempt(id, { prompt: "more" }))).code).toBe("ATTEMPT_ENDED");
+});
+
+test("a folder that comes back is kept again, and an attempt outlives its repository until its folder goes", async () => {
+  const repo = newRepository();
+  const { id, worktree } = await attempt(repo, "touch n");
+  for (const [from, to, action] of [
+    [worktree, `${repo}.away`, "lost"],
+    [`${repo}.away`, worktree, "kept"],
+  ]) {
+    renameSync(from, to);
+    expect((await hawserJson(["reconcile"])).attempts).toMatchObject([{ action }]);
+  }
+  rmSync(repo, { recursive: true });
+  expect((await failureOf(resumeAttempt(id, { prompt: "more" }))).code).toBe("ATTEMPT_ENDED");
+  expect((await failureOf(discardAttempt(id, { force: true }))).code).toBe("WOULD_LOSE_WORK");
+  rmSync(worktree, { recursive: true });
+  expect((await discardAttempt(id)).state).toBe("discarded");
+});
+
+test("calls leave no descriptors on the ledger", async () => {
+  await attempt(newRepository());
+  const before = readdirSync("/proc/self/fd").length;
+  for (let call = 0; call < 20; call++) await listAttempts();
+  expect(readdirSync("/proc/self/fd").length).toBeLessThanOrEqual(before);
+});
+
+const WITHOUT_OVERRIDE = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"];
+test("a read-only folder of set-up's goes too, and one that cannot be read keeps the worktree", async () => {
+  const wrapper = process.getuid() === 0 ? WITHOUT_OVERRIDE : [];
+  const fate = async (script) => {
+    const args = [
+      "agent",
+      "--json",
+      "--with",
+      "claude",
+      "--repo",
+      newRepository(),
+      "--bin",
+      doing(),
+      "--setup",
+      script,
+      "go",
+    ];
+    return JSON.parse((await startProcess([...wrapper, process.execPath, CLI, ...args]).ended).stdout);
+  };
+  expect([(await fate("mkdir -p dist/m; touch dist/m/f; chmod 555 dist/m")).state, worktreeFolders()]).toEqual([
+    "removed",
+    [],
+  ]);
+  const unreadable = await fate("mkdir dist; chmod 0 dist");
+  expect([unreadable.state, kinds(unreadable)[0]]).toEqual(["kept", "unknown"]);
+  chmodSync(`${unreadable.worktree}/dist`, 0o700);
 });

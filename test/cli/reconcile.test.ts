@@ -115,7 +115,7 @@ test("doubtful names and records are reported, nobody is signalled, and a corrup
   const paths = (wanted) => files.flatMap(({ action, path }) => (action === wanted ? [path] : [])).sort();
   expect([paths("removed"), paths("left")]).toEqual([removed.sort(), left.sort()]);
   expect([...removed, ...left].filter(existsSync)).toEqual(left);
-  expect([code, problems, bystander.pids()]).toEqual([1, Array(2).fill(expect.stringContaining("ledger")), [pid]]);
+  expect([code, problems, bystander.pids()]).toEqual([1, Array(3).fill(expect.stringContaining("ledger")), [pid]]);
 });
 
 test("no link is followed out of the state folder", async () => {

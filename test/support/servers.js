@@ -11,13 +11,13 @@ import { setTimeout as sleep } from "node:timers/promises";
  * A program's path, from PATH, the sbin folders or `ROOT/VERSION/bin`. Without it the tests that need it are
  * skipped, except under CI.
  */
-export function findProgram(name, debianPackage, roots = []) {
+export function findProgram(name, packageName, roots = [], installer = "apt-get install") {
   const versions = roots
     .filter(existsSync)
     .flatMap((root) => readdirSync(root).map((version) => `${root}/${version}/bin`));
   const folders = [...process.env.PATH.split(":"), "/usr/sbin", ...versions.reverse()];
   const found = folders.map((folder) => join(folder, name)).find(existsSync);
-  const advice = `There is no ${name}. To run the tests that need it: apt-get install ${debianPackage}`;
+  const advice = `There is no ${name}. To run the tests that need it: ${installer} ${packageName}`;
   if (!found && process.env.CI === "true") throw new Error(advice);
   if (!found) process.stderr.write(`${advice}\n`);
   return found;

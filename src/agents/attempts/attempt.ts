@@ -4,13 +4,13 @@ import { newJobId, ownerId } from "../../core/identity.js";
 import { stateFolder } from "../../core/state.js";
 import { checkNames, systemText, wholeNumber } from "../../core/validate.js";
 import { directory } from "../../exec/inherit.js";
-import { presence } from "../../git/registration.js";
+import { presence, registration } from "../../git/registration.js";
 import { pinRepository } from "../../git/repository.js";
 import { redactText } from "../../output/redact.js";
 import { type AgentPlan, SETTING_NAMES } from "../plan.js";
 import { WORKTREES } from "./prepare.js";
 import { takeOver } from "./reconcile.js";
-import { type AttemptRecord, branchOf, REMEMBERED, WITHOUT_WORKTREE } from "./record.js";
+import { type AttemptRecord, branchOf, isWhole, REMEMBERED, WITHOUT_WORKTREE } from "./record.js";
 import { Entry, Store } from "./store.js";
 import type { AttemptOptions, AttemptResult, ResumeOptions } from "./types.js";
 import { Work } from "./work.js";
@@ -27,7 +27,7 @@ export async function runAttempt(options: AttemptOptions): Promise<AttemptResult
   const home = stateFolder();
   const folder = directory(systemText("repo", options.repo ?? "."));
   const { root, gitDir, commit } = await pinRepository(folder, systemText("ref", options.ref ?? "HEAD"));
-  using store = await Store.open(home, "add");
+  const store = await Store.open(home, "add");
   await refuseIfFull(store, maxKept);
 
   const [id, now] = [newJobId(), new Date().toISOString()];
@@ -47,25 +47,33 @@ export async function runAttempt(options: AttemptOptions): Promise<AttemptResult
 export async function resumeAttempt(id: string, options: ResumeOptions): Promise<AttemptResult> {
   checkNames("option", options, RESUME_NAMES);
   const home = stateFolder();
-  using store = await Store.open(home);
+  const store = await Store.open(home);
   const entry = await store.find(id);
   await takeOver(entry, home);
-  const { state, agent, sessionId, settings, branch, runs, reasons } = entry.record;
-  // Without a run, nothing shows that the checkout and the set-up were finished.
-  const torn = runs === 0 || reasons.some(({ kind }) => kind === "incomplete");
-  if ((state !== "kept" && state !== "removed") || (state === "kept" && torn)) {
-    const advice = state === "lost" ? ` To go on from its commits: hawser agent --ref ${branch}` : "";
-    const problem = state === "kept" ? "has a worktree that may be incomplete" : `is ${state}`;
-    throw new HawserError("ATTEMPT_ENDED", `Attempt ${entry.record.id} ${problem}, and cannot be resumed.${advice}`);
-  }
+  await refuseIfEnded(entry);
+  const { state, agent, sessionId, settings } = entry.record;
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
   const merged = { ...settings, ...Object.fromEntries(given) } as ResumeOptions;
   const work = new Work(merged, agent, sessionId ?? undefined);
-  await entry.change({
-    state: state === "kept" ? "running" : "creating",
-    ...{ reasons: [], answer: null, error: null, settings: remembered(merged, work.plan) },
-  });
-  return await work.finish(entry);
+  await entry.change({ state: state === "kept" ? "running" : "creating", reasons: [], error: null, savedRef: null });
+  if (!sessionId) {
+    const message = "The attempt had no session yet, so this was a new one, without the earlier prompt.";
+    entry.warnings.push({ code: "NEW_SESSION", message });
+  }
+  return await work.finish(entry, remembered(merged, work.plan));
+}
+
+async function refuseIfEnded({ record, worktree }: Entry): Promise<void> {
+  const { id, state, branch } = record;
+  const refusal = (problem: string, advice = "") =>
+    new HawserError("ATTEMPT_ENDED", `Attempt ${id} ${problem}, and cannot be resumed.${advice}`);
+  if (state === "removed") return;
+  if (state === "lost") throw refusal("is lost", ` To go on from its commits: hawser agent --ref ${branch}`);
+  if (state !== "kept") throw refusal(`is ${state}`);
+  if (!isWhole(record)) throw refusal("has a worktree whose checkout or set-up may be incomplete");
+  const registered = await registration(worktree.shared, worktree.path);
+  if (registered.is === "unknown") throw refusal("may no longer have a repository", ` ${registered.reason}`);
+  if (registered.is === "no") throw refusal("has a folder that git no longer lists");
 }
 
 function remembered(options: ResumeOptions, { program, redact }: AgentPlan): AttemptRecord["settings"] {

@@ -7,7 +7,8 @@ import type { Raw } from "../../git/git.js";
 import { loneCommits, named, submodulesOf } from "../../git/losses.js";
 import { presence, registration } from "../../git/registration.js";
 import { deleteBranch } from "../../git/repository.js";
-import { commitTree, isInRepository, writeTrees } from "../../git/save.js";
+import { commitTree, isInRepository, withExactFiles, writeTrees } from "../../git/save.js";
+import { changesBetween } from "../../git/trees.js";
 import { takeOver } from "./reconcile.js";
 import { publicPart } from "./record.js";
 import { type Entry, Store } from "./store.js";
@@ -29,11 +30,13 @@ export async function discardAttempt(id: string, options: { force?: boolean | un
   checkNames("option", options, ["force"]);
   const force = oneOf("force", options.force, [false, true]);
   const home = stateFolder();
-  using store = await Store.open(home);
+  const store = await Store.open(home);
   const entry = await store.find(id);
   await takeOver(entry, home);
   const { worktree, record } = entry;
   if (record.state === "discarded") return publicPart(record);
+
+  if ((await presence(record.gitDir)).is === "no") return await discardOrphan(entry);
 
   await entry.change({ state: "discarding" });
   let { reasons } = record;
@@ -47,6 +50,17 @@ export async function discardAttempt(id: string, options: { force?: boolean | un
     const gone = record.state === "kept" && (await presence(worktree.path)).is === "no";
     await entry.note(gone ? { state: "removed", reasons: [] } : { state: record.state, reasons });
     throw error;
+  }
+  await entry.change({ state: "discarded", reasons: [] });
+  return publicPart(entry.record);
+}
+
+/** With its repository, all that could be saved has gone, and so has the place to save it in. */
+async function discardOrphan(entry: Entry): Promise<Attempt> {
+  const { id, gitDir, worktree } = entry.record;
+  if ((await presence(worktree)).is !== "no") {
+    const message = `Attempt ${id} is not discarded: its repository, ${gitDir}, is gone. Put that back, or move or remove ${worktree} yourself.`;
+    throw new HawserError("WOULD_LOSE_WORK", message, { path: worktree });
   }
   await entry.change({ state: "discarded", reasons: [] });
   return publicPart(entry.record);
@@ -81,16 +95,24 @@ async function unsavedIn({ worktree, record }: Entry, force: boolean): Promise<U
 
   const head = await worktree.history.commit("HEAD");
   const commits = [...(head ? [head] : []), ...(await loneCommits(worktree))];
-  if (!contents) return { commits };
+  if (!contents) {
+    const { code, stdout } = await worktree.history.try("write-tree");
+    return code === 0 ? { staged: stdout.trim(), commits } : { commits };
+  }
   const trees = await writeTrees(worktree, contents, untracked);
-  const more = !tooLarge && ignored.length > 0;
-  const all = more ? (await writeTrees(worktree, contents, [...untracked, ...ignored])).files : trees.files;
+  const changed = await changesBetween(worktree.shared, head ?? record.base, trees.files);
+  const exact = [
+    ...[...changed.keys()].filter((path) => contents.present.has(path)),
+    ...untracked,
+    ...(tooLarge ? [] : ignored),
+  ];
+  const all = await withExactFiles(worktree, trees.files, exact);
   return { ...trees, all, commits };
 }
 
 /** The ref has every file. Its first parent lacks the ignored ones, and its other parents hold all else. */
 async function save(entry: Entry, tip: string | undefined, { staged, files, all, commits }: Unsaved): Promise<void> {
-  const { id, branch, base, reasons } = entry.record;
+  const { id, branch, base, reasons, savedRef } = entry.record;
   const torn = reasons.some(({ kind }) => kind === "incomplete");
   const git = entry.worktree.shared;
   const ref = `refs/hawser/discarded/${id}`;
@@ -105,7 +127,7 @@ async function save(entry: Entry, tip: string | undefined, { staged, files, all,
   const work = files ? await commitTree(git, files, [head], `Uncommitted work of attempt ${id}`) : head;
   const index = staged && staged !== files ? [await commitTree(git, staged, [head], `Staged in attempt ${id}`)] : [];
   const parents = [work, ...index, ...tips, ...(earlier ? [earlier] : [])];
-  const whole = earlier && (!files || torn) ? earlier : undefined;
+  const whole = savedRef && (!files || torn) ? earlier : undefined;
   const [tree, first] = whole ? [`${whole}^{tree}`, [`${whole}^`]] : [all ?? `${work}^{tree}`, []];
   const later = whole && all ? [await commitTree(git, all, [work], `What was left of attempt ${id}`)] : [];
   const saved = await commitTree(git, tree, [...first, ...parents, ...later], `All that attempt ${id} held`);

@@ -14,12 +14,12 @@ import type { Attempt, InvalidAttempt } from "./types.js";
 
 /** Oldest first. */
 export async function listAttempts(): Promise<(Attempt | InvalidAttempt)[]> {
-  using store = await Store.open(stateFolder());
+  const store = await Store.open(stateFolder());
   return (await store.list()).map((entry) => (entry instanceof Entry ? publicPart(entry.record) : entry));
 }
 
 export async function getAttempt(id: string): Promise<Attempt> {
-  using store = await Store.open(stateFolder());
+  const store = await Store.open(stateFolder());
   return publicPart((await store.find(id)).record);
 }
 
@@ -27,7 +27,7 @@ export async function getAttempt(id: string): Promise<Attempt> {
 export async function diffAttempt(id: string, options: { stat?: boolean | undefined } = {}): Promise<Buffer> {
   checkNames("option", options, ["stat"]);
   const stat = oneOf("stat", options.stat, [false, true]);
-  using store = await Store.open(stateFolder());
+  const store = await Store.open(stateFolder());
   const entry = await store.find(id);
   return bytesOf(await patchBetween(entry.worktree.shared, entry.record.base, await latestTree(entry), stat));
 }
@@ -40,7 +40,12 @@ export async function isWorktreeRegistered(repo: string, path: string): Promise<
 async function latestTree({ worktree, record }: Entry): Promise<string> {
   const there = await presence(worktree.path);
   if (there.is === "unknown") throw new HawserError("GIT_FAILED", `Cannot read the worktree: ${there.reason}.`);
-  if (there.is === "yes" && record.state !== "discarded") {
+  const torn = record.reasons.some(({ kind }) => kind === "incomplete");
+  if (there.is === "yes" && torn && !record.savedRef) {
+    const message = `Attempt ${record.id} has an incomplete worktree, whose missing files would show as deleted. See its branch, ${record.branch}, and ${record.worktree}.`;
+    throw new HawserError("ATTEMPT_ENDED", message);
+  }
+  if (there.is === "yes" && !torn && record.state !== "discarded") {
     const contents = await readContents(worktree.git);
     return (await writeTrees(worktree, contents, (await additions(worktree, contents)).untracked)).files;
   }

@@ -28,19 +28,28 @@ const DOING: Partial<Record<AttemptRecord["state"], string>> = {
   discarding: "while the attempt was being discarded",
 };
 
+const KINDS: Partial<Record<AttemptRecord["state"], Reason["kind"]>> = {
+  preparing: "unprepared",
+  running: "interrupted",
+  checking: "interrupted",
+};
+
 /** Call it once the processes of dead owners have been stopped. Living owners' attempts are not listed. */
 export async function reconcileAttempts(home: string, dryRun: boolean): Promise<ReconciledAttempt[]> {
   const folder = join(home, WORKTREES);
   // Before the records are read, because a record is written before its folder is made.
   const names = await fs.readdir(folder).catch((error) => (errnoOf(error) === "ENOENT" ? [] : Promise.reject(error)));
-  using store = await Store.open(home);
+  const store = await Store.open(home);
   const all = await store.list();
   const entries = all.filter((entry) => entry instanceof Entry);
   const active = entries.filter(({ record }) => isActive(record.state));
   const owners = active.map(({ record }) => record.owner);
   const claims = await claimsOf(home, owners, dryRun ? 0 : undefined);
   const done: ReconciledAttempt[] = [];
-  for (const entry of [...active, ...entries.filter(({ record }) => record.state === "kept")]) {
+  for (const entry of [
+    ...active,
+    ...entries.filter(({ record }) => record.state === "kept" || record.state === "lost"),
+  ]) {
     const { id, worktree: path } = entry.record;
     const found = await reconcile(entry, claims[active.indexOf(entry)], dryRun).catch((error: unknown) =>
       isBusy(error) ? undefined : ({ action: "failed", reason: messageOf(error) } as const),
@@ -66,11 +75,11 @@ export async function takeOver(entry: Entry, home: string): Promise<void> {
     const why = claim.is === "held" ? `process ${claim.pid} is at work on it` : `${claim.why}. Try: hawser reconcile`;
     throw new HawserError("ATTEMPT_BUSY", `Attempt ${id} is ${state}, and ${why}.`);
   }
-  const found = claim || state === "kept" ? await reconcile(entry, claim, false) : undefined;
+  const found = claim || state === "kept" || state === "lost" ? await reconcile(entry, claim, false) : undefined;
   if (found?.action === "left") throw new HawserError("ATTEMPT_BUSY", `Attempt ${id} is left alone: ${found.reason}.`);
 }
 
-/** An attempt that is kept has no claim on it. */
+/** An attempt that is kept or lost has no claim on it. A lost folder may come back, as with its disk. */
 async function reconcile(
   entry: Entry,
   claim: Claim | undefined,
@@ -80,13 +89,15 @@ async function reconcile(
   if (claim?.is === "doubtful") return { action: "left", reason: claim.why };
   const there = await presence(entry.worktree.path);
   if (there.is === "unknown") return { action: "left", reason: `could not tell if it is there: ${there.reason}` };
-  if (!claim && there.is === "yes") return undefined;
-
   const { state, error, answer } = entry.record;
-  const kind = state === "running" || state === "checking" ? "interrupted" : "incomplete";
+  if (!claim && (there.is === "yes") === (state === "kept")) return undefined;
+
+  const kind = KINDS[state] ?? "incomplete";
+  const earlier = entry.record.reasons.filter((reason) => reason.kind !== MISSING.kind);
   const death: Reason[] = claim ? [{ kind, message: `its owner died ${DOING[state]}` }] : [];
-  const reasons = there.is === "no" ? [MISSING, ...death] : death;
-  const reason = reasons.map(({ message }) => message).join(", and ");
+  const news = there.is === "no" ? [MISSING, ...death] : death;
+  const reasons = claim ? news : [...news, ...earlier];
+  const reason = news.map(({ message }) => message).join(", and ") || "its folder is back";
   if (dryRun) return { action: there.is === "no" ? "would mark lost" : "would keep", reason };
   const settled = there.is === "no" ? "lost" : "kept";
   const unanswered =

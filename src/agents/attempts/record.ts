@@ -64,3 +64,8 @@ export function publicPart({ version, owner, gitDir, settings, ...attempt }: Att
 export function isActive(state: string): boolean {
   return ACTIVE_STATES.some((active) => active === state);
 }
+
+/** Whether an agent could go on in its worktree as that is. */
+export function isWhole({ reasons }: Pick<Attempt, "reasons">): boolean {
+  return !reasons.some(({ kind }) => kind === "incomplete" || kind === "unprepared");
+}

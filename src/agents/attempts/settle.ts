@@ -9,17 +9,20 @@ import type { Reason } from "./types.js";
 export const MISSING: Reason = { kind: "missing", message: "its folder is missing" };
 
 /** Removes the worktree if that loses nothing, and there is no other reason to keep it. Never rejects. */
-export async function settle(entry: Entry, otherReasons: Reason[]): Promise<void> {
+export async function settle(entry: Entry, otherReasons: Reason[], unprepared: boolean): Promise<void> {
   const { worktree } = entry;
   await entry.note({ state: "checking" });
   if ((await presence(worktree.path)).is === "no") return entry.note({ state: "lost", reasons: [MISSING] });
-  const reasons = [...otherReasons, ...(await lossesOf(worktree))];
+  const [losses, elsewhere] = await Promise.all([lossesOf(worktree), workElsewhere(entry)]);
+  const reasons = [...otherReasons, ...losses, ...elsewhere];
+  if (reasons.length > 0 && unprepared) reasons.push({ kind: "unprepared", message: "its set-up did not finish" });
   if (reasons.length > 0) return entry.note({ state: "kept", reasons });
   try {
     await entry.change({ state: "removing" });
     await worktree.remove();
   } catch (error) {
-    return entry.note({ state: "kept", reasons: [{ kind: "not-removed", message: messageOf(error) }] });
+    const kind = entry.record.state === "removing" ? "incomplete" : "unknown";
+    return entry.note({ state: "kept", reasons: [{ kind, message: messageOf(error) }] });
   }
   await settleWithoutFolder(entry);
 }
@@ -27,7 +30,7 @@ export async function settle(entry: Entry, otherReasons: Reason[]): Promise<void
 /** After a creation that failed, and that may have failed to undo itself. */
 export async function settleCreation(entry: Entry): Promise<void> {
   if ((await presence(entry.worktree.path)).is !== "yes") return settleWithoutFolder(entry);
-  await entry.note({ state: "kept", reasons: [{ kind: "not-removed", message: "it could not be made or removed" }] });
+  await entry.note({ state: "kept", reasons: [{ kind: "incomplete", message: "it could not be made or removed" }] });
 }
 
 /** An attempt whose agent never ran leaves no branch. */
@@ -37,6 +40,13 @@ export async function dropUnusedBranch({ record, worktree, warnings }: Entry): P
     warnings.push({ code: "CLEANUP_FAILED", message: messageOf(error) });
     return false;
   });
+}
+
+/** Nothing would be lost, but nothing on record would lead to the work. */
+async function workElsewhere({ worktree, record }: Entry): Promise<Reason[]> {
+  const head = await worktree.history.line("symbolic-ref", "--quiet", "HEAD").catch(() => undefined);
+  if (head === undefined || head === `refs/heads/${record.branch}`) return [];
+  return [{ kind: "elsewhere", message: `it is on the branch ${head.replace(/^refs\/heads\//, "")}` }];
 }
 
 async function settleWithoutFolder(entry: Entry): Promise<void> {

@@ -1,29 +1,30 @@
 import { HawserError, messageOf, type Warning } from "../../core/errors.js";
 import { ownerId } from "../../core/identity.js";
 import { Worktree } from "../../git/worktree.js";
-import { Ledger, patiently } from "../../ledger/ledger.js";
+import type { Ledger } from "../../ledger/ledger.js";
 import { type RecordRow, Records } from "../../ledger/records.js";
+import { sharedLedger, sharedLedgerIfPresent } from "../../ledger/shared.js";
 import { type AttemptRecord, isActive, parseAttempt } from "./record.js";
 import type { AttemptState, InvalidAttempt } from "./types.js";
 
 /** The attempts of one state folder. */
-export class Store implements Disposable {
-  readonly #ledger: Ledger | undefined;
+export class Store {
   readonly #records: Records | undefined;
 
   /** A reader makes no ledger. */
   static async open(home: string, purpose: "read" | "add" = "read"): Promise<Store> {
-    return new Store(await patiently(() => (purpose === "add" ? Ledger.open(home) : Ledger.openIfPresent(home))));
+    return new Store(await (purpose === "add" ? sharedLedger(home) : sharedLedgerIfPresent(home)));
   }
 
   private constructor(ledger: Ledger | undefined) {
-    this.#ledger = ledger;
     this.#records = ledger && new Records(ledger, "attempts");
   }
 
   async add(record: AttemptRecord): Promise<Entry> {
     const records = this.#records as Records;
-    await records.add(record.id, record.state, record);
+    if (!(await records.add(record.id, record.state, record))) {
+      throw new HawserError("ATTEMPT_BUSY", `The new id ${record.id} is taken. Try again.`);
+    }
     return new Entry(records, record, 0);
   }
 
@@ -42,10 +43,6 @@ export class Store implements Disposable {
     const entry = this.#entry(row);
     if (entry instanceof Entry) return entry;
     throw new HawserError("RECORD_INVALID", `The record of attempt ${row.id} is invalid: ${entry.problem}.`);
-  }
-
-  [Symbol.dispose](): void {
-    this.#ledger?.[Symbol.dispose]();
   }
 
   #entry(row: RecordRow): Entry | InvalidAttempt {

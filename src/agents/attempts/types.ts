@@ -13,7 +13,7 @@ export type AttemptState = (typeof ACTIVE_STATES)[number] | (typeof SETTLED_STAT
 
 /** Why a worktree is kept or lost. Later releases may add kinds. */
 export interface Reason {
-  kind: Loss["kind"] | "asked" | "processes" | "interrupted" | "incomplete" | "missing" | "not-removed";
+  kind: Loss["kind"] | "asked" | "processes" | "elsewhere" | "interrupted" | "unprepared" | "incomplete" | "missing";
   message: string;
 }
 

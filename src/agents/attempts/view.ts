@@ -12,7 +12,7 @@ export interface AttemptView extends Pick<Attempt, "id" | "agent" | "state" | "p
 
 /** For `hawser ps`: those that are under way, or whose worktree is kept. */
 export async function viewAttempts(home: string): Promise<AttemptView[]> {
-  using store = await Store.open(home);
+  const store = await Store.open(home);
   const entries = (await store.list(WITHOUT_WORKTREE)).filter((entry) => entry instanceof Entry);
   return Promise.all(
     entries.map(async ({ record: { id, agent, state, prompt, branch, worktree, createdAt, owner } }) => ({

@@ -6,7 +6,7 @@ import { RunningAgent } from "../agent.js";
 import { type AgentPlan, planAgent } from "../plan.js";
 import type { AgentEvent, AgentName, AgentReport, AgentResult } from "../types.js";
 import { DEFAULT_SETUP_TIMEOUT_MS, makeWorktree, setUp } from "./prepare.js";
-import { publicPart } from "./record.js";
+import { type AttemptRecord, publicPart } from "./record.js";
 import { settle, settleCreation } from "./settle.js";
 import type { Entry } from "./store.js";
 import type { AttemptEvent, AttemptResult, Reason, ResumeOptions } from "./types.js";
@@ -17,6 +17,7 @@ export class Work {
   readonly #options: ResumeOptions;
   readonly #setupTimeoutMs: number;
   #report: AgentReport | undefined;
+  #unprepared = false;
   /** Boxed, because an observer may throw `undefined`. */
   #failure: { reason: unknown } | undefined;
 
@@ -30,15 +31,17 @@ export class Work {
   }
 
   /** The one way out. The entry is `creating`, or `running` if its worktree is there. */
-  async finish(entry: Entry): Promise<AttemptResult> {
+  async finish(entry: Entry, settings = entry.record.settings): Promise<AttemptResult> {
     const fail = (reason: unknown) => {
       this.#failure ??= { reason };
     };
     entry.onState = () => this.#tell({ type: "state", attempt: publicPart(entry.record) }).catch(fail);
     await entry.onState();
-    const result = await this.#work(entry).catch(fail);
+    const result = await this.#work(entry, settings).catch(fail);
     if (this.#failure) await entry.note({ error: summary(this.#failure.reason) });
-    await (entry.record.state === "creating" ? settleCreation(entry) : settle(entry, this.#reasonsToKeep()));
+    await (entry.record.state === "creating"
+      ? settleCreation(entry)
+      : settle(entry, this.#reasonsToKeep(), this.#unprepared));
 
     const attempt = publicPart(entry.record);
     if (this.#failure || !result) {
@@ -51,12 +54,12 @@ export class Work {
     return { ...attempt, answer, commits: await countCommits(entry), denied, lingered, leftovers, warnings };
   }
 
-  async #work(entry: Entry): Promise<AgentResult> {
+  async #work(entry: Entry, settings: AttemptRecord["settings"]): Promise<AgentResult> {
     this.#checkGoingOn();
     if (entry.record.state === "creating") await this.#prepare(entry, await makeWorktree(entry, this.plan.signal));
     this.#checkGoingOn();
-    const { runs } = entry.record;
-    await entry.change({ state: "running", runs: runs + 1 });
+    const { runs, answer, settings: before } = entry.record;
+    await entry.change({ state: "running", runs: runs + 1, answer: null, settings });
     try {
       this.#checkGoingOn();
       const onEvent = (event: AgentEvent) => this.#onAgentEvent(entry, event);
@@ -69,18 +72,21 @@ export class Work {
       return result;
     } catch (error) {
       if (error instanceof HawserError && error.agent) await this.#noteReport(entry, error.agent, null);
-      else if (error instanceof HawserError && error.program !== undefined) await entry.note({ runs });
+      // The CLI never started.
+      else if (error instanceof HawserError && error.program) await entry.note({ runs, answer, settings: before });
       throw error;
     }
   }
 
   async #prepare(entry: Entry, copied: Raw[]): Promise<void> {
     await entry.note({ state: "preparing" });
+    this.#unprepared = true;
     const { env, signal, redact, graceMs } = this.plan;
     await setUp(entry, copied, this.#failure ? undefined : this.#options.setup, {
       ...{ env, signal, redact, graceMs, timeoutMs: this.#setupTimeoutMs, observerTimeoutMs: Infinity },
       onOutput: (text) => this.#tell({ type: "setup", text }),
     });
+    this.#unprepared = this.#failure !== undefined;
   }
 
   async #onAgentEvent(entry: Entry, event: AgentEvent): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Attempt, AttemptEvent } from "../../agents/attempts/types.js";
+import { describeEvent } from "../../agents/describe.js";
 import { clean } from "../../output/clean.js";
 import { harmless } from "../../output/harmless.js";
 import { fit } from "../ps-text.js";
@@ -6,7 +7,6 @@ import { columnsOf, write } from "../terminal.js";
 
 /** Progress that nobody reads is dropped, so that it neither holds the agent up nor fills our memory. */
 const MAX_UNWRITTEN_BYTES = 1024 * 1024;
-const MAX_SHOWN_CHARACTERS = 2000;
 const PIPE_COLUMNS = 200;
 
 /** What an attempt is doing, a line at a time, on stderr. */
@@ -32,21 +32,10 @@ export class Progress {
         return clean(event.text)
           .split("\n")
           .flatMap((line) => (line.trim() ? [`  set-up: ${line}`] : []));
-      case "message":
-        return event.text.trim() ? [`  • ${oneLine(event.text)}`] : [];
-      case "tool":
-        return [`  → ${event.name} ${oneLine(event.summary).replaceAll(`${this.#attempt?.worktree}/`, "")}`];
-      case "tool-result":
-        return event.ok ? [] : [`    ✗ ${oneLine(event.text) || "failed"}`];
-      case "notice":
-      case "stray":
-        return [`  ! ${oneLine(event.text)}`];
-      default:
-        return [];
+      default: {
+        const line = describeEvent(event, this.#attempt?.worktree ?? "");
+        return line ? [`  ${line}`] : [];
+      }
     }
   }
-}
-
-function oneLine(text: string): string {
-  return clean(text.slice(0, MAX_SHOWN_CHARACTERS)).replace(/\s+/g, " ").trim();
 }

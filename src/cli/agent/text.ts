@@ -1,3 +1,4 @@
+import { isWhole } from "../../agents/attempts/record.js";
 import type { Attempt, AttemptResult } from "../../agents/attempts/types.js";
 
 type Extras = Partial<Pick<AttemptResult, "commits" | "denied" | "leftovers" | "lingered" | "warnings">>;
@@ -11,7 +12,7 @@ export function describeEnd(attempt: Attempt, extras: Extras = {}): string[] {
     state as string
   ];
   return [
-    ...(lingered ? ["the CLI stayed on after its result, and was stopped"] : []),
+    ...(lingered ? ["the CLI stayed on after its result, and was stopped with any background task; see --linger"] : []),
     ...(leftovers.length > 0
       ? [`it left ${leftovers.length} running: ${leftovers.map(leftover).slice(0, 3).join("; ")}`]
       : []),
@@ -21,7 +22,9 @@ export function describeEnd(attempt: Attempt, extras: Extras = {}): string[] {
       ? [`attempt ${id} left no branch or folder`]
       : [`cost ${describeCost(attempt)}`, `branch ${branch}${count}`, where ?? `worktree ${state}`]),
     ...reasons.map(({ message }) => `  ${message}`),
-    ...(state === "kept" ? [`next: hawser agent diff ${id}, resume ${id} 'PROMPT', or discard ${id}`] : []),
+    ...(state === "kept"
+      ? [`next: hawser agent ${isWhole(attempt) ? `diff ${id}, resume ${id} 'PROMPT', or ` : ""}discard ${id}`]
+      : []),
   ];
 }
 

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { errnoOf, messageOf } from "../../core/errors.js";
 import { isOfStateFolder, parseOwner } from "../../core/identity.js";
+import { removeFolder } from "../../core/remove.js";
 import { doorAddresses } from "../door.js";
 import { HANDED_OVER } from "../hand-over.js";
 import { NOTES_SUFFIX } from "../portable/stop-note.js";
@@ -83,7 +84,7 @@ async function remove(path: string, reason: string, dryRun: boolean): Promise<Re
     const stat = await fs.lstat(path);
     if (stat.isSymbolicLink()) return [{ action: "left", path, reason: "it is a symbolic link" }];
     if (stat.uid !== process.geteuid?.()) return [{ action: "left", path, reason: "it belongs to another user" }];
-    if (!dryRun) await fs.rm(path, { recursive: true, force: true, maxRetries: 2 });
+    if (!dryRun) await removeFolder(path);
     return [{ action: dryRun ? "would remove" : "removed", path, reason }];
   } catch (error) {
     // Another reconcile came first.

@@ -10,7 +10,7 @@ import { Execution } from "../../exec/execution.js";
 import { plan } from "../../exec/plan.js";
 import type { Outcome } from "../../exec/types.js";
 import { clean } from "../../output/clean.js";
-import { type TempFolder, tempFolder } from "./folder.js";
+import { type TempFolder, tempFolder } from "../../process/temp-folder.js";
 import { interruptFile } from "./protocol.js";
 
 const START_LIMIT_MS = 30_000;

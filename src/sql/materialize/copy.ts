@@ -1,6 +1,6 @@
 import { HawserError, type Warning } from "../../core/errors.js";
+import { tempFolder } from "../../process/temp-folder.js";
 import type { Call } from "../call.js";
-import { tempFolder } from "../local/folder.js";
 import type { Column, QueryOptions, Value } from "../types.js";
 import { batchOf } from "./batch.js";
 import type { Caps } from "./caps.js";

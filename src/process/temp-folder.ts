@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { promises as fs } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ownerId } from "../../core/identity.js";
-import { privateFolder, stateFolder } from "../../core/state.js";
-import { selectBackend } from "../../process/select.js";
+import { ownerId } from "../core/identity.js";
+import { removeFolder } from "../core/remove.js";
+import { privateFolder, stateFolder } from "../core/state.js";
+import { selectBackend } from "./select.js";
 
 export interface TempFolder extends AsyncDisposable {
   path: string;
@@ -22,5 +22,5 @@ export async function tempFolder(purpose: string): Promise<TempFolder> {
   const path = await (async () => make(stateFolder(), "owners", ownerId()))().catch(() =>
     make(join(tmpdir(), `hawser-${ownerId()}`)),
   );
-  return { path, [Symbol.asyncDispose]: () => fs.rm(path, { recursive: true, force: true, maxRetries: 2 }) };
+  return { path, [Symbol.asyncDispose]: () => removeFolder(path) };
 }

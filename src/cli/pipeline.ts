@@ -1,0 +1,49 @@
+import { nearest } from "../core/nearest.js";
+import { describeFlags, usageError } from "./flags.js";
+import type { Interrupts } from "./interrupts.js";
+import { WHERE_FLAGS } from "./pipeline/flags.js";
+import { write } from "./terminal.js";
+
+type Action = (args: string[], interrupts: Interrupts) => Promise<number>;
+
+const [running, managing] = [() => import("./pipeline/run.js"), () => import("./pipeline/manage.js")];
+const ACTIONS = new Map<string, () => Promise<Action>>([
+  ...(["run", "resume", "check"] as const).map((name) => [name, async () => (await running())[name]] as const),
+  ...(["list", "show", "logs", "cancel", "diff", "branch", "prune"] as const).map(
+    (name) => [name, async () => (await managing())[name]] as const,
+  ),
+  ["worker", async () => (await import("./pipeline/worker.js")).worker],
+]);
+
+const HELP = `Usage: hawser pipeline ACTION
+
+  run FILE [--id ID]                 check out a commit, and run steps in it
+  resume ID                          go on, and repeat no finished step
+  check FILE                         only validate the file
+  list                               the runs, past and running
+  show ID
+  logs [-f] ID [STEP]
+  cancel ID
+  diff [--stat] [--step NAME] ID     the run's changes, as a patch
+  branch [--repo DIR] ID NAME        the same, as a branch
+  prune [--older-than 7d] [--dry-run] [ID…]
+                                     remove ended runs, with logs and snapshots
+  worker --temporal ADDRESS [--concurrency N]
+
+Flags:
+${describeFlags(WHERE_FLAGS)}
+Exit code of run and resume: 0 passed; 1 a step failed, which is a verdict on the
+code; 75 the infrastructure failed, so there is no verdict; 130 cancelled;
+125 hawser failed, as for a file that is not valid.
+`;
+
+export async function pipelineCommand(args: string[], interrupts: Interrupts): Promise<number> {
+  if (args.includes("--help") || args.includes("-h")) return write("stdout", HELP).then(() => 0);
+  const at = args.findIndex((arg) => arg !== "--json");
+  const name = args[at] ?? "";
+  const load = ACTIONS.get(name);
+  if (load) return (await load())(args.toSpliced(at, 1), interrupts);
+  const near = nearest(name, [...ACTIONS.keys()]);
+  const hint = near ? `Did you mean ${near}?` : `There are: ${[...ACTIONS.keys()].join(", ")}.`;
+  throw usageError(`${name ? `Unknown action "${name}"` : "It needs an action"}. ${hint}`);
+}

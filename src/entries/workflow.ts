@@ -1,0 +1,1 @@
+export { hawserLog1, hawserRun1 } from "../pipelines/temporal/workflow.js";

@@ -1,0 +1,49 @@
+import { isCommit } from "../core/shape.js";
+import type { Git } from "./git.js";
+import type { Remote } from "./remote.js";
+
+export const FETCH = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules"];
+/** So that nothing a step does to HEAD lets git collect the commit. */
+const PINNED_REF = "refs/hawser/pinned";
+
+/** The commit that `ref` stands for there, now. */
+export async function pin(git: Git, remote: Remote, ref: string): Promise<string> {
+  if (remote.isLocal) {
+    await remote.output(git, "ls-remote", remote.url, "HEAD");
+    const found = await git.try("-C", remote.url, "rev-parse", "-q", "--verify", "--end-of-options", `${ref}^{commit}`);
+    if (found.code === 0) return found.stdout.trim();
+    throw found.code
+      ? remote.permanent(`it has no commit or ref "${ref}".`)
+      : await remote.failure(git, { ...found, status: undefined });
+  }
+  if (isCommit(ref.toLowerCase())) return ref.toLowerCase();
+  // In the order that git itself prefers. A tag's commit is listed with ^{}.
+  const names = [ref, `refs/${ref}`, `refs/tags/${ref}`, `refs/heads/${ref}`].flatMap((name) => [`${name}^{}`, name]);
+  const listed = Buffer.from(await remote.output(git, "ls-remote", remote.url, ...names), "latin1").toString();
+  const commits = new Map(listed.split("\n").map((line) => line.split("\t").reverse() as [string, string]));
+  const commit = names.map((name) => commits.get(name)).find(Boolean);
+  if (commit) return commit;
+  const hint = /^[0-9a-f]{4,}$/i.test(ref) ? " A commit on a server needs its whole id." : "";
+  throw remote.permanent(`it has no branch or tag "${ref}".${hint}`);
+}
+
+/** Some servers give a commit only by way of a ref. It is missing only once every way has failed while they answer. */
+export async function fetchCommit(git: Git, remote: Remote, commit: string, depth: number | undefined): Promise<void> {
+  const direct = [...FETCH, ...(depth ? [`--depth=${depth}`] : []), remote.url, `+${commit}:${PINNED_REF}`];
+  const first = await remote.try(git, ...direct);
+  if (first.code === 0) return;
+  if (!first.code || (first.status ?? 0) >= 400) throw await remote.failure(git, first);
+
+  await remote.output(git, ...FETCH, "--tags", remote.url, "+refs/heads/*:refs/remotes/origin/*");
+  if (await git.commit(commit)) return void (await git.output("update-ref", PINNED_REF, commit));
+  const second = await remote.try(git, ...direct);
+  if (second.code === 0) return;
+  if (
+    !second.code ||
+    (second.status ?? 0) >= 400 ||
+    (await remote.output(git, "ls-remote", remote.url)).includes(commit)
+  ) {
+    throw await remote.failure(git, second);
+  }
+  throw remote.permanent(`it has no commit ${commit}.`);
+}

@@ -1,0 +1,49 @@
+// Git trees as values: what differs between two, and one with such changes made.
+import { promises as fs } from "node:fs";
+import { join } from "node:path";
+import { newJobId } from "../core/identity.js";
+import type { Git, Raw } from "./git.js";
+
+const ABSENT = "000000";
+const SUBMODULE = "160000";
+
+/** A path, and its new `MODE OID`. */
+export type Changes = Map<Raw, string>;
+
+export const isDeletion = (entry: string): boolean => entry.startsWith(ABSENT);
+export const isSubmodule = (entry: string): boolean => entry.startsWith(SUBMODULE);
+
+export async function changesBetween(git: Git, from: string, to: string): Promise<Changes> {
+  const fields = from === to ? [] : await git.fields("diff-tree", "-r", "-z", "--no-renames", from, to, "--");
+  const changes: Changes = new Map();
+  for (let at = 0; at < fields.length; at += 2) {
+    const [, mode, , oid] = (fields[at] as Raw).split(" ");
+    changes.set(fields[at + 1] as Raw, `${mode} ${oid}`);
+  }
+  return changes;
+}
+
+export function setEntries(git: Git, entries: Iterable<[Raw, string]>): Promise<unknown> {
+  return git
+    .fed(Array.from(entries, ([path, entry]) => `${entry}\t${path}`))
+    .output("update-index", "-z", "--index-info");
+}
+
+/** `git.cwd` must be a folder in which a file can be made. */
+export async function withChanges(git: Git, tree: string, changes: Changes): Promise<string> {
+  if (changes.size === 0) return tree;
+  const file = join(git.cwd, `hawser-index-${newJobId()}`);
+  const indexed = git.with({ env: { GIT_INDEX_FILE: file } });
+  try {
+    await indexed.output("read-tree", tree);
+    await setEntries(indexed, changes);
+    return await indexed.line("write-tree");
+  } finally {
+    await fs.rm(file, { force: true });
+  }
+}
+
+/** `a/b/c` has `a` and `a/b`. */
+export function foldersOf(path: Raw): Raw[] {
+  return Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index));
+}

@@ -1,0 +1,81 @@
+// Tokens: where they come from, and all the places that must not get them.
+import { HawserError } from "../core/errors.js";
+import { describeOutcome } from "../exec/outcome.js";
+import { run } from "../exec/run.js";
+import type { Env } from "../exec/types.js";
+import { Git, NO_REPOSITORY } from "../git/git.js";
+import { type Credentials, Remote } from "../git/remote.js";
+import type { Source } from "./model.js";
+import type { TokenSource } from "./types.js";
+
+export const DEFAULT_USERNAME = "x-access-token";
+const TOKEN_TIMEOUT_MS = 60_000;
+/** A shorter text may be in another variable, or in output, by chance. */
+const MIN_TELLING_LENGTH = 8;
+
+/** One attempt's way to the repository and to the store of snapshots. */
+export class Access {
+  readonly repo: Remote;
+  /** Nothing, for the local store. */
+  readonly store: Remote | undefined;
+  /** Takes the tokens out of a command's environment. */
+  readonly hidden: Env;
+  readonly #source: Source;
+  readonly #signal: AbortSignal | undefined;
+  readonly #fromEnv: string[];
+
+  constructor(source: Source, signal?: AbortSignal) {
+    const { repo, token, snapshots, snapshotsToken } = source;
+    this.#source = source;
+    this.#signal = signal;
+    const remote = (url: string, from?: TokenSource) => new Remote(url, from && (() => this.#credentials(from)));
+    this.repo = remote(repo, token);
+    const shared = snapshots && token && originOf(snapshots) === originOf(repo) ? token : undefined;
+    this.store = snapshots ? remote(snapshots, snapshotsToken ?? shared) : undefined;
+
+    const names = [token?.env, snapshotsToken?.env].flatMap((name) => name ?? []);
+    this.#fromEnv = names.map((name) => process.env[name]?.trim() ?? "").filter(isTelling);
+    const copies = this.#fromEnv.flatMap((secret) =>
+      Object.keys(process.env).filter((name) => process.env[name]?.includes(secret)),
+    );
+    this.hidden = Object.fromEntries([...names, ...copies].map((name) => [name, undefined]));
+  }
+
+  get secrets(): string[] {
+    return [...this.#fromEnv, ...this.repo.secrets, ...(this.store?.secrets ?? [])].filter(isTelling);
+  }
+
+  git(cwd: string, env: Env = {}): Git {
+    const timeoutMs = this.#source.checkoutTimeoutMs;
+    return new Git(cwd, { env: { ...this.hidden, ...env }, signal: this.#signal, timeoutMs });
+  }
+
+  /** For the install and the steps. */
+  environment(own: Env): Env {
+    return { ...NO_REPOSITORY, ...this.hidden, ...this.#source.env, ...own };
+  }
+
+  async #credentials({ env, command, username = DEFAULT_USERNAME }: TokenSource): Promise<Credentials> {
+    const token = (command ? await this.#printedBy(command) : (process.env[env ?? ""] ?? "")).trim();
+    if (/^[^\s\0]+$/.test(token)) return { username, token };
+    const problem = command ? "The token's command printed" : `The variable ${env}, where the step runs, holds`;
+    throw new HawserError("CHECKOUT_PERMANENT", `${problem} ${token ? "more than one word" : "no token"}.`);
+  }
+
+  async #printedBy(command: string): Promise<string> {
+    const options = { cwd: "/", signal: this.#signal, timeoutMs: TOKEN_TIMEOUT_MS, maxSpillBytes: 0 };
+    const { ok, outcome, output } = await run(command, { ...options, stderr: "separate" });
+    if (ok) return output.text;
+    // None of its output is shown, because a secret may be anywhere in it.
+    const code = outcome.kind === "aborted" ? "ABORTED" : "CHECKOUT_TRANSIENT";
+    throw new HawserError(code, `The token's command ${describeOutcome(outcome)}.`);
+  }
+}
+
+function isTelling(secret: string): boolean {
+  return secret.length >= MIN_TELLING_LENGTH;
+}
+
+function originOf(url: string): string | undefined {
+  return URL.canParse(url) ? new URL(url).origin : undefined;
+}

@@ -1,0 +1,87 @@
+// Acting on an embedded run from another process.
+import { join } from "node:path";
+import { sleep } from "../../core/deadline.js";
+import { HawserError, messageOf } from "../../core/errors.js";
+import { ownerId, parseOwner } from "../../core/identity.js";
+import { removeFolder } from "../../core/remove.js";
+import { claimsOf } from "../../process/reconcile/abandoned.js";
+import { namesIn } from "../../process/survey/entries.js";
+import { isUnderWay, RunStore, type StoredRun, summaryOf } from "../store.js";
+
+const CANCEL_WAIT_MS = 30_000;
+const LOOK_PAUSE_MS = 50;
+
+/** Makes this process the run's owner. Of two that try at once, one is refused. */
+export async function takeRun(home: string, store: RunStore, run: StoredRun): Promise<StoredRun> {
+  await refuseIfInUse(home, run);
+  const taken = await store.change(run, { state: "running", owner: ownerId(), cutOff: false });
+  if (taken) return taken;
+  const now = await store.get(run.id);
+  // A reconcile that came between took nothing.
+  if (now?.state === "interrupted") return takeRun(home, store, now);
+  throw new HawserError("RUN_BUSY", `Another process has just taken up run ${run.id}.`);
+}
+
+/** Resolves once the run has ended and its steps' processes are gone. */
+export async function cancelEmbedded(home: string, store: RunStore, id: string): Promise<void> {
+  for (const end = performance.now() + CANCEL_WAIT_MS; performance.now() < end; await sleep(LOOK_PAUSE_MS)) {
+    const run = await store.get(id);
+    const { status } = run ? await summaryOf(run) : { status: "cancelled" };
+    if (!run || (status !== "running" && status !== "interrupted")) return;
+    if (status === "interrupted") {
+      await refuseIfInUse(home, run);
+      await store.change(run, { state: "cancelled", cutOff: true });
+    } else if (run.state === "running") await store.change(run, { state: "cancelling" });
+  }
+  const message = `Run ${id} is told to cancel, but has not ended within ${CANCEL_WAIT_MS / 1000} s. Its owner may be stopped or blocked. See: hawser ps`;
+  throw new HawserError("RUN_BUSY", message);
+}
+
+export interface ReconciledRun {
+  action: "interrupted" | "would interrupt" | "left" | "failed";
+  id: string;
+  reason: string;
+}
+
+/** Call it once the processes of dead owners have been stopped. */
+export async function reconcileRuns(home: string, dryRun: boolean): Promise<ReconciledRun[]> {
+  const store = await RunStore.openIfPresent(home);
+  const done: ReconciledRun[] = [];
+  const runs: StoredRun[] = [];
+  for (const { id, run } of (await store?.list()) ?? []) {
+    if (typeof run === "string") done.push({ action: "left", id, reason: `its record is invalid: ${run}` });
+    else if (isUnderWay(run) && !run.temporal) runs.push(run);
+  }
+  const owners = runs.map(({ owner }) => owner);
+  for (const [at, claim] of (await claimsOf(home, owners, dryRun ? 0 : undefined)).entries()) {
+    const run = runs[at] as StoredRun;
+    const { id } = run;
+    if (claim.is === "doubtful") done.push({ action: "left", id, reason: claim.why });
+    if (claim.is !== "abandoned") continue;
+    try {
+      if (!dryRun) await removeWorkspaces(home, run.owner);
+      if (dryRun || (await store?.change(run, { state: "interrupted" }))) {
+        done.push({ action: dryRun ? "would interrupt" : "interrupted", id, reason: claim.how });
+      }
+    } catch (error) {
+      done.push({ action: "failed", id, reason: messageOf(error) });
+    }
+  }
+  return done;
+}
+
+/** A dead owner's steps may still be in their grace period, and must not run beside their own retry. */
+async function refuseIfInUse(home: string, run: StoredRun): Promise<void> {
+  const [claim] = await claimsOf(home, isUnderWay(run) ? [run.owner] : []);
+  if (!claim || claim.is === "abandoned") return;
+  const why =
+    claim.is === "held" ? `process ${parseOwner(run.owner)?.pid} is running it` : `${claim.why}. Try: hawser reconcile`;
+  throw new HawserError("RUN_BUSY", `Run ${run.id} is in use: ${why}.`);
+}
+
+/** Its launcher may be doing the same, and is not waited for. */
+async function removeWorkspaces(home: string, owner: string): Promise<void> {
+  const folder = join(home, "owners", owner);
+  if (!(await namesIn(join(home, "owners"))).includes(owner)) return;
+  for (const name of await namesIn(folder)) if (name.startsWith("workspace-")) await removeFolder(join(folder, name));
+}

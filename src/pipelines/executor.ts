@@ -1,0 +1,118 @@
+// One attempt of one task. Both engines call this, and decide only when and where.
+import { hostname } from "node:os";
+import { HawserError, messageOf } from "../core/errors.js";
+import { pin } from "../git/fetch.js";
+import { redactText } from "../output/redact.js";
+import { Access } from "./access.js";
+import type { Context } from "./context.js";
+import { Log, runIdOf } from "./log.js";
+import type { Outcome, Task, TaskRecord } from "./model.js";
+import { CANCELLED } from "./planner.js";
+import type { Failure, StepAttempt } from "./types.js";
+import { withinBudget } from "./workspace/checkout.js";
+import { merge } from "./workspace/merge.js";
+import { Snapshots } from "./workspace/snapshots.js";
+import { Workspaces } from "./workspace/workspaces.js";
+
+const PROGRESS_MS = 200;
+const PASSED_TAIL_CHARACTERS = 500;
+
+export const workerName = (): string => `${process.pid}@${hostname()}`;
+
+export interface Watcher {
+  signal: AbortSignal;
+  /** `news`: a new phase or warning, rather than only more time and output. */
+  onProgress(record: TaskRecord, news: boolean): void;
+}
+
+export function newAttempt(number: number, worker = workerName()): StepAttempt {
+  return {
+    ...{ number, worker, startedAt: new Date().toISOString(), durationMs: 0, phase: "checkout", rebuilt: false },
+    ...{ output: "", exitCode: null, costUsd: null, error: null, warnings: [] },
+  };
+}
+
+/** The part of one run that is done in this process. */
+export class Executor implements AsyncDisposable {
+  readonly #home: string;
+  readonly #workspaces = new Workspaces();
+
+  constructor(home: string) {
+    this.#home = home;
+  }
+
+  /** Resolves to the record with one more attempt, however that ends. Whether the task has ended is for the engine to say. */
+  async attempt(task: Task, earlier: readonly StepAttempt[], { signal, onProgress }: Watcher): Promise<TaskRecord> {
+    const { name, source } = task;
+    const started = performance.now();
+    let attempt = newAttempt(earlier.length + 1);
+    const record = (): TaskRecord => {
+      const now = { ...attempt, durationMs: Math.round(performance.now() - started), output: log.tail };
+      return { name, attempts: [...earlier, now], ended: false, error: now.error, changed: false };
+    };
+    const update = (changes: Partial<StepAttempt>) => {
+      attempt = { ...attempt, ...changes };
+      if (changes.phase || changes.warnings) onProgress(record(), true);
+    };
+    const warn: Context["warn"] = (warning) => {
+      log.say(warning.message);
+      update({ warnings: [...attempt.warnings, warning] });
+    };
+    const log: Log = await Log.open(this.#home, source.runKey, name, attempt.number, warn);
+    const ticker = setInterval(() => onProgress(record(), false), PROGRESS_MS);
+    const outcome: Outcome = {};
+    let secrets = (): string[] => [];
+    let error: Failure | null = null;
+    try {
+      const access = new Access(source, signal);
+      secrets = () => access.secrets;
+      const env = { HAWSER_RUN: runIdOf(source.runKey), HAWSER_STEP: name, HAWSER_ATTEMPT: `${attempt.number}` };
+      const snapshots = new Snapshots(this.#home, source.runKey, access);
+      await this.#perform(
+        task,
+        { source, access, snapshots, log, signal, env, update, warn },
+        outcome,
+        earlier.length === 0,
+      );
+    } catch (reason) {
+      error = failureOf(reason, secrets());
+      log.say(`${error.code}: ${error.message}`);
+    }
+    clearInterval(ticker);
+    log.close();
+
+    const output = error ? log.tail : log.tail.slice(-PASSED_TAIL_CHARACTERS).toWellFormed();
+    const attempts = record().attempts.map((one, at) =>
+      at < earlier.length ? one : { ...one, phase: "done" as const, error, output },
+    );
+    const from = "from" in task.job ? task.job.from : undefined;
+    const changed = from !== undefined && outcome.state !== undefined && outcome.state.snapshot !== from.snapshot;
+    return { name, attempts, ended: false, error, changed, ...outcome };
+  }
+
+  /** Removes the run's workspace. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#workspaces[Symbol.asyncDispose]();
+  }
+
+  async #perform({ job }: Task, context: Context, outcome: Outcome, first: boolean): Promise<void> {
+    if (job.kind === "step") await this.#workspaces.step(context, job, outcome, first);
+    else if (job.kind === "prepare") outcome.state = await this.#workspaces.prepare(context, job.commit);
+    else if (job.kind === "merge") outcome.state = await merge(context, job);
+    else {
+      outcome.commit = await withinBudget(context, async (signal) => {
+        // Not in the current folder, whose repository would lend its config.
+        const git = context.access.git("/").with({ signal });
+        const commit = await pin(git, context.access.repo, context.source.ref);
+        await context.snapshots.probe(git);
+        return commit;
+      });
+    }
+  }
+}
+
+function failureOf(reason: unknown, secrets: string[]): Failure {
+  const [first] = reason instanceof AggregateError ? (reason.errors as unknown[]) : [reason];
+  const code = first instanceof HawserError ? first.code : "INTERNAL";
+  return code === "ABORTED" ? CANCELLED : { code, message: redactText(messageOf(first), secrets) };
+}

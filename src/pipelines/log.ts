@@ -1,0 +1,97 @@
+import { createHash } from "node:crypto";
+import { closeSync, promises as fs, openSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { errnoOf, messageOf, type Warning } from "../core/errors.js";
+import { privateFolder } from "../core/state.js";
+import { clean } from "../output/clean.js";
+
+export const RUNS_FOLDER = "pipelines";
+const MAX_LOG_BYTES = 64 * 1024 * 1024;
+const PART_BYTES = 256 * 1024;
+const TAIL_BYTES = 8 * 1024;
+
+export const runIdOf = (runKey: string): string => runKey.replace(/-\w+$/, "");
+export const runFolder = (home: string, runKey: string): string => join(home, RUNS_FOLDER, runKey);
+
+export function logPath(home: string, runKey: string, task: string, attempt: number): string {
+  const digest = createHash("sha256").update(task).digest("hex").slice(0, 10);
+  return join(runFolder(home, runKey), `${task.replace(/\W+/g, "-").replace(/^-|-$/g, "")}-${digest}.${attempt}.log`);
+}
+
+/** The next bytes of a log. Nothing, if there is no such file. */
+export async function readLogPart(path: string, from: number): Promise<Buffer | undefined> {
+  const file = await fs
+    .open(path)
+    .catch((error: unknown) => (errnoOf(error) === "ENOENT" ? undefined : Promise.reject(error)));
+  try {
+    const { buffer, bytesRead } = (await file?.read(Buffer.allocUnsafe(PART_BYTES), 0, PART_BYTES, from)) ?? {};
+    return buffer?.subarray(0, bytesRead);
+  } finally {
+    await file?.close();
+  }
+}
+
+export async function readLogTail(path: string): Promise<string> {
+  const size = await fs.stat(path).then(
+    ({ size }) => size,
+    () => 0,
+  );
+  return clean((await readLogPart(path, Math.max(size - TAIL_BYTES, 0)))?.toString() ?? "");
+}
+
+/** One attempt's output. The file is made by the first write, and one that cannot be written stops nothing. */
+export class Log {
+  readonly #path: string;
+  readonly #warn: (warning: Warning) => void;
+  #file: number | "failed" | undefined;
+  #bytes = 0;
+  #tail = Buffer.alloc(0);
+
+  static async open(home: string, runKey: string, task: string, attempt: number, warn: (warning: Warning) => void) {
+    // A failure shows at the first write.
+    await Promise.allSettled([privateFolder(home, RUNS_FOLDER, runKey)]);
+    return new Log(logPath(home, runKey, task, attempt), warn);
+  }
+
+  private constructor(path: string, warn: (warning: Warning) => void) {
+    this.#path = path;
+    this.#warn = warn;
+  }
+
+  get tail(): string {
+    return clean(this.#tail.toString());
+  }
+
+  write(data: Uint8Array | string): void {
+    const bytes = typeof data === "string" ? Buffer.from(data) : data;
+    this.#tail = Buffer.concat([this.#tail, bytes.subarray(-TAIL_BYTES)]).subarray(-TAIL_BYTES);
+    if (this.#bytes < MAX_LOG_BYTES) this.#append(bytes.subarray(0, MAX_LOG_BYTES - this.#bytes));
+    this.#bytes += bytes.length;
+  }
+
+  /** A line of hawser's own. */
+  say(line: string): void {
+    this.write(`${this.#bytes === 0 || this.#tail.at(-1) === 0x0a ? "" : "\n"}hawser: ${line}\n`);
+  }
+
+  close(): void {
+    const end = this.#tail.subarray(Math.max(this.#tail.length - (this.#bytes - MAX_LOG_BYTES), 0));
+    const omitted = this.#bytes - MAX_LOG_BYTES - end.length;
+    if (omitted > 0) this.#append(Buffer.from(`\n[hawser: ${omitted} of ${this.#bytes} bytes omitted]\n`));
+    if (end.length > 0) this.#append(end);
+    if (typeof this.#file === "number") closeSync(this.#file);
+    this.#file = "failed";
+  }
+
+  #append(bytes: Uint8Array): void {
+    if (this.#file === "failed") return;
+    try {
+      this.#file ??= openSync(this.#path, "w", 0o600);
+      writeFileSync(this.#file, bytes);
+    } catch (error) {
+      if (typeof this.#file === "number") closeSync(this.#file);
+      this.#file = "failed";
+      this.#warn({ code: "LOG_FAILED", message: `The log is cut short: ${messageOf(error)}` });
+    }
+  }
+}

@@ -1,0 +1,100 @@
+// What the planner, the executor and the engines pass each other. All of it is JSON, and is stored.
+import type { AgentOptions } from "../agents/types.js";
+import type { RetryPolicy } from "./codes.js";
+import type { Failure, StepAttempt, TokenSource } from "./types.js";
+
+/** All that is needed to make a workspace. It holds no token. */
+export interface Source {
+  /** The run's id, and a part that no other run with that id has. */
+  runKey: string;
+  repo: string;
+  ref: string;
+  depth?: number | undefined;
+  token?: TokenSource | undefined;
+  /** A git URL or path. Default: a store in the run's folder. */
+  snapshots?: string | undefined;
+  snapshotsToken?: TokenSource | undefined;
+  install?: string | undefined;
+  env: Record<string, string>;
+  checkoutTimeoutMs: number;
+  installTimeoutMs: number;
+}
+
+export interface PlannedStep {
+  name: string;
+  work: { run: string } | { agent: AgentOptions };
+  env: Record<string, string>;
+  outputs: readonly string[];
+  timeoutMs: number;
+  retry: RetryPolicy;
+}
+
+export interface PlannedGroup {
+  name: string;
+  steps: PlannedStep[];
+  concurrency: number;
+}
+
+/** A definition that is checked, with its defaults filled in. */
+export interface RunPlan {
+  version: 1;
+  id: string;
+  createdAt: string;
+  source: Source;
+  /** For hawser's own tasks. */
+  retry: RetryPolicy;
+  workerTimeoutMs: number;
+  stages: (PlannedStep | PlannedGroup)[];
+}
+
+/** A workspace's contents between two steps. */
+export interface TreeState {
+  /** The pinned commit. */
+  commit: string;
+  /** The git tree of every file that is not ignored. */
+  files: string;
+  /** That of the ignored files below `outputPaths`. */
+  outputs: string;
+  outputPaths: string[];
+  /** The commit's tree with the steps' changes, and without those of the install. */
+  work: string;
+  base: string;
+  /** The commit in the store that has those four trees. Null while a checkout and an install give them. */
+  snapshot: string | null;
+  /** Git trees cannot hold them. */
+  emptyFolders: string[];
+  /** Some of the ignored files that steps made and that no `outputs` names. */
+  unsaved: string[];
+}
+
+export type Job =
+  | { kind: "pin" }
+  | { kind: "prepare"; commit: string }
+  /** `own`: in a workspace of its own. */
+  | { kind: "step"; step: PlannedStep; from: TreeState; own: boolean }
+  | { kind: "merge"; from: TreeState; branches: { name: string; state: TreeState }[] };
+
+/** The unit that is retried, and that is never repeated once it has finished. */
+export interface Task {
+  /** Unique in its run. */
+  name: string;
+  job: Job;
+  source: Source;
+  retry: RetryPolicy;
+}
+
+export interface TaskRecord {
+  name: string;
+  attempts: StepAttempt[];
+  /** No more attempts follow. */
+  ended: boolean;
+  /** Its last attempt's, or a cancel between two. */
+  error: Failure | null;
+  changed: boolean;
+  /** From `pin`. */
+  commit?: string | undefined;
+  /** What it left. A step that failed may have one too. */
+  state?: TreeState | undefined;
+}
+
+export type Outcome = Pick<TaskRecord, "commit" | "state">;

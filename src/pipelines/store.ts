@@ -1,0 +1,148 @@
+// Runs in the ledger. For a run on Temporal it has where that is, and its result once that has been seen.
+import { HawserError, type Warning } from "../core/errors.js";
+import { ownerId, parseOwner } from "../core/identity.js";
+import * as is from "../core/shape.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { type RecordRow, Records } from "../ledger/records.js";
+import { putPart, readParts, removeParts } from "../ledger/run-parts.js";
+import { sharedLedger, sharedLedgerIfPresent } from "../ledger/shared.js";
+import { ownerLiveness } from "../process/liveness.js";
+import type { RunPlan, TaskRecord } from "./model.js";
+import type { RunData } from "./report.js";
+import type { RunSummary, Status, TemporalOptions } from "./types.js";
+
+/** No task has an empty name. */
+const PLAN = "";
+const STATES = ["running", "cancelling", "interrupted", "passed", "failed", "error", "cancelled"] as const;
+
+export interface RunRecord {
+  version: 1;
+  id: string;
+  runKey: string;
+  state: (typeof STATES)[number];
+  owner: string;
+  repo: string;
+  temporal: Omit<TemporalOptions, "apiKey"> | null;
+  /** It was cancelled with no owner there to write that into its tasks. */
+  cutOff: boolean;
+  warnings: Warning[];
+  createdAt: string;
+  updatedAt: string;
+}
+
+export type StoredRun = RunRecord & { revision: number };
+
+const RUN: is.Shape<RunRecord> = {
+  ...{ version: is.among([1]), id: is.isText, runKey: is.matching(/^\w[\w.-]*$/), state: is.among(STATES) },
+  owner: (value) => parseOwner(String(value)) !== undefined,
+  ...{ repo: is.isText, temporal: is.orNull(is.having({ address: is.isText })), cutOff: is.isBoolean },
+  ...{ warnings: is.listOf(is.having({})), createdAt: is.isText, updatedAt: is.isText },
+};
+const PLAN_SHAPE: is.Shape<RunPlan> = {
+  ...{ version: is.among([1]), id: is.isText, createdAt: is.isText, workerTimeoutMs: is.isNumber },
+  source: is.having({ runKey: is.isText, repo: is.isText, ref: is.isText }),
+  retry: is.having({ retries: is.isNumber }),
+  stages: is.listOf(is.having({ name: is.isText })),
+};
+const TREES = { commit: is.isCommit, files: is.isCommit, outputs: is.isCommit, work: is.isCommit, base: is.isCommit };
+const TASK: is.Shape<TaskRecord> = {
+  ...{ name: is.isText, ended: is.isBoolean, changed: is.isBoolean, error: is.orNull(is.having({ code: is.isText })) },
+  attempts: is.listOf(is.having({ number: is.isNumber, phase: is.isText, warnings: is.listOf(is.having({})) })),
+  commit: (value) => value === undefined || is.isCommit(value),
+  state: (value) => value === undefined || is.having({ ...TREES, snapshot: is.orNull(is.isCommit) })(value),
+};
+
+export const isUnderWay = ({ state }: RunRecord): boolean => state === "running" || state === "cancelling";
+
+export class RunStore {
+  readonly #ledger: Ledger;
+  readonly #records: Records;
+
+  static async open(home: string): Promise<RunStore> {
+    return new RunStore(await sharedLedger(home));
+  }
+
+  /** For readers, who should make no ledger. */
+  static async openIfPresent(home: string): Promise<RunStore | undefined> {
+    const ledger = await sharedLedgerIfPresent(home);
+    return ledger && new RunStore(ledger);
+  }
+
+  private constructor(ledger: Ledger) {
+    this.#ledger = ledger;
+    this.#records = new Records(ledger, "runs");
+  }
+
+  async add(plan: RunPlan, temporal: RunRecord["temporal"], warnings: Warning[] = []): Promise<StoredRun> {
+    const { id, createdAt, source } = plan;
+    const record: RunRecord = {
+      ...{ version: 1, id, runKey: source.runKey, state: "running", owner: ownerId(), repo: source.repo },
+      ...{ temporal, cutOff: false, warnings, createdAt, updatedAt: createdAt },
+    };
+    // The plan first, so that no run is ever on record without one.
+    await putPart(this.#ledger, source.runKey, PLAN, plan);
+    if (await this.#records.add(id, record.state, record)) return { ...record, revision: 0 };
+    await removeParts(this.#ledger, source.runKey);
+    throw new HawserError("RUN_EXISTS", `There is a run ${id} already. To go on with it: hawser pipeline resume ${id}`);
+  }
+
+  async get(id: string): Promise<StoredRun | undefined> {
+    const row = await this.#records.get(id);
+    const run = row && parseRun(row);
+    if (typeof run === "string") throw invalid(id, run);
+    return run;
+  }
+
+  /** Oldest first. A string says why a record is invalid. */
+  async list(): Promise<{ id: string; run: StoredRun | string }[]> {
+    return (await this.#records.list()).map((row) => ({ id: row.id, run: parseRun(row) }));
+  }
+
+  /** Nothing, if another has changed it since it was read. */
+  async change({ revision, ...run }: StoredRun, changes: Partial<RunRecord>): Promise<StoredRun | undefined> {
+    const record = { ...run, ...changes, updatedAt: new Date().toISOString() };
+    const done = await this.#records.replace(run.id, revision, record.state, record);
+    return done ? { ...record, revision: revision + 1 } : undefined;
+  }
+
+  putTask({ runKey }: RunRecord, record: TaskRecord): Promise<void> {
+    return putPart(this.#ledger, runKey, record.name, record);
+  }
+
+  async read(run: RunRecord): Promise<RunData> {
+    const parse = <T>(json: string | undefined, shape: is.Shape<T>): T => {
+      const part = json === undefined ? "it has no plan" : is.parseRecord(json, shape);
+      if (typeof part === "string") throw invalid(run.id, part);
+      return part;
+    };
+    const parts = await readParts(this.#ledger, run.runKey);
+    const plan = parse<RunPlan>(parts.get(PLAN), PLAN_SHAPE);
+    parts.delete(PLAN);
+    const records = new Map(Array.from(parts, ([name, json]) => [name, parse<TaskRecord>(json, TASK)]));
+    const { engine, status } = await summaryOf(run);
+    const life = status === "running" || status === "interrupted" ? status : run.cutOff ? "cancelled" : "ended";
+    return { engine, plan, records, life, warnings: run.warnings };
+  }
+
+  async remove({ id, revision, runKey }: StoredRun): Promise<boolean> {
+    const removed = await this.#records.remove(id, revision);
+    if (removed) await removeParts(this.#ledger, runKey);
+    return removed;
+  }
+}
+
+export async function summaryOf(run: RunRecord): Promise<RunSummary> {
+  const { id, repo, createdAt, temporal, state, owner } = run;
+  const orphaned = isUnderWay(run) && !temporal && (await ownerLiveness(owner)) === "gone";
+  const status: Status = orphaned ? "interrupted" : state === "cancelling" ? "running" : state;
+  return { id, engine: temporal ? "temporal" : "embedded", status, repo, createdAt };
+}
+
+function parseRun({ record, revision }: RecordRow): StoredRun | string {
+  const run = is.parseRecord<RunRecord>(record, RUN);
+  return typeof run === "string" ? run : { ...run, revision };
+}
+
+function invalid(id: string, problem: string): HawserError {
+  return new HawserError("RECORD_INVALID", `The record of run ${id} is invalid: ${problem}.`);
+}

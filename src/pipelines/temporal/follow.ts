@@ -1,0 +1,110 @@
+// A client's view of a run on Temporal. The run does not depend on it.
+import { sleep } from "../../core/deadline.js";
+import { HawserError, type Warning } from "../../core/errors.js";
+import type { Events } from "../events.js";
+import type { RunPlan, TaskRecord } from "../model.js";
+import { type RunData, runOf, stepsOf } from "../report.js";
+import { QUEUE_TIMEOUT_MS } from "./protocol.js";
+import type { Server } from "./server.js";
+
+const LOOK_PAUSE_MS = 250;
+const WORKER_WAIT_MS = 30_000;
+const CANCEL_WAIT_MS = 60_000;
+/** For a server that is restarting. */
+const OUTAGE_MS = 120_000;
+const MAX_STEPS = 1000;
+const MAX_PLAN_CHARACTERS = 1_000_000;
+
+export class Follower {
+  readonly #server: Server;
+  readonly #plan: RunPlan;
+  readonly #ended: TaskRecord[] = [];
+  #historyLength = 0;
+  /** When the run last showed a sign of life. */
+  #heardAt = performance.now();
+  #lastLive = "";
+
+  constructor(server: Server, plan: RunPlan) {
+    this.#server = server;
+    this.#plan = plan;
+  }
+
+  async look(): Promise<RunData> {
+    const { id } = this.#plan;
+    const { state, historyLength, live } = await this.#server.look(id);
+    const data = (life: RunData["life"], records: TaskRecord[]): RunData => ({
+      ...{ engine: "temporal", plan: this.#plan, life, warnings: warningsFor(this.#plan) },
+      records: new Map(records.map((record) => [record.name, record])),
+    });
+    if (state === "completed") return data("ended", await this.#server.result(id));
+    const signs = JSON.stringify(live);
+    if (signs !== this.#lastLive) [this.#lastLive, this.#heardAt] = [signs, performance.now()];
+    const more = historyLength > this.#historyLength ? await this.#server.ended(id, this.#ended.length) : undefined;
+    if (more) [this.#historyLength, this.#heardAt] = [historyLength, performance.now()];
+    this.#ended.push(...(more ?? []));
+    return state === "gone" ? data("cancelled", this.#ended) : data("running", [...live, ...this.#ended]);
+  }
+
+  /** Passes on what happens, and the caller's wish to cancel. */
+  async toEnd(events: Events): Promise<RunData> {
+    const { id } = this.#plan;
+    const told = new Map<string, string>();
+    let [reachedAt, cancelledAt, started] = [performance.now(), Infinity, false];
+    for (; ; await sleep(LOOK_PAUSE_MS)) {
+      try {
+        if (events.signal.aborted && cancelledAt === Infinity) {
+          // A run that has just ended is not found.
+          await this.#server
+            .cancel(id)
+            .catch((error: HawserError) => error.code === "RUN_NOT_FOUND" || Promise.reject(error));
+          cancelledAt = performance.now();
+        }
+        const data = await this.look();
+        reachedAt = performance.now();
+        if (!started) events.tell({ type: "start", run: runOf({ ...data, records: new Map(), life: "running" }) });
+        started = true;
+        for (const [name, record] of data.records) {
+          const sign = record.ended ? "ended" : JSON.stringify(record);
+          if (told.get(name) !== sign) events.task(record);
+          told.set(name, sign);
+        }
+        if (data.life !== "running") return data;
+      } catch (error) {
+        const passing = error instanceof HawserError && error.code === "ENGINE_UNAVAILABLE";
+        if (!passing || performance.now() - reachedAt > OUTAGE_MS) throw error;
+      }
+      const now = performance.now();
+      if (
+        now - cancelledAt > CANCEL_WAIT_MS + this.#plan.workerTimeoutMs ||
+        now - this.#heardAt > 2 * QUEUE_TIMEOUT_MS
+      ) {
+        throw new HawserError(
+          "NO_WORKER",
+          `No worker answers for run ${id}. It stays on the server: hawser pipeline show ${id}`,
+        );
+      }
+    }
+  }
+}
+
+/** Refuses what could only wait for ever, or fail at its end. */
+export async function checkBeforeStart(server: Server, plan: RunPlan, signal: AbortSignal): Promise<void> {
+  if (stepsOf(plan).length > MAX_STEPS || JSON.stringify(plan).length > MAX_PLAN_CHARACTERS) {
+    throw new HawserError("TOO_LARGE", `On Temporal, a pipeline can have at most ${MAX_STEPS} steps and 1 MB.`);
+  }
+  for (const end = performance.now() + WORKER_WAIT_MS; !(await server.hasWorker()); await sleep(LOOK_PAUSE_MS)) {
+    if (signal.aborted) throw new HawserError("ABORTED", "Aborted while waiting for a worker. Nothing was started.");
+    if (performance.now() < end) continue;
+    const { address, taskQueue } = server.place;
+    throw new HawserError(
+      "NO_WORKER",
+      `No worker serves the queue ${taskQueue}. Start one: hawser pipeline worker --temporal ${address}`,
+    );
+  }
+}
+
+export function warningsFor({ source }: RunPlan): Warning[] {
+  const message =
+    "Snapshots stay on the worker that makes them, so no other can take over a changed tree. Set snapshots to a git URL.";
+  return source.snapshots ? [] : [{ code: "SNAPSHOTS_LOCAL", message }];
+}

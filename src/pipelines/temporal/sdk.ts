@@ -1,0 +1,33 @@
+import { HawserError, messageOf } from "../../core/errors.js";
+import { checkNames, systemText } from "../../core/validate.js";
+import type { TemporalOptions } from "../types.js";
+import { DEFAULT_TASK_QUEUE } from "./protocol.js";
+
+const PACKAGES = ["client", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}@1.28`);
+
+/** The SDK is 275 MB, so only those who use it install it. */
+export function needingSdk<T>(loading: Promise<T>): Promise<T> {
+  return loading.catch((cause: unknown) => {
+    if ((cause as { code?: unknown }).code !== "ERR_MODULE_NOT_FOUND") throw cause;
+    const message = `Temporal needs its SDK beside hawser. Run: npm install ${PACKAGES.join(" ")}`;
+    throw new HawserError("ENGINE_MISSING", message, { cause });
+  });
+}
+
+export function serverOf(options: TemporalOptions) {
+  checkNames("temporal option", options, ["address", "namespace", "taskQueue", "apiKey"]);
+  const { address, namespace = "default", taskQueue = DEFAULT_TASK_QUEUE } = options;
+  for (const [name, value] of Object.entries({ address, namespace, taskQueue })) systemText(`temporal.${name}`, value);
+  if (!/^[^/\s]+$/.test(address)) {
+    throw new HawserError("INVALID_OPTION", "Temporal's address is HOST:PORT, such as 127.0.0.1:7233.");
+  }
+  const apiKey = options.apiKey ?? process.env.TEMPORAL_API_KEY;
+  return { place: { address, namespace, taskQueue }, connection: { address, ...(apiKey && { apiKey, tls: true }) } };
+}
+
+export function unavailable(address: string, cause: unknown): HawserError {
+  if (cause instanceof HawserError) return cause;
+  const inner = (cause as Error | undefined)?.cause;
+  const why = `${messageOf(cause)}${inner ? ` (${messageOf(inner)})` : ""}`;
+  return new HawserError("ENGINE_UNAVAILABLE", `Temporal at ${address} cannot be used: ${why}`, { cause });
+}

@@ -1,0 +1,153 @@
+import { Client, Connection, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from "@temporalio/client";
+import { HawserError } from "../../core/errors.js";
+import { newJobId } from "../../core/identity.js";
+import type { RunPlan, TaskRecord } from "../model.js";
+import type { RunSummary, Status, TemporalOptions } from "../types.js";
+import { LOG_WORKFLOW, type LogRequest, RECORDS_QUERY, RUN_WORKFLOW, workflowId } from "./protocol.js";
+import { serverOf, unavailable } from "./sdk.js";
+
+const CALL_MS = 10_000;
+/** A query needs a worker, and there may be none. */
+const QUERY_MS = 4000;
+const MAX_LISTED = 1000;
+const WORKFLOW_QUEUE = 1;
+
+export interface Look {
+  /** `gone`: it was terminated or reset, or failed, and left no result. */
+  state: "running" | "completed" | "gone";
+  /** Grows whenever a task starts or ends. */
+  historyLength: number;
+  /** The tasks that are under way, from their heartbeats. */
+  live: TaskRecord[];
+}
+
+/** A Temporal server, as a client of hawser's runs sees it. Each call has a deadline. */
+export class Server implements AsyncDisposable {
+  readonly place: ReturnType<typeof serverOf>["place"];
+  readonly #client: Client;
+  readonly #connection: Connection;
+
+  static async connect(options: TemporalOptions): Promise<Server> {
+    const { place, connection } = serverOf(options);
+    try {
+      return new Server(place, await Connection.connect({ ...connection, connectTimeout: CALL_MS / 2 }));
+    } catch (cause) {
+      throw unavailable(place.address, cause);
+    }
+  }
+
+  private constructor(place: Server["place"], connection: Connection) {
+    this.place = place;
+    this.#connection = connection;
+    this.#client = new Client({ connection, namespace: place.namespace });
+  }
+
+  hasWorker(): Promise<boolean> {
+    const { namespace, taskQueue } = this.place;
+    return this.#call("", async () => {
+      const request = { namespace, taskQueue: { name: taskQueue }, taskQueueType: WORKFLOW_QUEUE };
+      return (await this.#client.workflowService.describeTaskQueue(request)).pollers.length > 0;
+    });
+  }
+
+  async start(plan: RunPlan): Promise<void> {
+    await this.#call(plan.id, () =>
+      this.#client.workflow.start(RUN_WORKFLOW, {
+        ...{ workflowId: workflowId(plan.id), taskQueue: this.place.taskQueue, args: [plan] },
+        ...{ workflowIdReusePolicy: "REJECT_DUPLICATE", memo: { repo: plan.source.repo } },
+      }),
+    );
+  }
+
+  plan(id: string): Promise<RunPlan> {
+    const request = { namespace: this.place.namespace, execution: { workflowId: workflowId(id) }, maximumPageSize: 1 };
+    return this.#call(id, async () => {
+      await this.#handle(id).describe();
+      const { history } = await this.#client.workflowService.getWorkflowExecutionHistory(request);
+      return decoded<RunPlan>(history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input)[0] as RunPlan;
+    });
+  }
+
+  look(id: string): Promise<Look> {
+    return this.#call(id, async () => {
+      const { status, historyLength, raw } = await this.#handle(id).describe();
+      const live = (raw.pendingActivities ?? []).flatMap((one) => decoded<TaskRecord>(one.heartbeatDetails));
+      return {
+        state: status.name === "RUNNING" ? "running" : status.name === "COMPLETED" ? "completed" : "gone",
+        historyLength,
+        live,
+      };
+    });
+  }
+
+  /** The tasks that have ended, less the first so many. Nothing, if no worker answers. */
+  ended(id: string, from: number): Promise<TaskRecord[] | undefined> {
+    const query = () => this.#handle(id).query<TaskRecord[], [number]>(RECORDS_QUERY, from);
+    return this.#call(id, query, QUERY_MS).catch(() => undefined);
+  }
+
+  result(id: string): Promise<TaskRecord[]> {
+    return this.#call(id, () => this.#handle(id).result());
+  }
+
+  async cancel(id: string): Promise<void> {
+    await this.#call(id, () => this.#handle(id).cancel());
+  }
+
+  /** Nothing, if that worker does not answer. */
+  readLog(request: LogRequest): Promise<Buffer | undefined> {
+    const { taskQueue } = this.place;
+    const options = { workflowId: `hawser/log/${newJobId()}`, taskQueue, workflowExecutionTimeout: CALL_MS };
+    return this.#call("", () => this.#client.workflow.execute(LOG_WORKFLOW, { ...options, args: [request] })).then(
+      (text: string) => Buffer.from(text, "base64"),
+      () => undefined,
+    );
+  }
+
+  /** The latest, oldest first. */
+  list(): Promise<RunSummary[]> {
+    return this.#call("", async () => {
+      const runs: RunSummary[] = [];
+      for await (const run of this.#client.workflow.list({ query: `WorkflowType = '${RUN_WORKFLOW}'` })) {
+        const { repo = "", status = "error" } = run.memo as { repo?: string; status?: Status };
+        const [id, createdAt] = [run.workflowId.slice(workflowId("").length), run.startTime.toISOString()];
+        runs.push({
+          id,
+          engine: "temporal",
+          status: run.status.name === "RUNNING" ? "running" : status,
+          repo,
+          createdAt,
+        });
+        if (runs.length === MAX_LISTED) break;
+      }
+      return runs.sort((a, b) => a.createdAt.localeCompare(b.createdAt));
+    });
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#connection.close();
+  }
+
+  #handle(id: string) {
+    return this.#client.workflow.getHandle(workflowId(id));
+  }
+
+  async #call<T>(id: string, work: () => Promise<T>, limitMs = CALL_MS): Promise<T> {
+    const { address } = this.place;
+    try {
+      return await this.#client.withDeadline(Date.now() + limitMs, work);
+    } catch (cause) {
+      if (cause instanceof WorkflowNotFoundError)
+        throw new HawserError("RUN_NOT_FOUND", `Temporal at ${address} has no run ${id}.`);
+      if (cause instanceof WorkflowExecutionAlreadyStartedError)
+        throw new HawserError("RUN_EXISTS", `Temporal at ${address} has a run ${id} already.`);
+      throw unavailable(address, cause);
+    }
+  }
+}
+
+function decoded<T>(payloads: { payloads?: { data?: Uint8Array | null }[] | null } | null | undefined): T[] {
+  return (payloads?.payloads ?? []).flatMap(({ data }) =>
+    data?.length ? [JSON.parse(Buffer.from(data).toString()) as T] : [],
+  );
+}

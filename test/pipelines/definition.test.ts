@@ -1,0 +1,67 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { listRuns, runPipeline } from "../../src/entries/pipelines.js";
+import { readPipeline } from "../../src/pipelines/definition/file.js";
+import { jsonSchema } from "../../src/pipelines/definition/schema.js";
+import { put } from "../support/agents.js";
+import { failureOf, scratchFolder } from "../support/outside.js";
+import { ROOT } from "../support/programs.js";
+
+const GOOD = "repo: ../app\nref: 1.10\nenv: { PORT: 080 }\nsteps:\n  - name: a\n    run: true\n    retries: 2\n";
+function file(text, folder = scratchFolder()) {
+  put(folder, { "ci/p.yaml": text });
+  return `${folder}/ci/p.yaml`;
+}
+
+test.each([
+  ["as it is", GOOD],
+  ["with a BOM and CRLF", `\ufeff${GOOD.replaceAll("\n", "\r\n")}`],
+  ["with blank lines and other letter case", GOOD.replace("steps", "\n\nSteps").replace("run", "RUN")],
+  ["with an anchor", GOOD.replace("retries: 2", "<<: &more { retries: 2 }")],
+])("a file %s has its values as typed, and its paths from where it is", async (_, text) => {
+  const folder = scratchFolder();
+  expect(await readPipeline(file(text, folder))).toEqual({
+    ...{ repo: `${folder}/app`, ref: "1.10", env: { PORT: "080" } },
+    steps: [{ name: "a", run: "true", retries: 2 }],
+  });
+});
+
+test.each(
+  [
+    [`${GOOD}    timout: 1m`, /line 8: steps\[0\].timout is unknown. Did you mean timeout\?/],
+    [`${GOOD}    timeout: 60`, /line 8: .* needs a unit/],
+    [`${GOOD}    retryOn: [WORKSPACE_LOTS]`, /line 8: .*Did you mean WORKSPACE_LOST\?/],
+    [`${GOOD}    outputs: dist`, /line 8: .* must be a list/],
+    [`${GOOD}    outputs:\n      - dist\n      - ../x`, /line 10: .* inside the workspace/],
+    [`${GOOD}    agent: { with: claud, prompt: p }`, /line 8: .*Did you mean claude\?/],
+    [`${GOOD}    agent: { with: claude, prompt: p }`, /line 5: .* has both run and agent/],
+    [`${GOOD}  - name: b\n    command: x`, /line 9: .*Did you mean run\?/],
+    [`${GOOD}  - parallel:\n    - name: a\n      run: x`, /line 9: .* also the name of an earlier step/],
+    [`${GOOD}  - name: b\n    agent: { with: codex, prompt: p, maxTurns: 1 }`, /line 9: .* is not for codex/],
+    [`${GOOD}  - name: b\n    run: ! grep x y`, /line 9: .*quotes/],
+    [`${GOOD}  - name: b\n    run: [ -f x ]`, /line 9: .*quotes/],
+    [`${GOOD}\tinstall: x`, /line 8: .*Tabs/],
+    [`${GOOD}Repo: x`, /line 8: repo is there twice/],
+    [`${GOOD}token: { env: T }`, /line 8: token is for a repo URL/],
+    [GOOD.replace("../app", "https://u:hunter2@host/app"), /line 1: repo cannot hold credentials/],
+    ["", /repo is missing.*\n.*steps is missing/],
+    [Buffer.from(`\ufeff${GOOD}`, "utf16le"), /UTF-8/],
+    [`#${"x".repeat(5e6)}`, /limit of 4MiB/],
+  ].map(([text, message]) => [message, text]),
+)("before anything runs: %s", async (message, text) => {
+  const error = await failureOf(runPipeline(file(text)));
+  expect([error.code, error.message.includes("hunter2"), await listRuns()]).toEqual(["INVALID_OPTION", false, []]);
+  expect(error.message).toMatch(message);
+});
+
+test("the library checks a definition and an id in the same way", async () => {
+  const steps = [{ name: "a", run: "true" }];
+  expect((await failureOf(runPipeline({ repo: ".", steps, instal: "x" }))).message).toBe(
+    "instal is unknown. Did you mean install?",
+  );
+  expect((await failureOf(runPipeline({ repo: ".", steps }, { id: "../x" }))).code).toBe("INVALID_OPTION");
+});
+
+test("the published schema is the one that is used (npm run schema)", () => {
+  expect(JSON.parse(readFileSync(`${ROOT}pipeline.schema.json`, "utf8"))).toEqual(jsonSchema());
+});
