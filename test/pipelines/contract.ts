@@ -142,6 +142,17 @@ export function contract(engine) {
     ]);
   });
 
+  test("a change that keeps the file's size and time is found", SLOW, async () => {
+    const sly = "cp -p a.txt was.log; echo ONE >a.txt; touch -r was.log a.txt";
+    const result = await run({
+      steps: [
+        { name: "idle", run: "true" },
+        { name: "sly", run: sly },
+      ],
+    });
+    expect(result.steps.map(({ changed }) => changed)).toEqual([false, true]);
+  });
+
   test("a change of line endings is a change, and the patch follows the repository's rules", SLOW, async () => {
     const [repo, tally] = [
       newRepository({ ".gitattributes": "* text=auto\n*.bat eol=crlf\n", "x.bat": "a\n" }),

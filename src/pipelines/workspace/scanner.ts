@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { type Git, pathIn, type Raw } from "../../git/git.js";
 import { isInRepository, takeBytesAsTheyAre } from "../../git/save.js";
 import { type Changes, isDeletion, isSubmodule, setEntries } from "../../git/trees.js";
+import { isUntouched, type Stamps, takeStamps } from "./stamps.js";
 
 /** So that every worker sees the same files, whatever its user has set. */
 const SAME_EVERYWHERE = {
@@ -30,6 +31,8 @@ export class Scanner {
   readonly #gitDir: string;
   #outputFiles: Raw[] = [];
   #emptyTree = "";
+  /** Nothing, once the index has been changed in another way. */
+  #last: { tree: string; stamps: Stamps } | undefined;
 
   /** `git` is in the workspace. */
   constructor(git: Git, gitDir: string) {
@@ -62,21 +65,26 @@ export class Scanner {
     };
     const git = this.#files.with({ env });
     await git.output("read-tree", tree);
-    await setEntries(git, [...changes].filter(([, entry]) => isDeletion(entry)));
+    await setEntries(
+      git,
+      [...changes].filter(([, entry]) => isDeletion(entry)),
+    );
     const written = [...changes].flatMap(([path, entry]) => (isDeletion(entry) ? [] : [path]));
     await git.fed(written).output("update-index", "-z", "--add", "--replace", "--stdin");
     return git.line("write-tree");
   }
 
   async scan(outputPaths: readonly string[]): Promise<Scan> {
-    const added = await this.#untracked("--exclude-standard");
+    const last = this.#last;
+    const [added, untouched] = await Promise.all([
+      this.#untracked("--exclude-standard"),
+      last && isUntouched(last.stamps),
+    ]);
     const isAdded = new Set(added);
     const below = outputPaths.length > 0 ? await this.#untracked("--", ...outputPaths) : [];
     const outputFiles = below.filter((path) => !isAdded.has(path));
-    await this.#files.output("add", "--update");
-    if (added.length > 0) await this.#files.fed(added).output("update-index", "-z", "--add", "--replace", "--stdin");
-    const [files, others, outputs] = await Promise.all([
-      this.#files.line("write-tree"),
+    const files = untouched && added.length === 0 && this.#last ? this.#last.tree : await this.#scanFiles(added);
+    const [others, outputs] = await Promise.all([
       this.#files.fields("ls-files", "-z", "--others", "--directory"),
       this.#scanOutputs(outputFiles),
     ]);
@@ -87,6 +95,7 @@ export class Scanner {
   async restore({ files, outputs }: Pick<Scan, "files" | "outputs">, outputPaths: readonly string[]): Promise<Scan> {
     let scan = await this.scan(outputPaths);
     if (scan.files !== files) {
+      this.#last = undefined;
       await this.#files.output("read-tree", "--reset", "-u", files);
       scan = await this.scan(outputPaths);
     }
@@ -104,12 +113,24 @@ export class Scanner {
       const nested = listed.filter((path) => path.endsWith("/") && !entered.has(path));
       if (nested.length === 0) return listed.filter((path) => !path.endsWith("/") && !isInRepository(path));
       const blob = await this.#files.with({ stdin: Buffer.alloc(0) }).line("hash-object", "-w", "--stdin");
+      this.#last = undefined;
       for (const folder of nested) entered.add(folder);
       await setEntries(
         this.#files,
         nested.map((folder) => [`${folder}.hawser-placeholder`, `100644 ${blob}`]),
       );
     }
+  }
+
+  async #scanFiles(added: Raw[]): Promise<string> {
+    const paths = [...(await this.#files.fields("ls-files", "-z")), ...added].map((path) =>
+      pathIn(this.#files.cwd, path),
+    );
+    const stamps = await takeStamps(paths, join(this.#gitDir, "clock"));
+    await this.#files.output("add", "--update");
+    if (added.length > 0) await this.#files.fed(added).output("update-index", "-z", "--add", "--replace", "--stdin");
+    this.#last = { tree: await this.#files.line("write-tree"), stamps };
+    return this.#last.tree;
   }
 
   async #scanOutputs(paths: Raw[]): Promise<string> {
