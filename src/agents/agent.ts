@@ -1,9 +1,10 @@
 import { onAbort } from "../core/abort.js";
 import { type Cancel, setPatientDeadline } from "../core/deadline.js";
+import { traced } from "../core/diagnostics.js";
 import { jobIdOf } from "../core/identity.js";
 import { checkNames } from "../core/validate.js";
 import { Execution } from "../exec/execution.js";
-import { plan as planCommand } from "../exec/plan.js";
+import { type Plan, plan as planCommand } from "../exec/plan.js";
 import { NO_REPOSITORY } from "../git/git.js";
 import { notify } from "../output/notify.js";
 import { Backlog } from "./backlog.js";
@@ -28,7 +29,7 @@ export class RunningAgent implements Agent {
   readonly result: Promise<AgentResult>;
   readonly #plan: AgentPlan;
   readonly #transcript: Transcript;
-  readonly #execution: Execution;
+  #execution: Execution | undefined;
   readonly #backlogs = new Set<Backlog>();
   #unreportedBytes = 0;
   #stop: Stop | undefined;
@@ -38,25 +39,10 @@ export class RunningAgent implements Agent {
   constructor(plan: AgentPlan) {
     this.#plan = plan;
     this.#transcript = new Transcript(plan);
-    const { cwd, timeoutMs, idleTimeoutMs, graceMs, signal } = plan;
-    // Output is redacted before it is parsed, and there a secret is spelt as in JSON.
-    const redact = plan.redact.flatMap((secret) => [...new Set([secret, JSON.stringify(secret).slice(1, -1)])]);
-    this.#execution = new Execution(
-      planCommand([plan.program, ...plan.args], {
-        ...{ cwd, timeoutMs, idleTimeoutMs, graceMs, redact, signal },
-        env: { ...NO_REPOSITORY, ...plan.env },
-        stdin: plan.prompt,
-        stderr: "separate",
-        // What the CLI wrote is still delivered. Nothing that it left is waited for.
-        drainMs: 0,
-        maxOutputBytes: 0,
-        maxSpillBytes: 0,
-        observerTimeoutMs: Infinity,
-        onBytes: (bytes, stream) => (stream === "stdout" ? this.#read(bytes) : this.#transcript.pushStderr(bytes)),
-      }),
-    );
-    this.id = jobIdOf(this.#execution.plan.tree.marker);
-    this.result = this.#settle();
+    const command = this.#planCommand();
+    this.id = jobIdOf(command.tree.marker);
+    const describe = () => ({ agent: plan.name, model: plan.model });
+    this.result = traced("agent", describe, () => this.#settle(command));
     this.result.catch(() => undefined);
   }
 
@@ -76,7 +62,27 @@ export class RunningAgent implements Agent {
     return this.stop();
   }
 
-  async #settle(): Promise<AgentResult> {
+  #planCommand(): Plan {
+    const plan = this.#plan;
+    const { cwd, timeoutMs, idleTimeoutMs, graceMs, signal } = plan;
+    // Output is redacted before it is parsed, and there a secret is spelt as in JSON.
+    const redact = plan.redact.flatMap((secret) => [...new Set([secret, JSON.stringify(secret).slice(1, -1)])]);
+    return planCommand([plan.program, ...plan.args], {
+      ...{ cwd, timeoutMs, idleTimeoutMs, graceMs, redact, signal },
+      env: { ...NO_REPOSITORY, ...plan.env },
+      stdin: plan.prompt,
+      stderr: "separate",
+      // What the CLI wrote is still delivered. Nothing that it left is waited for.
+      drainMs: 0,
+      maxOutputBytes: 0,
+      maxSpillBytes: 0,
+      observerTimeoutMs: Infinity,
+      onBytes: (bytes, stream) => (stream === "stdout" ? this.#read(bytes) : this.#transcript.stderr.push(bytes)),
+    });
+  }
+
+  async #settle(command: Plan): Promise<AgentResult> {
+    this.#execution = new Execution(command);
     const { signal } = this.#plan;
     const stopListening = signal && onAbort(signal, () => this.#stopFor("aborted"));
     try {
@@ -120,7 +126,7 @@ export class RunningAgent implements Agent {
   #stopFor(why: Stop): void {
     this.#stop ??= why;
     this.#transcript.cutAt = Math.min(this.#transcript.cutAt, performance.now());
-    if (why === "aborted") this.#execution.stop("aborted");
-    else this.#execution.stopTree("aborted");
+    if (why === "aborted") this.#execution?.stop("aborted");
+    else this.#execution?.stopTree("aborted");
   }
 }

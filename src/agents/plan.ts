@@ -47,7 +47,7 @@ export function planAgent(options: AgentOptions) {
   const program = bin.includes("/") ? directory(bin) : bin;
   const idleTimeoutMs = timeout("idleTimeoutMs", options.idleTimeoutMs, DEFAULT_IDLE_TIMEOUT_MS);
   return {
-    ...{ adapter, prompt, resume, cwd, env, idleTimeoutMs, program },
+    ...{ name, model, adapter, prompt, resume, cwd, env, idleTimeoutMs, program },
     args: adapter.args({ ...options, permissions }),
     timeoutMs: timeout("timeoutMs", options.timeoutMs, Infinity),
     // So that the silence after a result is never what stops the CLI.

@@ -1,5 +1,5 @@
 import type { Warning } from "../core/errors.js";
-import { clean } from "../output/clean.js";
+import { Tail } from "../output/tail.js";
 import { type Ending, isFields } from "./adapter.js";
 import { Lines } from "./lines.js";
 import type { AgentPlan } from "./plan.js";
@@ -22,7 +22,7 @@ export class Transcript {
   /** The latest notice or stray line, which may be all that explains a missing result. */
   lastRemark = "";
   #skipped = 0;
-  #stderr = Buffer.alloc(0);
+  readonly stderr = new Tail(STDERR_BYTES);
   readonly #plan: AgentPlan;
   readonly #lines: Lines;
   readonly #read: ReturnType<AgentPlan["adapter"]["reader"]>;
@@ -34,17 +34,9 @@ export class Transcript {
     this.#read = plan.adapter.reader();
   }
 
-  get stderr(): string {
-    return clean(this.#stderr.toString()).trim();
-  }
-
   get warnings(): Warning[] {
     const message = `${this.#skipped} of the agent's lines went over ${this.#plan.maxLineBytes} bytes, and were not read.`;
     return this.#skipped > 0 ? [{ code: "LINE_SKIPPED", message }] : [];
-  }
-
-  pushStderr(bytes: Uint8Array): void {
-    this.#stderr = Buffer.concat([this.#stderr, bytes.subarray(-STDERR_BYTES)]).subarray(-STDERR_BYTES);
   }
 
   push(bytes: Uint8Array): AgentEvent[] {

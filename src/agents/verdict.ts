@@ -32,7 +32,7 @@ export function verdict(run: Finished): AgentResult {
   const [cause, problem] = failureOf(run, ending) ?? [];
   if (!cause) return { answer: ending?.text ?? "", ...report, lingered: result.outcome.kind !== "exit" };
 
-  const { stderr } = transcript;
+  const stderr = transcript.stderr.text.trim();
   const message = `${plan.adapter.title} ${problem}${stderr ? `\nThe end of its stderr:\n${stderr}` : ""}`;
   const error = new HawserError(cause === "aborted" ? "ABORTED" : "AGENT_FAILED", message);
   const subtype = cause === "error" ? ending?.subtype : undefined;

@@ -3,8 +3,9 @@ import { stateFolder } from "../core/state.js";
 import { harmless } from "../output/harmless.js";
 import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
-import { describeView, fit } from "./ps-text.js";
+import { describeView } from "./ps-text.js";
 import { type View, view } from "./ps-view.js";
+import { fit } from "./table.js";
 import { awaitReader, columnsOf, printJson, say, write } from "./terminal.js";
 
 const EXIT_INCOMPLETE = 1;
@@ -50,7 +51,7 @@ async function watch(json: boolean, interrupts: Interrupts): Promise<number> {
   const frame = (seen: View) => {
     if (json) return `${JSON.stringify(seen)}\n`;
     const lines = [
-      ...seen.problems.map((line) => fit(harmless(line), columnsOf("stdout"))),
+      ...seen.problems.map((line) => fit(line, columnsOf("stdout"))),
       ...describeView(seen, columnsOf("stdout")),
     ];
     return redraws ? screen(lines) : text([...lines, ""]);

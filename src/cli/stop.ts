@@ -7,8 +7,8 @@ import { stopTrees } from "../process/survey/stop.js";
 import { type FoundTree, type Survey, survey } from "../process/survey/survey.js";
 import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
-import { fit } from "./ps-text.js";
 import { type LeaseView, viewLeases } from "./ps-view.js";
+import { fit } from "./table.js";
 import { printJson, say, write } from "./terminal.js";
 
 const EXIT_NOT_STOPPED = 1;
@@ -78,7 +78,7 @@ async function choose(typed: string, { trees, commands }: Survey, home: string):
   if (others.length === 0) return tree.current ? `This command is itself a part of ${tree.id}, so it was left.` : tree;
   const lines = [tree, ...others].slice(0, MAX_CANDIDATES_SHOWN).map(({ id, members }) => {
     const command = readableCommand(commands.get(members[0]?.pid ?? 0) ?? "");
-    return `\n${fit(`  ${id}  ${harmless(command)}`, 80)}`;
+    return `\n${fit(`  ${id}  ${command}`, 80)}`;
   });
   return `"${typed}" fits ${others.length + 1} jobs, so none of them was stopped:${lines.join("")}`;
 }

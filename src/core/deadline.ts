@@ -48,3 +48,9 @@ export function within<T>(ms: number, work: Promise<T>): Promise<T | typeof TIME
 export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
+
+/** For a loop that looks for something until it is there: a turn at once, and then one after each pause, for `limitMs`. */
+export async function* turns(limitMs: number, pauseMs: number): AsyncGenerator<void> {
+  const end = performance.now() + limitMs;
+  for (yield; performance.now() < end; yield) await sleep(pauseMs);
+}

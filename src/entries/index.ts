@@ -5,6 +5,7 @@ import { setRemoteHooks } from "../exec/remote.js";
 setRemoteHooks(() => import("./remote-hooks.js"));
 
 export type { CancelFailure, CancelledLease } from "../core/cancelled.js";
+export type { Traced } from "../core/diagnostics.js";
 export { type ErrorCode, HawserError, type Warning } from "../core/errors.js";
 export { configure, type Settings } from "../core/settings.js";
 export type {

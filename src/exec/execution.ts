@@ -1,12 +1,14 @@
 import { onAbort } from "../core/abort.js";
 import { deferred } from "../core/deferred.js";
+import { traced } from "../core/diagnostics.js";
 import { HawserError } from "../core/errors.js";
+import { ADOPTED_SUFFIX, jobIdOf } from "../core/identity.js";
 import { Scope, throwFailures } from "../core/scope.js";
 import { Output } from "../output/output.js";
 import { type Backend, neverStarted, type OutputSink, type Tree, type TreeEnd } from "../process/backend.js";
 import { selectBackend } from "../process/select.js";
 import { adoptedEnd, confirmEnd, keepLeftovers, stopLeftovers } from "./leftovers.js";
-import { type Plan, planForAdopted } from "./plan.js";
+import { type Plan, planForAdopted, shownCommand } from "./plan.js";
 import { RemoteWork } from "./remote.js";
 import { buildResult, nameLeftovers } from "./result.js";
 import { Input } from "./stdin.js";
@@ -60,7 +62,13 @@ export class Execution {
       onObserverFailure: (reason) => this.#fail(reason),
       onTerminalReply: (text) => this.input.reply(text),
     });
-    this.result = this.#settle();
+    const describe = () => ({ id: this.id, command: shownCommand(plan), cwd: plan.tree.cwd });
+    this.result = traced("command", describe, () => this.#settle());
+  }
+
+  /** Its job's. */
+  get id(): string {
+    return jobIdOf(this.plan.tree.marker) + (this.plan.adopted ? ADOPTED_SUFFIX : "");
   }
 
   /** Resolves once there is a tree, to nothing if there never was one or it is no longer this execution's. */

@@ -2,12 +2,10 @@ import { constants } from "node:os";
 import { type Cancel, sleep, TIMED_OUT, within } from "../core/deadline.js";
 import { deferred } from "../core/deferred.js";
 import { HawserError, messageOf } from "../core/errors.js";
-import { ADOPTED_SUFFIX, jobIdOf } from "../core/identity.js";
 import { byteCount, checkNames, oneOf, pattern, period, terminalSize, timeout, wholeNumber } from "../core/validate.js";
 import { findLines } from "../output/find.js";
 import { readLast, readPage } from "../output/page.js";
 import type { Recorder } from "../output/recorder.js";
-import { redactText } from "../output/redact.js";
 import type { VirtualScreen } from "../output/screen.js";
 import { NO_MEMBERS } from "../process/backend.js";
 import { signalProcesses } from "../process/guard.js";
@@ -27,12 +25,11 @@ import type {
   WaitOptions,
 } from "./job-types.js";
 import { keySequence } from "./keys.js";
-import { OUTPUT_LIMIT_BYTES, type Plan } from "./plan.js";
+import { OUTPUT_LIMIT_BYTES, type Plan, shownCommand } from "./plan.js";
 import type { Command, Result, TerminalSize } from "./types.js";
 import { DEFAULT_WAIT_MS, waitFor } from "./wait.js";
 
 const DEFAULT_MAX_MATCHES = 100;
-const MAX_COMMAND_SHOWN = 200;
 const RAW_PAGE_BYTES = 64 * 1024;
 const PROMPT_BYTES = 1024;
 const SECOND_LOOK_MS = 20;
@@ -52,10 +49,9 @@ export class LocalJob implements Job {
   #failed = false;
 
   constructor(execution: Execution, command: Command) {
-    this.id = jobIdOf(execution.plan.tree.marker) + (execution.plan.adopted ? ADOPTED_SUFFIX : "");
+    this.id = execution.id;
     this.#execution = execution;
-    const text = redactText(typeof command === "string" ? command : command.join(" "), execution.plan.output.redact);
-    this.#command = text.length > MAX_COMMAND_SHOWN ? `${text.slice(0, MAX_COMMAND_SHOWN).toWellFormed()}…` : text;
+    this.#command = shownCommand({ command, output: execution.plan.output });
     this.result = execution.result;
     const end = (failed: boolean) => () => {
       this.#endedAt = performance.now();

@@ -13,6 +13,7 @@ import {
   timeout,
 } from "../core/validate.js";
 import type { OutputOptions } from "../output/output.js";
+import { redactText } from "../output/redact.js";
 import type { TreeRequest } from "../process/backend.js";
 import { bashScript, type Program, plainProgram } from "../process/program.js";
 import { setUpError } from "../process/start-error.js";
@@ -33,6 +34,8 @@ export const DEFAULT_MAX_SPILL_BYTES = 64 * MIB;
 export const OUTPUT_LIMIT_BYTES = 64 * MIB;
 /** The script or arguments, and the environment. Three bytes for each still fit the keeper's frame. */
 const REQUEST_LIMIT_CHARACTERS = 32 * MIB;
+
+const MAX_COMMAND_SHOWN = 200;
 
 const OPTION_NAMES = Object.keys({
   cwd: 0,
@@ -63,6 +66,7 @@ const OPTION_NAMES = Object.keys({
 
 /** A call, checked, with its defaults filled in and the owner's state as it was at that moment. */
 export interface Plan {
+  command: Command;
   tree: TreeRequest;
   output: OutputOptions;
   stdin: RunOptions["stdin"];
@@ -95,6 +99,7 @@ export function plan(command: Command, options: RunOptions, { job = false, shell
   if (interactive && !job)
     throw new HawserError("INVALID_OPTION", "interactive needs a job to write to. Use start, or give stdin.");
   return {
+    command,
     tree,
     leftovers,
     interactive: interactive || (job && tree.terminal !== undefined),
@@ -120,6 +125,12 @@ export function plan(command: Command, options: RunOptions, { job = false, shell
     signal: abortSignal(options.signal),
     spillFailure: oneOf("spillFailure", options.spillFailure, ["report", "reject"]),
   };
+}
+
+/** The start of its script or command line, redacted. */
+export function shownCommand({ command, output }: Pick<Plan, "command" | "output">): string {
+  const text = redactText(typeof command === "string" ? command : command.join(" "), output.redact);
+  return text.length > MAX_COMMAND_SHOWN ? `${text.slice(0, MAX_COMMAND_SHOWN).toWellFormed()}…` : text;
 }
 
 /** Adopted leftovers answer to their job alone: not to the call's observers, signal or input. */

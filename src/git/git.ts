@@ -1,13 +1,15 @@
+import { backoff } from "../core/backoff.js";
 import { sleep } from "../core/deadline.js";
 import { HawserError } from "../core/errors.js";
 import { describeOutcome } from "../exec/outcome.js";
 import { run } from "../exec/run.js";
 import type { Env, Outcome } from "../exec/types.js";
 
-export const GIT_TIMEOUT_MS = 10 * 60 * 1000;
+const GIT_TIMEOUT_MS = 10 * 60 * 1000;
 const MAX_STDOUT_BYTES = 256 * 1024 * 1024;
 const MAX_STDERR_BYTES = 4096;
-const RETRY_PAUSES_MS = [10, 30, 100, 300, 600];
+const RETRIES = 6;
+const FIRST_PAUSE_MS = 10;
 
 /** A hook or an alias of git's has these set, and they would point every git below it at the caller's repository. */
 export const NO_REPOSITORY: Env = Object.fromEntries(
@@ -109,9 +111,8 @@ export class Git {
   /** For a command that reads every worktree's files, and so fails while another git is making or removing one. */
   async retried(...args: string[]): Promise<Raw> {
     let end = await this.try(...args);
-    for (const pauseMs of RETRY_PAUSES_MS) {
-      if (!end.code) break;
-      await sleep(pauseMs * (0.5 + Math.random()));
+    for (let failures = 1; end.code && failures <= RETRIES; failures++) {
+      await sleep(backoff(failures, FIRST_PAUSE_MS, Infinity, 1));
       end = await this.try(...args);
     }
     return this.#succeeded(args, end);

@@ -1,4 +1,5 @@
 import { unlessAborted } from "../core/abort.js";
+import { backoff } from "../core/backoff.js";
 import type { CancelFailure, CancelledLease } from "../core/cancelled.js";
 import { setDeadline, setPatientDeadline, sleep } from "../core/deadline.js";
 import { HawserError, messageOf } from "../core/errors.js";
@@ -82,7 +83,7 @@ async function askAndLook(canceller: Canceller): Promise<Problem | { idle?: bool
   try {
     const rounds = Math.ceil(MAX_ROUNDS * Math.max(1, limitMs / CANCEL_LIMIT_MS));
     for (let round = 0; round < rounds && !over.signal.aborted; round++) {
-      if (round > 0) await sleep(Math.min(FIRST_PAUSE_MS * 2 ** (round - 1), LONGEST_PAUSE_MS));
+      if (round > 0) await sleep(backoff(round, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
       const asked = await request((signal) => canceller.ask(signal).then(() => "accepted" as const));
       const rejection = asked === "accepted" ? undefined : asked;
       if (rejection?.final) return rejection;

@@ -1,4 +1,4 @@
-export const REDACTED = "[redacted]";
+const REDACTED = "[redacted]";
 
 const MARK = Buffer.from(REDACTED);
 const EMPTY = Buffer.alloc(0);

@@ -1,7 +1,8 @@
-// Why an attempt can fail, and what is then done. A Temporal workflow imports this, so it imports nothing.
+// Why an attempt can fail, and what is then done. A Temporal workflow imports this, so it must stay pure.
+import { backoff } from "../core/backoff.js";
 
 /** The code under test is at fault. */
-export const VERDICTS = ["COMMAND_FAILED", "STEP_TIMEOUT", "AGENT_FAILED", "INSTALL_FAILED", "MERGE_CONFLICT"] as const;
+const VERDICTS = ["COMMAND_FAILED", "STEP_TIMEOUT", "AGENT_FAILED", "INSTALL_FAILED", "MERGE_CONFLICT"] as const;
 
 /** Nothing is known of the code under test. */
 export const FAULTS = [
@@ -31,7 +32,7 @@ export function mayRetry({ retries, retryOn }: RetryPolicy, code: string, failur
 }
 
 export function backoffMs(policy: RetryPolicy, failures: number): number {
-  return Math.min(policy.backoffMs * 2 ** (failures - 1), Math.max(MAX_BACKOFF_MS, policy.backoffMs));
+  return backoff(failures, policy.backoffMs, Math.max(MAX_BACKOFF_MS, policy.backoffMs));
 }
 
 /** How a step or a run that ended with this code stands. */

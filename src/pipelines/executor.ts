@@ -1,5 +1,7 @@
 // One attempt of one task. Both engines call this, and decide only when and where.
+
 import { hostname } from "node:os";
+import { traced } from "../core/diagnostics.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { pin } from "../git/fetch.js";
 import { redactText } from "../output/redact.js";
@@ -42,7 +44,12 @@ export class Executor implements AsyncDisposable {
   }
 
   /** Resolves to the record with one more attempt, however that ends. Whether the task has ended is for the engine to say. */
-  async attempt(task: Task, earlier: readonly StepAttempt[], { signal, onProgress }: Watcher): Promise<TaskRecord> {
+  attempt(task: Task, earlier: readonly StepAttempt[], watcher: Watcher): Promise<TaskRecord> {
+    const describe = () => ({ run: runIdOf(task.source.runKey), step: task.name, attempt: earlier.length + 1 });
+    return traced("step", describe, () => this.#attempt(task, earlier, watcher));
+  }
+
+  async #attempt(task: Task, earlier: readonly StepAttempt[], { signal, onProgress }: Watcher): Promise<TaskRecord> {
     const { name, source } = task;
     const started = performance.now();
     let attempt = newAttempt(earlier.length + 1);

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { errnoOf, messageOf, type Warning } from "../core/errors.js";
 import { privateFolder } from "../core/state.js";
 import { clean } from "../output/clean.js";
+import { Tail } from "../output/tail.js";
 
 export const RUNS_FOLDER = "pipelines";
 const MAX_LOG_BYTES = 64 * 1024 * 1024;
@@ -45,7 +46,7 @@ export class Log {
   readonly #warn: (warning: Warning) => void;
   #file: number | "failed" | undefined;
   #bytes = 0;
-  #tail = Buffer.alloc(0);
+  readonly #tail = new Tail(TAIL_BYTES);
 
   static async open(home: string, runKey: string, task: string, attempt: number, warn: (warning: Warning) => void) {
     // A failure shows at the first write.
@@ -59,23 +60,23 @@ export class Log {
   }
 
   get tail(): string {
-    return clean(this.#tail.toString());
+    return this.#tail.text;
   }
 
   write(data: Uint8Array | string): void {
     const bytes = typeof data === "string" ? Buffer.from(data) : data;
-    this.#tail = Buffer.concat([this.#tail, bytes.subarray(-TAIL_BYTES)]).subarray(-TAIL_BYTES);
+    this.#tail.push(bytes);
     if (this.#bytes < MAX_LOG_BYTES) this.#append(bytes.subarray(0, MAX_LOG_BYTES - this.#bytes));
     this.#bytes += bytes.length;
   }
 
   /** A line of hawser's own. */
   say(line: string): void {
-    this.write(`${this.#bytes === 0 || this.#tail.at(-1) === 0x0a ? "" : "\n"}hawser: ${line}\n`);
+    this.write(`${this.#bytes === 0 || this.#tail.bytes.at(-1) === 0x0a ? "" : "\n"}hawser: ${line}\n`);
   }
 
   close(): void {
-    const end = this.#tail.subarray(Math.max(this.#tail.length - (this.#bytes - MAX_LOG_BYTES), 0));
+    const end = this.#tail.bytes.subarray(Math.max(this.#tail.bytes.length - (this.#bytes - MAX_LOG_BYTES), 0));
     const omitted = this.#bytes - MAX_LOG_BYTES - end.length;
     if (omitted > 0) this.#append(Buffer.from(`\n[hawser: ${omitted} of ${this.#bytes} bytes omitted]\n`));
     if (end.length > 0) this.#append(end);

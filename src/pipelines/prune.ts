@@ -14,7 +14,7 @@ import { RunStore } from "./store.js";
 import { scratchRepository } from "./workspace/merge.js";
 import { Snapshots } from "./workspace/snapshots.js";
 
-export const DEFAULT_PRUNE_AGE_MS = 7 * 24 * 60 * 60 * 1000;
+const DEFAULT_PRUNE_AGE_MS = 7 * 24 * 60 * 60 * 1000;
 
 export interface PruneOptions {
   /** These runs, whatever their age. */

@@ -1,3 +1,4 @@
+import { traced } from "../core/diagnostics.js";
 import { HawserError } from "../core/errors.js";
 import { stateFolder } from "../core/state.js";
 import { checkNames } from "../core/validate.js";
@@ -24,7 +25,9 @@ export async function runPipeline(pipeline: Pipeline | string, options: RunPipel
     const plan = await (await import("./definition/plan.js")).planRun(pipeline, options.id);
     const home = stateFolder();
     const store = await RunStore.open(home);
-    if (options.temporal) return await runOnTemporal(options.temporal, plan, store, events);
+    const { temporal } = options;
+    const describe = () => ({ id: plan.id, repo: plan.source.repo });
+    if (temporal) return traced("pipeline", describe, () => runOnTemporal(temporal, plan, store, events));
     return await new EmbeddedRun(home, store, await store.add(plan, null), events).finish();
   });
 }

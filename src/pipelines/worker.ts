@@ -5,7 +5,7 @@ import { stepResult } from "./report.js";
 import { needingSdk } from "./temporal/sdk.js";
 import type { StepResult, TemporalOptions } from "./types.js";
 
-export const DEFAULT_WORKER_CONCURRENCY = 4;
+const DEFAULT_WORKER_CONCURRENCY = 4;
 
 /** A step is told of when an attempt begins, changes its phase, warns or ends. */
 export type WorkerEvent = { type: "ready"; worker: string } | { type: "step"; run: string; step: StepResult };

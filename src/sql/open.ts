@@ -25,7 +25,7 @@ export async function open(url: string, options: OpenOptions = {}): Promise<Data
 }
 
 /** Leaves the login to the first call, whose deadline then covers it. */
-export async function openLazily(url: string, options: OpenOptions = {}): Promise<LazyDatabase> {
+async function openLazily(url: string, options: OpenOptions = {}): Promise<LazyDatabase> {
   checkNames("option", options, [
     "write",
     "timeoutMs",

@@ -2,7 +2,7 @@ import { byteCount, callback } from "../core/validate.js";
 import type { Column, QueryResult, RowOptions, Value } from "./types.js";
 
 export const DEFAULT_MAX_ROWS = 1_000_000;
-export const DEFAULT_MAX_BYTES = 128 * 1024 * 1024;
+const DEFAULT_MAX_BYTES = 128 * 1024 * 1024;
 /** What a value that is not a string counts for. */
 export const SCALAR_BYTES = 8;
 

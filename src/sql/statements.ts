@@ -1,3 +1,4 @@
+import { traced } from "../core/diagnostics.js";
 import { HawserError } from "../core/errors.js";
 import { systemText } from "../core/validate.js";
 import type { Database, Statement } from "./types.js";
@@ -21,4 +22,13 @@ export function statementsToRun(
     );
   }
   return { earlier, last };
+}
+
+export function tracedQuery<T>(
+  database: { engine: string; label: string },
+  sql: string | Statement,
+  work: () => Promise<T>,
+) {
+  const { engine, label } = database;
+  return traced("query", () => ({ engine, database: label, sql: typeof sql === "string" ? sql : sql?.text }), work);
 }

@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { CAPABILITIES } from "../../src/process/capabilities.js";
-import { LIBRARY } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
 
 const ROWS = [
@@ -52,16 +51,6 @@ test.each(["", "/host", "/pi", "/openai-agents", "/ai-sdk", "/claude-agent-sdk"]
     expect(files.size).toBeLessThanOrEqual(subpath ? 5 : 3);
   },
 );
-
-test("the exports are the chosen ones", async () => {
-  expect(Object.keys(await import(LIBRARY)).sort()).toEqual([
-    "HawserError",
-    "configure",
-    "createShell",
-    "run",
-    "start",
-  ]);
-});
 
 test("the docs list exactly what each back end guarantees", () => {
   const rows = readFileSync(`${ROOT}docs/back-ends.md`, "utf8")

@@ -1,3 +1,4 @@
+import { traced } from "../../core/diagnostics.js";
 import { HawserError, messageOf } from "../../core/errors.js";
 import { oneOf, systemText, timeout } from "../../core/validate.js";
 import type { Raw } from "../../git/git.js";
@@ -31,7 +32,16 @@ export class Work {
   }
 
   /** The one way out. The entry is `creating`, or `running` if its worktree is there. */
-  async finish(entry: Entry, settings = entry.record.settings): Promise<AttemptResult> {
+  finish(entry: Entry, settings = entry.record.settings): Promise<AttemptResult> {
+    const { id, agent, repo, branch } = entry.record;
+    return traced(
+      "attempt",
+      () => ({ id, agent, repo, branch }),
+      () => this.#finish(entry, settings),
+    );
+  }
+
+  async #finish(entry: Entry, settings: AttemptRecord["settings"]): Promise<AttemptResult> {
     const fail = (reason: unknown) => {
       this.#failure ??= { reason };
     };

@@ -4,7 +4,7 @@ import type { Attempt, InvalidAttempt } from "../../agents/attempts/types.js";
 import { clean } from "../../output/clean.js";
 import { harmless } from "../../output/harmless.js";
 import { type Parsed, parseFlags, usageError } from "../flags.js";
-import { age, table } from "../ps-text.js";
+import { age, table } from "../table.js";
 import { columnsOf, printJson, write } from "../terminal.js";
 import { describeCost, dollars } from "./text.js";
 

@@ -1,8 +1,7 @@
 import type { Attempt, AttemptEvent } from "../../agents/attempts/types.js";
 import { describeEvent } from "../../agents/describe.js";
 import { clean } from "../../output/clean.js";
-import { harmless } from "../../output/harmless.js";
-import { fit } from "../ps-text.js";
+import { fit } from "../table.js";
 import { columnsOf, write } from "../terminal.js";
 
 /** Progress that nobody reads is dropped, so that it neither holds the agent up nor fills our memory. */
@@ -16,7 +15,7 @@ export class Progress {
   show(event: AttemptEvent): void {
     if (process.stderr.writableLength > MAX_UNWRITTEN_BYTES) return;
     const columns = columnsOf("stderr", PIPE_COLUMNS) - 1;
-    const lines = this.#linesFor(event).map((line) => `${fit(harmless(line), columns)}\n`);
+    const lines = this.#linesFor(event).map((line) => `${fit(line, columns)}\n`);
     if (lines.length > 0) void write("stderr", lines.join(""));
   }
 

@@ -9,7 +9,6 @@ import type { Interrupts } from "../interrupts.js";
 import { EXIT_TIMED_OUT, errorFields, exitCodeOf } from "../main.js";
 import { awaitReader, printJson, say, write } from "../terminal.js";
 import { type NEW_FLAGS, optionsOf, RESUME_FLAGS } from "./flags.js";
-import { Progress } from "./progress.js";
 import { describeEnd } from "./text.js";
 
 const EXIT_FAILED = 1;
@@ -51,7 +50,7 @@ async function toEnd(
 ): Promise<number> {
   const options = await Promise.race([optionsOf(values, words), interrupts.first]);
   if (!options) throw new HawserError("ABORTED", "Interrupted while the prompt was being read.");
-  const progress = values.quiet || values.json ? undefined : new Progress();
+  const progress = values.quiet || values.json ? undefined : new (await import("./progress.js")).Progress();
   const onEvent: ResumeOptions["onEvent"] = (event) => progress?.show(event);
   try {
     const result = await interrupts.abortable((signal) => start({ ...options, signal, onEvent }));

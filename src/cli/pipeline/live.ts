@@ -1,7 +1,7 @@
 import { harmless } from "../../output/harmless.js";
 import type { RunEvent, StepResult } from "../../pipelines/types.js";
-import { table } from "../ps-text.js";
 import { inBackground } from "../stdio.js";
+import { table } from "../table.js";
 import { columnsOf, say, write } from "../terminal.js";
 import { isWorthShowing, stepRow } from "./text.js";
 

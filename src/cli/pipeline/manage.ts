@@ -8,7 +8,7 @@ import { readLogs } from "../../pipelines/read-logs.js";
 import { cancelRun } from "../../pipelines/run.js";
 import { usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
-import { age, table } from "../ps-text.js";
+import { age, table } from "../table.js";
 import { columnsOf, printJson, write } from "../terminal.js";
 import { parseAction } from "./flags.js";
 import { describeRun } from "./text.js";

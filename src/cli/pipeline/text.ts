@@ -3,7 +3,7 @@ import { harmless } from "../../output/harmless.js";
 import { PIN } from "../../pipelines/planner.js";
 import type { Run, StepAttempt, StepResult } from "../../pipelines/types.js";
 import { dollars } from "../agent/text.js";
-import { age, table } from "../ps-text.js";
+import { age, table } from "../table.js";
 
 const FAILURE_LINES = 20;
 const MARKS: Record<StepResult["status"], string> = {

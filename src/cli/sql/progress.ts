@@ -1,11 +1,10 @@
 import type { Progress } from "../../sql/types.js";
 import { inBackground } from "../stdio.js";
-import { write } from "../terminal.js";
+import { columnsOf, write } from "../terminal.js";
 
 const QUIET_MS = 1000;
 const REDRAW_MS = 200;
 const ERASE = "\r\x1b[K";
-const DEFAULT_COLUMNS = 80;
 
 /** One line on a terminal's stderr, for a statement that takes a while. */
 export class ProgressLine implements Disposable {
@@ -44,7 +43,7 @@ export class ProgressLine implements Disposable {
       "?",
     );
     // A line that wrapped could not be erased.
-    void write("stderr", ERASE + line.slice(0, (process.stderr.columns || DEFAULT_COLUMNS) - 1));
+    void write("stderr", ERASE + line.slice(0, columnsOf("stderr") - 1));
     this.#drawn = true;
   }
 }

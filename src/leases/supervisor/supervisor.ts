@@ -6,7 +6,7 @@ import { ownerLiveness } from "../../process/liveness.js";
 import { MAX_FRAME_BYTES, type Registration, type Reply, type Request } from "../wire.js";
 import { HeldLease, type Services } from "./held.js";
 
-export const MAX_OPEN_LEASES = 1024;
+const MAX_OPEN_LEASES = 1024;
 const IDLE_MS = 5000;
 /** A client that is still connected will probably be back, and starts another supervisor if it is later than this. */
 const IDLE_WITH_CLIENTS_MS = 60_000;

@@ -1,6 +1,6 @@
 // Acting on an embedded run from another process.
 import { join } from "node:path";
-import { sleep } from "../../core/deadline.js";
+import { turns } from "../../core/deadline.js";
 import { HawserError, messageOf } from "../../core/errors.js";
 import { ownerId, parseOwner } from "../../core/identity.js";
 import { removeFolder } from "../../core/remove.js";
@@ -24,7 +24,7 @@ export async function takeRun(home: string, store: RunStore, run: StoredRun): Pr
 
 /** Resolves once the run has ended and its steps' processes are gone. */
 export async function cancelEmbedded(home: string, store: RunStore, id: string): Promise<void> {
-  for (const end = performance.now() + CANCEL_WAIT_MS; performance.now() < end; await sleep(LOOK_PAUSE_MS)) {
+  for await (const _ of turns(CANCEL_WAIT_MS, LOOK_PAUSE_MS)) {
     const run = await store.get(id);
     const { status } = run ? await summaryOf(run) : { status: "cancelled" };
     if (!run || (status !== "running" && status !== "interrupted")) return;

@@ -1,5 +1,7 @@
 // The engine that needs no server: the ledger has each task's record, and a resume replays the planner over those.
+
 import { setTimeout as pause } from "node:timers/promises";
+import { traced } from "../../core/diagnostics.js";
 import { HawserError, messageOf } from "../../core/errors.js";
 import { warn } from "../../core/settings.js";
 import { backoffMs, mayRetry } from "../codes.js";
@@ -28,7 +30,16 @@ export class EmbeddedRun {
     this.#executor = new Executor(home);
   }
 
-  async finish(): Promise<Run> {
+  finish(): Promise<Run> {
+    const { id, repo } = this.#run;
+    return traced(
+      "pipeline",
+      () => ({ id, repo }),
+      () => this.#finish(),
+    );
+  }
+
+  async #finish(): Promise<Run> {
     const watch = setInterval(() => void Promise.allSettled([this.#lookForCancel()]), CANCEL_LOOK_MS);
     let state: StoredRun["state"] = "interrupted";
     try {

@@ -1,5 +1,5 @@
 // A client's view of a run on Temporal. The run does not depend on it.
-import { sleep } from "../../core/deadline.js";
+import { sleep, turns } from "../../core/deadline.js";
 import { HawserError, type Warning } from "../../core/errors.js";
 import type { Events } from "../events.js";
 import type { RunPlan, TaskRecord } from "../model.js";
@@ -92,15 +92,13 @@ export async function checkBeforeStart(server: Server, plan: RunPlan, signal: Ab
   if (stepsOf(plan).length > MAX_STEPS || JSON.stringify(plan).length > MAX_PLAN_CHARACTERS) {
     throw new HawserError("TOO_LARGE", `On Temporal, a pipeline can have at most ${MAX_STEPS} steps and 1 MB.`);
   }
-  for (const end = performance.now() + WORKER_WAIT_MS; !(await server.hasWorker()); await sleep(LOOK_PAUSE_MS)) {
+  for await (const _ of turns(WORKER_WAIT_MS, LOOK_PAUSE_MS)) {
+    if (await server.hasWorker()) return;
     if (signal.aborted) throw new HawserError("ABORTED", "Aborted while waiting for a worker. Nothing was started.");
-    if (performance.now() < end) continue;
-    const { address, taskQueue } = server.place;
-    throw new HawserError(
-      "NO_WORKER",
-      `No worker serves the queue ${taskQueue}. Start one: hawser pipeline worker --temporal ${address}`,
-    );
   }
+  const { address, taskQueue } = server.place;
+  const message = `No worker serves the queue ${taskQueue}. Start one: hawser pipeline worker --temporal ${address}`;
+  throw new HawserError("NO_WORKER", message);
 }
 
 export function warningsFor({ source }: RunPlan): Warning[] {

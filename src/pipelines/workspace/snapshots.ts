@@ -1,7 +1,9 @@
 // A snapshot is a commit with four trees in it: base, files, outputs and work. It has no part of the repository's
 // history, so any repository can be its store.
+
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
+import { backoff } from "../../core/backoff.js";
 import { sleep } from "../../core/deadline.js";
 import { HawserError, messageOf } from "../../core/errors.js";
 import { newJobId } from "../../core/identity.js";
@@ -17,7 +19,8 @@ import type { TreeState } from "../model.js";
 
 const TREES = ["base", "files", "outputs", "work"] as const;
 /** A step that has done its work is not run again for a store that was away for a moment. */
-const PUSH_PAUSES_MS = [500, 2000, 5000];
+const PUSH_TRIES = 4;
+const FIRST_PAUSE_MS = 1000;
 
 export class Snapshots {
   readonly #access: Access;
@@ -73,12 +76,12 @@ export class Snapshots {
 
   async #push(git: Git, ...refs: string[]): Promise<void> {
     const flags = ["--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
-    for (const pauseMs of [...PUSH_PAUSES_MS, undefined]) {
+    for (let tries = 1; ; tries++) {
       const end = await this.#remote.try(git, "push", ...flags, this.#remote.url, ...refs);
       if (end.code === 0) return;
       const failure = await this.#remote.failure(git, end);
-      if (failure.code === "CHECKOUT_PERMANENT" || pauseMs === undefined) throw failure;
-      await sleep(pauseMs);
+      if (failure.code === "CHECKOUT_PERMANENT" || tries === PUSH_TRIES) throw failure;
+      await sleep(backoff(tries, FIRST_PAUSE_MS, Infinity));
     }
   }
 

@@ -1,4 +1,4 @@
-import { sleep } from "../../core/deadline.js";
+import { turns } from "../../core/deadline.js";
 import { fateOf } from "../survey/owner.js";
 import { survey } from "../survey/survey.js";
 
@@ -11,11 +11,12 @@ export type Claim = { is: "held"; pid: number } | { is: "doubtful"; why: string 
 
 /** Whether each of these owners is dead, with no process left. Waits for those that are being stopped. */
 export async function claimsOf(home: string, owners: readonly string[], waitMs = WAIT_MS): Promise<Claim[]> {
-  if (owners.length === 0) return [];
-  for (const end = performance.now() + waitMs; ; await sleep(LOOK_PAUSE_MS)) {
+  let claims: Claim[] = [];
+  if (owners.length === 0) return claims;
+  for await (const _ of turns(waitMs, LOOK_PAUSE_MS)) {
     const { living, trees, guarded } = await survey(home);
     let stopping = false;
-    const claims = owners.map((owner): Claim => {
+    claims = owners.map((owner): Claim => {
       const fate = fateOf(owner, living);
       if (fate.is === "alive") return { is: "held", pid: fate.owner.pid };
       if (fate.is === "unknown") return { is: "doubtful", why: fate.why };
@@ -24,6 +25,7 @@ export async function claimsOf(home: string, owners: readonly string[], waitMs =
       stopping ||= guarded.has(owner) || left.some(({ keeper }) => keeper);
       return { is: "doubtful", why: `its owner is dead, and job ${left[0]?.id} still runs` };
     });
-    if (!stopping || performance.now() >= end) return claims;
+    if (!stopping) break;
   }
+  return claims;
 }

@@ -1,5 +1,5 @@
+import { type Cell, cellOf, cutTo } from "../../output/cells.js";
 import type { Column, QueryResult, Value } from "../types.js";
-import { type Cell, cellOf, cutTo } from "./cells.js";
 import { counted, type Format, isNumeric } from "./format.js";
 
 const GAP = " | ";

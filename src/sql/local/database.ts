@@ -6,7 +6,7 @@ import { checkStatements } from "../check.js";
 import { checkedParams } from "../params.js";
 import { RowCollector } from "../rows.js";
 import { splitStatements } from "../split.js";
-import { statementsToRun } from "../statements.js";
+import { statementsToRun, tracedQuery } from "../statements.js";
 import type { Check, Database, QueryOptions, QueryResult, Statement, WaitOptions } from "../types.js";
 import { DIALECTS } from "./dialects.js";
 import { checkFile, labelOf, type Place } from "./place.js";
@@ -54,7 +54,11 @@ export class LocalDatabase implements Database {
     return splitStatements(systemText("The SQL", sql), DIALECTS[this.engine]);
   }
 
-  async query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
+  query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
+    return tracedQuery(this, sql, () => this.#query(sql, options));
+  }
+
+  async #query(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {
     checkNames("option", options, QUERY_OPTIONS);
     const params = checkedParams(options.params).map(paramToWire);
     const { earlier, last } = statementsToRun(this, sql, params.length > 0 ? "params" : undefined);

@@ -9,7 +9,7 @@ import { socketPath } from "../../core/socket-path.js";
 import { Execution } from "../../exec/execution.js";
 import { plan } from "../../exec/plan.js";
 import type { Outcome } from "../../exec/types.js";
-import { clean } from "../../output/clean.js";
+import { Tail } from "../../output/tail.js";
 import { type TempFolder, tempFolder } from "../../process/temp-folder.js";
 import { interruptFile } from "./protocol.js";
 
@@ -41,13 +41,13 @@ export class HelperProcess {
   #execution: Execution | undefined;
   #folder: TempFolder | undefined;
   #killed = false;
-  #stderr: Buffer = Buffer.alloc(0);
+  readonly #stderr = new Tail(STDERR_TAIL_BYTES);
 
   constructor() {
     this.connected = this.#connection.promise;
     this.ended = this.#live()
       .catch((problem: unknown) => ({ outcome: undefined, problem }))
-      .then((end) => ({ ...end, stderr: this.#stderrText() }));
+      .then((end) => ({ ...end, stderr: this.#stderr.text }));
     this.cleaned = this.ended
       .then(() => this.#connection.resolve(undefined))
       .then(() => this.#folder?.[Symbol.asyncDispose]())
@@ -104,11 +104,6 @@ export class HelperProcess {
   }
 
   #keepTail(bytes: Uint8Array): void {
-    this.#stderr = Buffer.concat([this.#stderr, bytes.subarray(-STDERR_TAIL_BYTES)]).subarray(-STDERR_TAIL_BYTES);
-  }
-
-  /** The cut may have fallen within a character. */
-  #stderrText(): string {
-    return clean(this.#stderr.toString().replace(/^\ufffd+/, ""));
+    this.#stderr.push(bytes);
   }
 }

@@ -5,7 +5,7 @@ import { stateLostError } from "./loss.js";
 import { labelOf, type Place } from "./place.js";
 import type { Access } from "./protocol.js";
 
-export const MAX_HELPERS = 8;
+const MAX_HELPERS = 8;
 /** An idle helper with no state is stopped after this long; the last one after the second. */
 const SPARE_IDLE_MS = 5000;
 const LAST_IDLE_MS = 60_000;

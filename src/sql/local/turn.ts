@@ -12,7 +12,7 @@ import { type Done, type Effect, type EngineName, type Failure, type Task, TRANS
 import type { Connection, Site, Ticket } from "./site.js";
 
 /** Between the interrupt and the kill. */
-export const INTERRUPT_GRACE_MS = 1000;
+const INTERRUPT_GRACE_MS = 1000;
 
 interface Attempt {
   effect?: Effect;

@@ -1,3 +1,4 @@
+import { traced } from "../../core/diagnostics.js";
 import { HawserError } from "../../core/errors.js";
 import { abortSignal, byteCount, callback, checkNames, invalid, oneOf, systemText } from "../../core/validate.js";
 import { Call } from "../call.js";
@@ -12,7 +13,15 @@ import type { Materialized, MaterializeOptions, Queryable } from "./types.js";
 const OPTIONS = "from sql params into table mode maxRows maxBytes timeoutMs signal onProgress cwd config".split(" ");
 
 /** Copies the rows of a read-only query, from any database, into a DuckDB table: all of them, or none. */
-export async function materialize(options: MaterializeOptions): Promise<Materialized> {
+export function materialize(options: MaterializeOptions): Promise<Materialized> {
+  return traced(
+    "materialize",
+    () => ({ table: options?.table }),
+    () => copyAsAsked(options),
+  );
+}
+
+async function copyAsAsked(options: MaterializeOptions): Promise<Materialized> {
   checkNames("option", options, OPTIONS);
   const { params, cwd, timeoutMs } = options;
   const table = systemText("table", options.table);

@@ -8,7 +8,7 @@ import { checkStatements } from "../check.js";
 import { checkedParams } from "../params.js";
 import { RowCollector } from "../rows.js";
 import { splitStatements } from "../split.js";
-import { statementsToRun } from "../statements.js";
+import { statementsToRun, tracedQuery } from "../statements.js";
 import type {
   Check,
   Database,
@@ -55,11 +55,15 @@ export class RemoteDatabase implements Database {
     return splitStatements(systemText("The SQL", sql), this.#endpoint.driver.dialect);
   }
 
-  async query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
+  query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
+    return tracedQuery(this, sql, () => this.#query(sql, options));
+  }
+
+  async #query(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {
     checkNames("option", options, QUERY_OPTIONS);
     if (oneOf("readOnly", options.readOnly, [false, true]) && this.#terms.write && !this.#closed) {
       this.#reader ??= new RemoteDatabase(this.#endpoint, { ...this.#terms, write: false });
-      return this.#reader.query(sql, options);
+      return this.#reader.#query(sql, options);
     }
     const params = checkedParams(options.params);
     const { earlier, last } = statementsToRun(this, sql, params.length > 0 ? "params" : undefined);

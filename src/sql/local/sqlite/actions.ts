@@ -15,11 +15,11 @@ export const READ = 20;
 export const SELECT = 21;
 export const TRANSACTION = 22;
 export const ATTACH = 24;
-export const DETACH = 25;
-export const ALTER_TABLE = 26;
+const DETACH = 25;
+const ALTER_TABLE = 26;
 export const FUNCTION = 31;
 export const SAVEPOINT = 32;
-export const RECURSIVE = 33;
+const RECURSIVE = 33;
 const CREATE_TEMP_TRIGGER = 5;
 
 /** The schema that an action changes, if it changes one. An action that is not known here counts as a change. */

@@ -1,4 +1,5 @@
 import { onAbort } from "../../../core/abort.js";
+import { backoff } from "../../../core/backoff.js";
 import { setDeadline } from "../../../core/deadline.js";
 import { type ErrorCode, type ErrorDetails, HawserError } from "../../../core/errors.js";
 
@@ -64,7 +65,7 @@ export async function retrying<T>(backoff: Backoff, signal: AbortSignal, attempt
 }
 
 export function pauseAfter(tries: number, { firstPauseMs }: Backoff, signal: AbortSignal): Promise<void> {
-  return pause(Math.min(firstPauseMs * 2 ** (tries - 1), LONGEST_PAUSE_MS) * (1 + Math.random() * JITTER), signal);
+  return pause(backoff(tries, firstPauseMs, LONGEST_PAUSE_MS, JITTER), signal);
 }
 
 export function pause(ms: number, signal: AbortSignal): Promise<void> {

@@ -1,6 +1,6 @@
 // Values as a terminal may be shown them.
 import stringWidth from "string-width";
-import { harmless } from "../../output/harmless.js";
+import { harmless } from "./harmless.js";
 
 /** More UTF-16 units than the longest emoji has for each of its cells. */
 const UNITS_PER_CELL = 8;

@@ -1,0 +1,43 @@
+// Turns hawser's lifecycle events into OpenTelemetry spans, and prints those of a command and a query.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { tracingChannel } from "node:diagnostics_channel";
+import { context, SpanStatusCode, trace } from "@opentelemetry/api";
+import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { run } from "hawser";
+import { open } from "hawser/sql";
+
+function traceHawser(tracer) {
+  const [current, spans] = [new AsyncLocalStorage(), new WeakMap()];
+  for (const kind of ["command", "query", "materialize", "agent", "attempt", "pipeline", "step"]) {
+    const channel = tracingChannel(`hawser.${kind}`);
+    // All that the work starts runs in this store, so a step's commands become children of its span.
+    channel.start.bindStore(current, (message) => {
+      const attributes = Object.fromEntries(Object.entries(message).map(([name, value]) => [`hawser.${name}`, value]));
+      const parent = current.getStore() ? trace.setSpan(context.active(), current.getStore()) : context.active();
+      spans.set(message, tracer.startSpan(`hawser.${kind}`, { attributes }, parent));
+      return spans.get(message);
+    });
+    channel.asyncEnd.subscribe((message) => {
+      const { error, result } = message;
+      const cause = (error ?? result?.error)?.code ?? (result?.ok === false ? result.outcome?.kind : undefined);
+      const span = spans.get(message);
+      if (error || cause) span?.setStatus({ code: SpanStatusCode.ERROR, message: cause });
+      span?.end();
+    });
+  }
+}
+
+// Your application has a provider already, with an exporter that sends the spans somewhere.
+const exporter = new InMemorySpanExporter();
+const provider = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
+traceHawser(provider.getTracer("hawser"));
+
+await run("sleep 60", { timeoutMs: 100 });
+const database = await open("sqlite::memory:");
+await database.query("select 1");
+await database.close();
+
+await provider.forceFlush();
+for (const { name, attributes, status } of exporter.getFinishedSpans()) {
+  console.log(name, attributes["hawser.command"] ?? attributes["hawser.sql"], status.message ?? "ok");
+}

@@ -1,0 +1,117 @@
+// What programs and state folders rely on. Add to these freely. To change one, add a version and a migration.
+import { readFileSync } from "node:fs";
+import { DatabaseSync } from "@photostructure/sqlite";
+import { expect, test } from "vitest";
+import { getAttempt, runAttempt } from "../../src/entries/agents.js";
+import { getRun, resumePipeline, runPipeline } from "../../src/entries/pipelines.js";
+import { doing, git, newRepository, put } from "../support/agents.js";
+import { keptJob } from "../support/jobs.js";
+import { stateFiles } from "../support/outside.js";
+import { newStore } from "../support/pipelines.js";
+import { ROOT } from "../support/programs.js";
+
+const ledger = () => new DatabaseSync(`${process.env.HAWSER_HOME}/ledger/ledger.db`);
+const keysOf = (value) => Object.keys(value).sort().join(" ");
+
+test("the exports", async () => {
+  const entries = Object.entries(JSON.parse(readFileSync(`${ROOT}package.json`, "utf8")).exports).filter(
+    ([, to]) => to.default,
+  );
+  const names = await Promise.all(
+    entries.map(async ([path, to]) => [path, keysOf(await import(`${ROOT}${to.default}`))]),
+  );
+  expect(Object.fromEntries(names)).toMatchInlineSnapshot(`
+    {
+      ".": "HawserError configure createShell run start",
+      "./agents": "HawserError diffAttempt discardAttempt getAttempt isWorktreeRegistered listAttempts resumeAttempt runAgent runAttempt startAgent",
+      "./ai-sdk": "createShellTool",
+      "./claude-agent-sdk": "createSpawner",
+      "./host": "HawserError connect",
+      "./openai-agents": "createAgentShell",
+      "./pi": "createBashOperations",
+      "./pipelines": "HawserError cancelRun getRun listRuns pruneRuns readLogs resumePipeline runBranch runPatch runPipeline runWorker",
+      "./sql": "HawserError materialize open",
+    }
+  `);
+});
+
+test("what is written", async () => {
+  const [repo, snapshots] = [newRepository(), newStore()];
+  const { id } = await runAttempt({
+    with: "claude",
+    prompt: "go",
+    repo,
+    bin: doing(),
+    setup: "touch x.log",
+    keep: true,
+  });
+  await runPipeline({ repo, snapshots, steps: [{ name: "s", run: "touch n" }] }, { id: "r" });
+  await keptJob();
+  using database = ledger();
+  const record = (from) => JSON.parse(database.prepare(`SELECT record FROM ${from}`).get().record);
+  const columns = (table) =>
+    database
+      .prepare("SELECT name FROM pragma_table_info(?)")
+      .all(table)
+      .map(({ name }) => name)
+      .join(" ");
+  const [plan, task, ref] = [
+    record("run_parts WHERE name = ''"),
+    record("run_parts WHERE name = 's'"),
+    git(snapshots, "for-each-ref", "--format=%(refname)"),
+  ];
+  const handedOver = stateFiles().find((path) => path.includes("/handed-over/"));
+  const json = (path) => keysOf(JSON.parse(readFileSync(path, "utf8")));
+  expect({
+    version: database.prepare("PRAGMA user_version").get().user_version,
+    tables: ["leases", "attempts", "runs", "run_parts"].map(columns),
+    attempt: keysOf(record("attempts")),
+    baseline: json(`${repo}/.git/worktrees/${id}/hawser-baseline.json`),
+    run: [record("runs"), plan, plan.source, plan.stages[0], task, task.attempts[0], task.state].map(keysOf),
+    snapshot: [
+      ref.replace(/-\w+\/\w+$/, "-NONCE/COMMIT"),
+      git(snapshots, "ls-tree", "--name-only", ref).replaceAll("\n", " "),
+    ],
+    handedOver: json(handedOver),
+  }).toMatchInlineSnapshot(`
+    {
+      "attempt": "agent answer base branch costUsd createdAt error gitDir id owner prompt reasons repo runs savedRef sessionId settings state updatedAt usage version worktree",
+      "baseline": "copied stamps version",
+      "handedOver": "containment marker processes version",
+      "run": [
+        "createdAt cutOff id owner repo runKey state temporal updatedAt version warnings",
+        "createdAt id retry source stages version workerTimeoutMs",
+        "checkoutTimeoutMs env installTimeoutMs ref repo runKey snapshots",
+        "env name outputs retry timeoutMs work",
+        "attempts changed ended error name state",
+        "costUsd durationMs error exitCode number output phase rebuilt startedAt warnings worker",
+        "base commit emptyFolders files outputPaths outputs snapshot unsaved work",
+      ],
+      "snapshot": [
+        "refs/hawser/snapshots/v1/r-NONCE/COMMIT",
+        "base files outputs work",
+      ],
+      "tables": [
+        "id kind label ref source tree client host supervisor trees created_ms failure reason",
+        "id state revision record",
+        "id state revision record",
+        "run name record",
+      ],
+      "version": 3,
+    }
+  `);
+});
+
+test("a ledger of version 3 opens whole", async () => {
+  put(process.env.HAWSER_HOME, { "ledger/ledger.db": "" });
+  using database = ledger();
+  database.exec(readFileSync(`${import.meta.dirname}/ledger-3.sql`, "utf8"));
+  expect(await getAttempt("a")).toMatchObject({ state: "removed", answer: "done", costUsd: 0.25, sessionId: "s1" });
+  const run = await getRun("r");
+  expect(run).toMatchObject({
+    status: "failed",
+    changed: true,
+    steps: [{ status: "passed" }, { attempts: [{ output: expect.stringMatching(/^no\n/) }] }],
+  });
+  expect(await resumePipeline("r")).toEqual(run);
+});
