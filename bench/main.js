@@ -43,6 +43,9 @@ const SECTIONS = {
     const samples = await interleave(["hawser", "execa", "tinyexec", "zx"], 21, (name) => inFreshOwner("import", name));
     compare("`import`", mapValues(samples, median), "execa", 0.25);
   },
+  async "start-up"() {
+    compare("`hawser run true`, beside `node -e 0`", await inFreshOwner("start-up"), "node", 1.5);
+  },
   async endurance() {
     const states = await inFreshOwner("endurance");
     const labels = ["1,000", "11,000", "21,000"];
@@ -146,6 +149,20 @@ const SECTIONS = {
       1.1,
     );
   },
+  async growth() {
+    const { PARTS } = await import("./work/growth.js");
+    const rows = [];
+    for (const [part, [usual]] of Object.entries(PARTS)) {
+      const [small, large] = [await inOwnHome("growth", part, 1), await inOwnHome("growth", part, 10)];
+      rows.push([part, usual.toLocaleString("en"), small.toFixed(0), large.toFixed(0), (large / small).toFixed(1)]);
+    }
+    table("Ten times the size", ["", "Usual size", "ms", "ms at ten times", "Ratio"], rows);
+    // Each is one run, and larger work fits fewer caches.
+    verdict(
+      "Nothing takes more than 15 times as long",
+      rows.every((row) => row.at(-1) <= 15),
+    );
+  },
   async leaks() {
     const leaks = {};
     for (const name of NAMES) leaks[name] = await leaksOf(name);
@@ -157,6 +174,12 @@ const SECTIONS = {
     verdict("hawser leaks nothing", total("hawser") === 0);
   },
 };
+
+async function inOwnHome(...args) {
+  const shared = process.env.HAWSER_HOME;
+  process.env.HAWSER_HOME = mkdtempSync(join(shared, "home-"));
+  return inFreshOwner(...args).finally(() => Object.assign(process.env, { HAWSER_HOME: shared }));
+}
 
 function table(title, header, rows) {
   const lines = [header, header.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`);

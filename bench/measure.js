@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-export const CLI = fileURLToPath(new URL("../dist/lib/cli.js", import.meta.url));
+export const CLI = fileURLToPath(new URL("../dist/lib/hawser.cjs", import.meta.url));
 
 export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);

@@ -48,10 +48,27 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
       outdir: "dist/lib",
     });
   }
-  chmodSync("dist/lib/cli.js", 0o755);
+  // See src/cli/load-run.ts.
+  const entryPoints = { hawser: "src/entries/bin.ts", "warm-up": "src/entries/warm-up.ts" };
+  const commonJs = { ...shared, format: "cjs", outdir: "dist/lib", outExtension: { ".js": ".cjs" } };
+  await build({ ...commonJs, entryPoints, external: ["./cli.js"] });
+  await build({
+    ...commonJs,
+    entryPoints: ["src/entries/run.ts"],
+    supported: { "dynamic-import": false },
+    minifyWhitespace: true,
+    lineLimit: 200,
+    define: { "import.meta.url": "fileUrl" },
+    banner: {
+      js: '(require, file) => { "use strict"; const module = {}, fileUrl = require("url").pathToFileURL(file);',
+    },
+    footer: { js: "return module.exports; }" },
+  });
+  for (const bin of ["cli.js", "hawser.cjs"]) chmodSync(`dist/lib/${bin}`, 0o755);
   node("node_modules/typescript/bin/tsc");
   node("scripts/build-keeper.js", ...(strict ? ["--strict"] : []));
   node("scripts/build-sqlite.js", ...(strict ? ["--strict"] : []));
+  node("dist/lib/warm-up.cjs");
   writeFileSync(STAMP, digest);
 }
 

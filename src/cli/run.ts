@@ -8,7 +8,7 @@ import { type Interrupts, signalExitCode } from "./interrupts.js";
 import { EXIT_HAWSER_FAILED, EXIT_TIMED_OUT } from "./main.js";
 import { lendTerminal, ownTerminalSize } from "./pty.js";
 import { commandOf, optionsOf, RUN_FLAGS, type RunArguments, runHelp } from "./run-flags.js";
-import { ownStdin, streamOutput } from "./stdio.js";
+import { ownStdin, stdinIsNull, streamOutput } from "./stdio.js";
 import { awaitReader, printJson, say, write } from "./terminal.js";
 
 const MAX_LEFTOVERS_SHOWN = 20;
@@ -41,7 +41,13 @@ export async function runToEnd(
   const edge = parsed.values.json ? { keepSpill: true } : streamOutput(options, interrupts);
   const pty = parsed.values.pty && ownTerminalSize();
   const execution = new Execution(
-    plan(command, { ...options, ...edge, pty, ...(pty && { stderr: options.stderr }), stdin: ownStdin() }),
+    plan(command, {
+      ...options,
+      ...edge,
+      pty,
+      ...(pty && { stderr: options.stderr }),
+      stdin: pty || !stdinIsNull() ? ownStdin() : undefined,
+    }),
   );
   void interrupts.first.then(() => execution.stop("aborted"));
   void interrupts.second.then(() => {

@@ -1,4 +1,4 @@
-import { fstatSync, readFileSync } from "node:fs";
+import { fstatSync, readFileSync, statSync } from "node:fs";
 import { errnoOf } from "../core/errors.js";
 import type { RunOptions } from "../exec/types.js";
 import type { Interrupts } from "./interrupts.js";
@@ -27,6 +27,12 @@ export function streamOutput({ stderr }: RunOptions, interrupts: Interrupts): Ru
     maxOutputBytes: 0,
     maxSpillBytes: 0,
   };
+}
+
+/** A command then gets /dev/null too. In an empty pipe's place, `rg` searches its folder rather than its input. */
+export function stdinIsNull(): boolean {
+  const own = fstatSync(0);
+  return own.isCharacterDevice() && own.rdev === statSync("/dev/null").rdev;
 }
 
 export async function* ownStdin(): AsyncGenerator<Uint8Array> {

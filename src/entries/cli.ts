@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { dispatch } from "../cli/dispatch.js";
 import { Interrupts } from "../cli/interrupts.js";
 import { main } from "../cli/main.js";
 import { setRemoteHooks } from "../exec/remote.js";
@@ -6,4 +7,4 @@ import { setRemoteHooks } from "../exec/remote.js";
 setRemoteHooks(() => import("./remote-hooks.js"));
 
 // Not the natural end: stdin, or a reader that has stopped reading, could keep us for ever.
-process.exit(await main(process.argv.slice(2), new Interrupts()));
+process.exit(await main(dispatch, process.argv.slice(2), new Interrupts()));

@@ -6,7 +6,7 @@ import { ROOT } from "./programs.js";
 
 export const BACK_END = process.env.HAWSER_CONTAINMENT;
 export const can = (capability) => CAPABILITIES[capability][BACK_END];
-export const CLI = `${ROOT}dist/lib/cli.js`;
+export const CLI = `${ROOT}dist/lib/hawser.cjs`;
 export const LIBRARY = `${ROOT}${process.env.TEST_LIBRARY ?? "dist/lib/index.js"}`;
 export const SQL_LIBRARY = `${ROOT}dist/lib/sql.js`;
 

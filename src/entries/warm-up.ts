@@ -1,0 +1,10 @@
+// Runs at the end of a build or an install, to save what V8 compiles for a command.
+import { writeFileSync } from "node:fs";
+import { loadRun } from "../cli/load-run.js";
+
+const { start, script, cachePath } = loadRun(require, "afresh");
+process.on("exit", () => {
+  writeFileSync(cachePath, script.createCachedData());
+  process.exitCode = 0;
+});
+start(["--timeout", "10s", "true"]);
