@@ -89,6 +89,9 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     "do $$ begin reset transaction_read_only; insert into notes values (1); end $$",
     "with gone as (insert into notes values (1) returning n) select * from gone",
     "prepare transaction 'x'",
+    "prepare transaction $$x$$",
+    "prepare transaction E'x'",
+    "prepare transaction U&'x'",
     "explain analyze insert into notes values (1)",
     { text: "commit; insert into notes values (1)", line: 1 },
   ])("read-only lets nothing through: %j", async (sql) => {

@@ -22,6 +22,8 @@ export const DIALECT: Dialect = { quotes: `'"`, backslashIn: "", postgres: true 
 
 const ABOUT_TRANSACTIONS = /^(BEGIN|START|COMMIT|ROLLBACK|SET|RESET)/;
 const CHANGES_LIMIT = /^((set( session| local)?|reset) statement_timeout|(reset|discard) all)\b/;
+/** Its name is any kind of string. The exceptions prepare a statement that is named `transaction`. */
+const PREPARES_TRANSACTION = /^prepare transaction (?!as$|\($)/;
 const COUNTED = /^(?:INSERT \d+|UPDATE|DELETE|MERGE) (\d+)$/;
 
 export async function connect(
@@ -90,7 +92,7 @@ class PostgresSession implements Session<PostgresRef, BackendKey> {
   async run({ sql, params, limitMs }: Request, run: Run<PostgresRef, BackendKey>): Promise<{ affectedRows?: number }> {
     const { write, wire } = this.#facts;
     const opening = leadingWords(sql, DIALECT, 3).join(" ");
-    if (!write && opening.startsWith("prepare transaction '")) {
+    if (!write && PREPARES_TRANSACTION.test(opening)) {
       throw new HawserError(
         "READ_ONLY",
         "A prepared transaction outlives its session. To allow it: --write, or write: true.",
