@@ -1,5 +1,6 @@
+import { HawserError } from "../core/errors.js";
 import { Blocks } from "./blocks.js";
-import { type Dialect, nextToken, type Token } from "./lex.js";
+import { type Dialect, nextToken, type Token, tokens } from "./lex.js";
 import type { Statement } from "./types.js";
 
 const DELIMITER_LINE = /delimiter[ \t]+(\S+)[^\r\n]*/iy;
@@ -9,6 +10,7 @@ const DELIMITER_LINE = /delimiter[ \t]+(\S+)[^\r\n]*/iy;
  * refuses a second one.
  */
 export function splitStatements(sql: string, dialect: Dialect): Statement[] {
+  if (dialect.commentsPassCr && /\r(?!\n)/.test(sql)) refuseHiddenLines(sql, dialect);
   const statements: Statement[] = [];
   const lineAt = lineCounter(sql);
   let delimiter = ";";
@@ -23,6 +25,16 @@ export function splitStatements(sql: string, dialect: Dialect): Statement[] {
     first = nextToken(sql, next, dialect);
   }
   return statements;
+}
+
+/** An editor shows what follows a lone CR as the next line. The engine would drop it, even if it is a WHERE. */
+function refuseHiddenLines(sql: string, dialect: Dialect): void {
+  const read = tokens(sql, dialect);
+  for (const { start } of tokens(sql, { ...dialect, commentsPassCr: false })) {
+    if (read.next().value?.start === start) continue;
+    const message = `Line ${lineCounter(sql)(start)} of the SQL would be taken for part of the comment before it, which ends in a lone CR. Save it with LF or CRLF line endings.`;
+    throw new HawserError("INVALID_OPTION", message);
+  }
 }
 
 /** Returns where the statement's last token ends, and where to go on. */

@@ -206,7 +206,7 @@ describe.skipIf(!MARIADB)("MariaDB", () => {
         "日本",
       ]);
     }
-    expect(await rowOf(db, "select 1 -- old\r; select 2\n")).toEqual([1]);
+    await expect(db.query("select 1 -- old\r; select 2\n")).rejects.toMatchObject({ code: "INVALID_OPTION" });
     expect(await rowOf(db, "if 1 then set @a = 3; end if; select @a")).toEqual([3]);
     await expect(db.query("select 1 as __proto__")).rejects.toMatchObject({ code: "QUERY_FAILED" });
   });

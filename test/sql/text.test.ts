@@ -50,6 +50,12 @@ describe("splitting", () => {
     ]);
   });
 
+  test("refuses a line that the engine would take for part of a comment, and no other lone CR", () => {
+    const dialect = { ...MYSQL, commentsPassCr: true };
+    expect(() => texts("delete from t -- old\rwhere id = 1;\r", dialect)).toThrow(/^Line 2 .* lone CR/);
+    expect(texts("select '-- a\rb';\rselect 2 -- c\r\r\n", dialect)).toEqual(["select '-- a\rb'", "select 2"]);
+  });
+
   test("follows MySQL's DELIMITER", () => {
     expect(texts("DELIMITER $$\r\nselect 1; select '$$' x$$\ndelimiter ;\nselect 2;", MYSQL)).toEqual([
       "select 1; select '$$' x",
