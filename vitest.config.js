@@ -5,7 +5,7 @@ const shared = {
   expect: { poll: { timeout: 10_000, interval: 20 } },
   setupFiles: "test/support/home.ts",
 };
-const project = (name, include, env = {}) => ({ test: { ...shared, name, include, env } });
+const project = (name, include, env = {}, more = {}) => ({ test: { ...shared, name, include, env, ...more } });
 
 export default defineConfig({
   test: {
@@ -40,6 +40,15 @@ export default defineConfig({
         HAWSER_CONTAINMENT: "keeper",
         HAWSER_KEEPER: `${import.meta.dirname}/node_modules/.cache/hawser/hawser-keeper`,
       }),
+      project(
+        "keeper with sanitizers",
+        [
+          "test/exec/{containment,guardians,jobs,leftovers,result,spill,starting,terminal}.test.ts",
+          "test/{shell/shell,process/keeper}.test.ts",
+        ],
+        { HAWSER_CONTAINMENT: "keeper" },
+        { globalSetup: "test/support/sanitized.ts" },
+      ),
     ],
   },
 });

@@ -10,7 +10,8 @@ import { scratchFolder } from "../support/outside.js";
 import { inOwner, js } from "../support/owner.js";
 
 async function startLauncher() {
-  const launcher = new Launcher(packageFile(`dist/native/linux-${process.arch}/hawser-keeper`), () => {});
+  const keeper = process.env.HAWSER_KEEPER ?? packageFile(`dist/native/linux-${process.arch}/hawser-keeper`);
+  const launcher = new Launcher(keeper, () => {});
   onTestFinished(() => launcher.signal("SIGKILL"));
   await launcher.ready;
   return launcher;

@@ -4,10 +4,20 @@ import { fileURLToPath } from "node:url";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const CACHE = `${ROOT}node_modules/.cache/hawser`;
 export const ESCAPE = `${CACHE}/escape`;
+export const SANITIZERS = [
+  "-g",
+  "-O1",
+  "-fsanitize=address,undefined,float-cast-overflow",
+  "-fno-sanitize-recover=all",
+];
 
 /** Builds the keeper as old kernels need it, and the program that gets away in ways that a shell cannot. */
 export default function setup() {
-  const oldKernel = ["--strict", "--out", `${CACHE}/hawser-keeper`, "--", "-DWITHOUT_NEW_KERNEL_FEATURES"];
-  execFileSync(process.execPath, [`${ROOT}scripts/build-keeper.js`, ...oldKernel], { stdio: "inherit" });
+  buildKeeper(`${CACHE}/hawser-keeper`, "-DWITHOUT_NEW_KERNEL_FEATURES");
   execFileSync("cc", ["-pthread", `${ROOT}test/support/escape.c`, "-o", ESCAPE], { stdio: "inherit" });
+}
+
+export function buildKeeper(out: string, ...flags: string[]): void {
+  const args = [`${ROOT}scripts/build-keeper.js`, "--strict", "--out", out, "--", ...flags];
+  execFileSync(process.execPath, args, { stdio: "inherit" });
 }
