@@ -14,7 +14,7 @@ export function readFrames<Frame>(socket: Socket, maxBytes: number, onFrame: (fr
   socket.on("error", () => socket.destroy());
   socket.on("data", (chunk: Buffer) => {
     try {
-      for (let start = 0; start < chunk.length; ) {
+      for (let start = 0; start < chunk.length && !socket.destroyed; ) {
         const end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
         pending.push(chunk.subarray(start, end));
         pendingBytes += end - start;

@@ -65,7 +65,7 @@ export class Supervisor {
     else if (request.op === "release") client.reply({ op: "refused", id, reason: "there is no such lease" });
     else if (request.op === "cancel") void lease?.cancel("asked");
     else if (request.op === "holds") client.reply({ op: "held", id, held: this.#leases.has(id) });
-    else if (request.op === "settle" && parseOwner(id)) void this.#settle(client, id);
+    else if (request.op === "settle" && namesOwner(id)) void this.#settle(client, id);
     else throw new TypeError("unknown request");
   }
 
@@ -90,9 +90,9 @@ export class Supervisor {
 
   #objection({ id, work, client, trees, deadlineMs, frozenMs }: Registration): string | undefined {
     const wellFormed =
-      [id, work.label].every((text) => typeof text === "string") &&
-      [client, ...trees].every(parseOwner) &&
-      [deadlineMs, frozenMs].every((ms) => ms === null || typeof ms === "number");
+      [id, work.id, work.kind, work.label].every((text) => typeof text === "string") &&
+      [client, ...trees, ...(work.tree ? [work.tree.marker] : [])].every(namesOwner) &&
+      [deadlineMs, frozenMs, work.tree?.graceMs ?? null].every((ms) => ms === null || typeof ms === "number");
     if (!wellFormed) return "the registration is malformed";
     if (this.#leases.has(id)) return `it already holds a lease ${id}`;
     if (this.#leases.size >= MAX_OPEN_LEASES) return `it holds ${MAX_OPEN_LEASES} leases, which is its limit`;
@@ -123,4 +123,9 @@ export class Supervisor {
     const idleMs = this.#leaving ? 0 : this.#clientCount > 0 ? IDLE_WITH_CLIENTS_MS : IDLE_MS;
     this.#cancelIdle = this.#leases.size === 0 ? setDeadline(idleMs, this.#onIdle) : undefined;
   }
+}
+
+/** A pattern alone would also take an array that holds such a text. */
+function namesOwner(value: unknown): boolean {
+  return typeof value === "string" && parseOwner(value) !== undefined;
 }

@@ -59,6 +59,11 @@ export class Payload {
     return this.#at <= this.#bytes.length ? this.#bytes.readDoubleLE(this.#at - NUMBER_BYTES) : Number.NaN;
   }
 
+  /** A count of the records that follow, and never more than the payload has room for. */
+  count(numbersEach: number): number {
+    return Math.min(this.number(), this.rest().length / (numbersEach * NUMBER_BYTES));
+  }
+
   rest(): Buffer {
     return this.#bytes.subarray(this.#at);
   }

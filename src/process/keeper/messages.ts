@@ -54,7 +54,7 @@ export function encodeRequest(request: TreeRequest): Buffer {
 
 export function decodeMembers(payload: Payload, root: number): Members {
   const foreground = payload.number();
-  const processes = Array.from({ length: payload.number() }, () => ({
+  const processes = Array.from({ length: payload.count(3) }, () => ({
     pid: payload.number(),
     started: payload.number(),
     group: payload.number(),
