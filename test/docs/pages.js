@@ -53,6 +53,6 @@ export function callsIn(line) {
   const bare = line.replace(/'[^']*'|"[^"]*"/g, "TEXT").replace(/(^|\s)#.*/, "");
   return [...bare.matchAll(/(?:^|[;&|(]\s*|npx |-- )hawser +([\w-]+)([^;&|)]*)/g)].map(([, subcommand, rest]) => ({
     subcommand,
-    words: rest.split(" -- ")[0].match(/(?<=^ )[a-z]+|(?<= )--?[a-z][a-z-]*/g) ?? [],
+    words: rest.split(" -- ")[0].match(/(?<=^ )[a-z]+(?= |$)|(?<= )--?[a-z][a-z-]*/g) ?? [],
   }));
 }

@@ -16,7 +16,10 @@ const SLOW = { timeout: 60_000 };
 const NOT_RUN = {
   "--temporal": "A worker runs until it is stopped, and needs a server. test/pipelines/temporal.test.ts has both.",
 };
-const isRun = ({ code }) => !Object.keys(NOT_RUN).some((part) => code.includes(part));
+/** These are still run. */
+const NOT_TYPED = { 'tracingChannel("': "Node's types know no field of a channel's messages." };
+const isAmong = (reasons, { code }) => Object.keys(reasons).some((part) => code.includes(part));
+const isRun = (sample) => !isAmong(NOT_RUN, sample);
 
 const PROGRAMS = samplesIn("ts", "js");
 const SCRIPTS = samplesIn("sh")
@@ -60,7 +63,10 @@ test.for(PROGRAMS.filter(isRun))("the program at $place runs", SLOW, async ({ co
 test("the programs fit the types", SLOW, async () => {
   const folder = newFolder();
   const files = Object.fromEntries(
-    PROGRAMS.map(({ place, language, code }) => [`${place.replace(/\W/g, "-")}.${language}`, code]),
+    PROGRAMS.filter((sample) => !isAmong(NOT_TYPED, sample)).map(({ place, language, code }) => [
+      `${place.replace(/\W/g, "-")}.${language}`,
+      code,
+    ]),
   );
   const compilerOptions = {
     ...{ target: "es2023", module: "nodenext", types: ["node"], strict: true, checkJs: true },
@@ -112,9 +118,9 @@ test("the JSON samples are JSON", () => {
   for (const { place, code } of samplesIn("json")) expect(() => JSON.parse(code), place).not.toThrow();
 });
 
-test("each reason not to run a sample still has its sample", () => {
+test("each reason to leave a sample out still has its sample", () => {
   const isUsed = (part) => [...PROGRAMS, ...SCRIPTS].some(({ code }) => code.includes(part));
-  expect(Object.keys(NOT_RUN).filter((part) => !isUsed(part))).toEqual([]);
+  expect(Object.keys({ ...NOT_RUN, ...NOT_TYPED }).filter((part) => !isUsed(part))).toEqual([]);
 });
 
 test("every relative link leads to a file, and to a heading in it", () => {
