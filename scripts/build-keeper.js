@@ -3,6 +3,7 @@
 //   --strict      warnings are errors, and so is a failure; otherwise the portable back end serves
 //   --out FILE    where to put it; anything after -- goes to the compiler
 import { spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -31,7 +32,7 @@ function build() {
   const warnings = values.strict ? ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"] : [];
   const flags = [...compilerFlags, "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fstack-protector-strong", ...warnings];
   // Written beside its place and renamed, because a launcher may be running from the old file.
-  const fresh = `${out}.${process.pid}`;
+  const fresh = `${out}.${randomUUID()}`;
   const compile = (...more) =>
     spawnSync(compiler, [...flags, ...more, ...sources, "-o", fresh], { cwd: native, encoding: "utf8" });
   mkdirSync(dirname(out), { recursive: true });
