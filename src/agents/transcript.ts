@@ -1,7 +1,7 @@
 import type { Warning } from "../core/errors.js";
+import { Lines } from "../core/lines.js";
 import { Tail } from "../output/tail.js";
 import { type Ending, isFields } from "./adapter.js";
-import { Lines } from "./lines.js";
 import type { AgentPlan } from "./plan.js";
 import type { AgentEvent, Usage } from "./types.js";
 

@@ -25,7 +25,7 @@ A PROMPT of - is read from stdin. The start of an ID serves.
 Flags:
 ${describeFlags(NEW_FLAGS)}
 Exit code: 0; 1 the agent or the set-up failed; 124 the agent timed out;
-125 hawser failed; 127 the agent's CLI was not found.
+125 hawser failed; 126 the agent's CLI cannot be run; 127 it was not found.
 `;
 
 export async function agentCommand(args: string[], interrupts: Interrupts): Promise<number> {

@@ -1,6 +1,7 @@
 import { isatty } from "node:tty";
 import { describeLease } from "../core/cancelled.js";
 import { HawserError, messageOf } from "../core/errors.js";
+import { causesOf, plainError } from "../core/plain-error.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
 import { allWritten, awaitReader, printJson, say, WriteFailed } from "./terminal.js";
 
@@ -23,19 +24,12 @@ export async function main(command: Subcommand, args: string[], interrupts: Inte
   return interrupts.signal ? signalExitCode(interrupts.signal) : code;
 }
 
-/** What `--json` prints as `error`. */
-export function errorFields(error: unknown): object {
-  if (!(error instanceof HawserError)) return { code: "INTERNAL", message: messageOf(error) };
-  const { code, message, errno, jobId, serverCode, leases } = error;
-  return { code, message, errno, jobId, serverCode, leases };
-}
-
 function reportFailure(error: unknown, json: boolean): number {
-  const [primary, ...cleanup] = error instanceof AggregateError ? (error.errors as unknown[]) : [error];
+  const [primary, ...cleanup] = causesOf(error);
   // The reader has all that it wanted, as with `| head`.
   const readerLeft = primary instanceof WriteFailed && (primary.errno === "EPIPE" || primary.errno === "ECONNRESET");
   if (json && !(primary instanceof WriteFailed)) {
-    void Promise.allSettled([printJson({ error: errorFields(primary) })]);
+    void Promise.allSettled([printJson({ error: plainError(primary) })]);
   } else if (!readerLeft) say(messageOf(primary));
   if (primary instanceof HawserError) for (const lease of primary.leases ?? []) say(describeLease(lease));
   for (const failure of cleanup) say(messageOf(failure));

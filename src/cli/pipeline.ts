@@ -25,7 +25,8 @@ const HELP = `Usage: hawser pipeline ACTION
   logs [-f] ID [STEP]
   cancel ID
   diff [--stat] [--step NAME] ID     the run's changes, as a patch
-  branch [--repo DIR] ID NAME        the same, as a branch
+  branch [--repo DIR] [--step NAME] ID NAME
+                                     the same, as a branch
   prune [--older-than 7d] [--dry-run] [ID…]
                                      remove ended runs, with logs and snapshots
   worker --temporal ADDRESS [--concurrency N]
@@ -34,7 +35,8 @@ Flags:
 ${describeFlags(WHERE_FLAGS)}
 Exit code of run and resume: 0 passed; 1 a step failed, which is a verdict on the
 code; 75 the infrastructure failed, so there is no verdict; 130 cancelled;
-125 hawser failed, as for a file that is not valid.
+125 hawser failed, as for a file that is not valid. That of prune is 1 if a run
+could not be pruned.
 `;
 
 export async function pipelineCommand(args: string[], interrupts: Interrupts): Promise<number> {

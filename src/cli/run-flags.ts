@@ -18,7 +18,7 @@ export const RUN_FLAGS = {
   "redact-env": { value: "NAME", multiple: true, help: "hide this variable's value; can be repeated" },
   stderr: { value: "merge|separate", help: "with stdout or apart (separate; --json: merge)" },
   pty: { help: "give the command a terminal" },
-  guard: { value: "DB", help: "cancel what psql leaves running in this database" },
+  guard: { value: "URL|NAME", help: "cancel what psql leaves running in this database" },
   config: { value: "FILE", help: "where to look up the name of that database" },
   "allow-unsupervised": { help: "go on even if no supervisor can be started" },
   detach: { help: "have the host run it, and print its id" },

@@ -9,7 +9,6 @@ const DEFAULT_COLUMNS = 80;
 
 /** Our own stdout or stderr takes no more. */
 export class WriteFailed extends Error {
-  readonly code = "WRITE_FAILED";
   readonly errno: string | undefined;
 
   constructor(stream: string, cause: unknown) {

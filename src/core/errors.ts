@@ -53,6 +53,7 @@ export type ErrorCode =
   | "WORKER_LOST"
   | "SNAPSHOT_FAILED"
   | "STEP_STOPPED"
+  | "FILES_NOT_RESTORED"
   | "COMMAND_FAILED"
   | "STEP_TIMEOUT"
   | "INSTALL_FAILED"

@@ -1,7 +1,6 @@
 // One line of JSON a frame.
 import type { Socket } from "node:net";
-
-const NEWLINE = 10;
+import { Lines } from "./lines.js";
 
 export function encodeFrame(message: unknown): Buffer {
   return Buffer.from(`${JSON.stringify(message)}\n`);
@@ -9,21 +8,15 @@ export function encodeFrame(message: unknown): Buffer {
 
 /** A frame past the limit, one that is not JSON, or one that `onFrame` throws at ends the connection. */
 export function readFrames<Frame>(socket: Socket, maxBytes: number, onFrame: (frame: Frame) => void): void {
-  let pending: Buffer[] = [];
-  let pendingBytes = 0;
+  const lines = new Lines(maxBytes - "\n".length);
   socket.on("error", () => socket.destroy());
   socket.on("data", (chunk: Buffer) => {
     try {
-      for (let start = 0; start < chunk.length && !socket.destroyed; ) {
-        const end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
-        pending.push(chunk.subarray(start, end));
-        pendingBytes += end - start;
-        if (pendingBytes > maxBytes) throw new RangeError("frame too long");
-        if (chunk[end - 1] !== NEWLINE) return;
-        const line = Buffer.concat(pending).toString();
-        [pending, pendingBytes, start] = [[], 0, end];
-        onFrame(JSON.parse(line) as Frame);
+      for (const line of lines.push(chunk)) {
+        if (typeof line === "number") socket.destroy();
+        else if (!socket.destroyed) onFrame(JSON.parse(line) as Frame);
       }
+      if (lines.pendingBytes > maxBytes) socket.destroy();
     } catch {
       // Not the error itself: the parser quotes the text, which may hold a credential.
       socket.destroy();

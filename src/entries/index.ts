@@ -1,5 +1,7 @@
-// Other entry points share it, and the build would otherwise give it a file of its own.
+// Other entry points share these, and the build would otherwise give each a file of its own.
 import "../core/cancelled.js";
+import "../core/lines.js";
+import "../core/plain-error.js";
 import { setRemoteHooks } from "../exec/remote.js";
 
 setRemoteHooks(() => import("./remote-hooks.js"));

@@ -2,7 +2,7 @@ import { isCommit } from "../core/shape.js";
 import type { Git } from "./git.js";
 import type { Remote } from "./remote.js";
 
-export const FETCH = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules"];
+export const FETCH = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"];
 /** So that nothing a step does to HEAD lets git collect the commit. */
 const PINNED_REF = "refs/hawser/pinned";
 
@@ -10,7 +10,7 @@ const PINNED_REF = "refs/hawser/pinned";
 export async function pin(git: Git, remote: Remote, ref: string): Promise<string> {
   if (remote.isLocal) {
     await remote.output(git, "ls-remote", remote.url, "HEAD");
-    const found = await git.try("-C", remote.url, "rev-parse", "-q", "--verify", "--end-of-options", `${ref}^{commit}`);
+    const found = await remote.tryThere(git, "rev-parse", "-q", "--verify", "--end-of-options", `${ref}^{commit}`);
     if (found.code === 0) return found.stdout.trim();
     throw found.code
       ? remote.permanent(`it has no commit or ref "${ref}".`)

@@ -19,6 +19,10 @@ export const NO_REPOSITORY: Env = Object.fromEntries(
   ].map((name) => [`GIT_${name}`, undefined]),
 );
 
+const PLAIN_PATHSPECS: Env = Object.fromEntries(
+  ["LITERAL", "GLOB", "NOGLOB", "ICASE"].map((name) => [`GIT_${name}_PATHSPECS`, undefined]),
+);
+
 /** Git must look at the files rather than trust a cache or a daemon, and start no work of its own. */
 const SETTINGS = [
   "core.fsmonitor=false",
@@ -27,6 +31,7 @@ const SETTINGS = [
   "core.trustCtime=true",
   "core.checkStat=default",
   "core.splitIndex=false",
+  "reftable.lockTimeout=10000",
   "gc.auto=0",
   "maintenance.auto=false",
 ].flatMap((setting) => ["-c", setting]);
@@ -80,7 +85,7 @@ export class Git {
     let size = 0;
     const { outcome, stderr } = await run(["git", ...SETTINGS, ...args], {
       cwd: this.cwd,
-      env: { ...NO_REPOSITORY, GIT_TERMINAL_PROMPT: "0", GIT_OPTIONAL_LOCKS: "0", ...env },
+      env: { ...NO_REPOSITORY, ...PLAIN_PATHSPECS, GIT_TERMINAL_PROMPT: "0", GIT_OPTIONAL_LOCKS: "0", ...env },
       ...{ stdin, signal, timeoutMs, redact, stderr: "separate", maxOutputBytes: maxStderrBytes, maxSpillBytes: 0 },
       onBytes: (bytes, stream) => {
         if (stream === "stderr") return;

@@ -10,17 +10,17 @@ import type { Worktree } from "./worktree.js";
 
 const MAX_NAMED = 3;
 const PRIVATE_REFS = ["refs/worktree", "refs/bisect", "refs/rewritten"];
-const OPERATIONS = {
+const OPERATION_FILES = {
   MERGE_HEAD: "merge",
   "rebase-merge": "rebase",
   "rebase-apply": "rebase",
-  CHERRY_PICK_HEAD: "cherry-pick",
-  REVERT_HEAD: "revert",
   sequencer: "cherry-pick",
   BISECT_LOG: "bisect",
 };
-/** Each holds the commit with the changes that an operation has put aside. */
-const AUTOSTASHES = ["MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"];
+/** These are files only where the repository keeps its refs in files. */
+const OPERATION_REFS = { CHERRY_PICK_HEAD: "cherry-pick", REVERT_HEAD: "revert" };
+/** Each holds the commit with the changes that a rebase has put aside. */
+const AUTOSTASHES = ["rebase-merge/autostash", "rebase-apply/autostash"];
 
 export interface Loss {
   kind:
@@ -63,9 +63,10 @@ export async function loneCommits(worktree: Worktree): Promise<string[]> {
     // Git will not walk the reflog of a HEAD that is on a branch with no commit.
     fs.readFile(join(ownGitDir, "logs/HEAD"), "latin1").then(
       (log) => log.replace(/^\w+ (\w+).*/gm, "$1"),
-      () => history.output("rev-list", "--walk-reflogs", "HEAD", "--"),
+      () => history.output("rev-list", "--walk-reflogs", "--ignore-missing", "HEAD", "--"),
     ),
     history.commit("HEAD"),
+    history.commit("MERGE_AUTOSTASH"),
     history.output("for-each-ref", "--format=%(objectname)", ...PRIVATE_REFS),
     ...AUTOSTASHES.map((name) => fs.readFile(join(ownGitDir, name), "latin1").catch(() => "")),
   ]);
@@ -125,9 +126,13 @@ async function commitsAtStake(worktree: Worktree): Promise<Loss[]> {
   return loss("commits", "commit(s) on no branch", tips);
 }
 
-async function operations({ ownGitDir }: Worktree): Promise<Loss[]> {
+async function operations({ ownGitDir, history }: Worktree): Promise<Loss[]> {
   const names = await fs.readdir(ownGitDir);
-  const operation = Object.entries(OPERATIONS).find(([name]) => names.includes(name))?.[1];
+  for (const ref of names.includes("reftable") ? Object.keys(OPERATION_REFS) : [])
+    if (await history.commit(ref)) names.push(ref);
+  const operation = Object.entries({ ...OPERATION_FILES, ...OPERATION_REFS }).find(([name]) =>
+    names.includes(name),
+  )?.[1];
   return operation ? [{ kind: "operation", message: `a ${operation} is under way` }] : [];
 }
 

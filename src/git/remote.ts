@@ -18,6 +18,12 @@ export interface Credentials {
   token: string;
 }
 
+export interface Login {
+  fresh(): Promise<Credentials>;
+  /** To redact. */
+  secrets(): string[];
+}
+
 export interface RemoteEnd extends GitEnd {
   /** The answer to the last HTTP request, if that got one. */
   status: number | undefined;
@@ -26,14 +32,12 @@ export interface RemoteEnd extends GitEnd {
 export class Remote {
   /** A URL, or an absolute path. */
   readonly url: string;
-  /** Every spelling of every token that it has used. */
-  readonly secrets: string[] = [];
-  readonly #fresh: (() => Promise<Credentials>) | undefined;
+  readonly #login: Login | undefined;
   #credentials: Credentials | undefined;
 
-  constructor(url: string, fresh?: () => Promise<Credentials>) {
+  constructor(url: string, login?: Login) {
     this.url = url.startsWith("file://") ? fileURLToPath(url) : url;
-    this.#fresh = fresh;
+    this.#login = login;
   }
 
   get isLocal(): boolean {
@@ -67,9 +71,17 @@ export class Remote {
       if (errno === "ENOENT" || errno === "ENOTDIR") return this.permanent("it does not exist.");
       const probe = await git.try("ls-remote", this.url, "HEAD");
       if (probe.code) return this.permanent(`it is not the top of a repository that git can read.\n${probe.stderr}`);
+      if ((await this.tryThere(git, "config", "--get-regexp", "^remote\\..*\\.promisor$")).code === 0) {
+        return this.permanent(`it is a partial clone, and lacks files. Use its URL, or depth: 1.${said}`);
+      }
     }
     const how = status && status >= 400 ? `the server answered HTTP ${status}` : `git ${describeOutcome(outcome)}`;
     return new HawserError("CHECKOUT_TRANSIENT", `Cannot reach ${this.url}: ${how}.${said}`);
+  }
+
+  /** In a local repository itself. The user has named it, so it may be bare. */
+  tryThere(git: Git, ...args: string[]): Promise<GitEnd> {
+    return git.try("-c", "safe.bareRepository=all", "-C", this.url, ...args);
   }
 
   permanent(problem: string): HawserError {
@@ -78,11 +90,8 @@ export class Remote {
 
   async #refresh(): Promise<boolean> {
     const before = this.#credentials?.token;
-    this.#credentials = await this.#fresh?.();
-    if (!this.#credentials || this.#credentials.token === before) return false;
-    const { username, token } = this.#credentials;
-    this.secrets.push(token, encodeURIComponent(token), Buffer.from(`${username}:${token}`).toString("base64"));
-    return true;
+    this.#credentials = await this.#login?.fresh();
+    return this.#credentials?.token !== before;
   }
 
   async #once(git: Git, args: string[]): Promise<RemoteEnd> {
@@ -96,7 +105,7 @@ export class Remote {
     const end = await git
       .with({
         env: { ...quiet, ...traced, ...this.#tokenEnv() },
-        redact: this.secrets,
+        redact: this.#login?.secrets(),
         maxStderrBytes: MAX_TRACE_BYTES,
       })
       // A hook would inherit the token.

@@ -1,6 +1,8 @@
 // What both ends of the host's socket agree on. docs/host-protocol.md has the methods.
+
 import { types } from "node:util";
 import { type ErrorCode, HawserError, messageOf } from "../core/errors.js";
+import { causesOf, plainError } from "../core/plain-error.js";
 import type { JobStatus } from "../exec/job-types.js";
 
 export const PROTOCOL_VERSION = 1;
@@ -35,7 +37,7 @@ export class UnknownMethod extends Error {}
 
 export function encodeError(error: unknown): RpcError {
   if (error instanceof UnknownMethod) return { code: RPC_CODES.unknownMethod, message: error.message };
-  const [first, ...cleanup] = error instanceof AggregateError ? (error.errors as unknown[]) : [error];
+  const [first, ...cleanup] = causesOf(error);
   const data = { ...failureOf(first), ...(cleanup.length > 0 && { cleanup: cleanup.map(failureOf) }) };
   return {
     code: data.code === "INVALID_OPTION" ? RPC_CODES.invalidParams : RPC_CODES.other,
@@ -58,10 +60,7 @@ export function decodeError({ message, data }: RpcError): unknown[] {
 }
 
 function failureOf(error: unknown): Failure {
-  if (!(error instanceof HawserError))
-    return { code: error instanceof ObserverFailed ? "OBSERVER_FAILED" : "INTERNAL", message: messageOf(error) };
-  const { code, message, errno, path, program, leases } = error;
-  return { code, message, errno, path, program, leases } as Failure;
+  return { ...plainError(error), ...(error instanceof ObserverFailed && { code: "OBSERVER_FAILED" }) } as Failure;
 }
 
 /** JSON has no Infinity, so `null` says "no limit". NaN goes as text, to be refused. */

@@ -4,6 +4,7 @@ import type { CallToolResult, McpServer, ServerContext, ToolAnnotations } from "
 import * as z from "zod";
 import type { CancelledLease } from "../core/cancelled.js";
 import { HawserError, messageOf } from "../core/errors.js";
+import { causesOf, plainError } from "../core/plain-error.js";
 import { Leases, leasePart } from "./leases.js";
 import { Progress } from "./progress.js";
 import type { Session } from "./session.js";
@@ -16,6 +17,9 @@ export const Answer = z.object({
     .object({
       code: z.string(),
       message: z.string(),
+      errno: z.string().optional(),
+      path: z.string().optional(),
+      program: z.string().optional(),
       jobId: z.string().optional(),
       serverCode: z.string().optional(),
       exit: z
@@ -82,22 +86,9 @@ function failedAnswer(thrown: unknown, maxBytes: number): Answer {
 
 /** The code is the first cause's. Failures of the cleanup after it follow in the message. */
 export function describeFailure(thrown: unknown): NonNullable<Answer["error"]> & { leases: CancelledLease[] } {
-  const failures = thrown instanceof AggregateError ? (thrown.errors as unknown[]) : [thrown];
-  const [first] = failures;
-  const code = first instanceof HawserError ? first.code : "INTERNAL";
-  const { jobId, serverCode, exit, stateLost, written, holders } = first instanceof HawserError ? first : {};
+  const failures = causesOf(thrown);
   const leases = new Set(failures.flatMap((failure) => (failure instanceof HawserError && failure.leases) || []));
-  return {
-    code,
-    message: failures.map(messageOf).join("\n"),
-    jobId,
-    serverCode,
-    exit,
-    stateLost,
-    written,
-    holders,
-    leases: [...leases],
-  };
+  return { ...plainError(thrown), message: failures.map(messageOf).join("\n"), leases: [...leases] };
 }
 
 function outputAndNote({ output = "", note }: Answer): string {

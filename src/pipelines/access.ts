@@ -18,31 +18,36 @@ export class Access {
   readonly repo: Remote;
   /** Nothing, for the local store. */
   readonly store: Remote | undefined;
-  /** Takes the tokens out of a command's environment. */
-  readonly hidden: Env;
   readonly #source: Source;
   readonly #signal: AbortSignal | undefined;
-  readonly #fromEnv: string[];
+  readonly #variables: string[];
+  readonly #secrets: Set<string>;
 
-  constructor(source: Source, signal?: AbortSignal) {
+  /** `secrets` has, and gets, every spelling of every token of the run so far. */
+  constructor(source: Source, signal?: AbortSignal, secrets = new Set<string>()) {
     const { repo, token, snapshots, snapshotsToken } = source;
     this.#source = source;
     this.#signal = signal;
-    const remote = (url: string, from?: TokenSource) => new Remote(url, from && (() => this.#credentials(from)));
+    this.#secrets = secrets;
+    const remote = (url: string, from?: TokenSource) =>
+      new Remote(url, from && { fresh: () => this.#credentials(from), secrets: () => this.secrets });
     this.repo = remote(repo, token);
     const shared = snapshots && token && originOf(snapshots) === originOf(repo) ? token : undefined;
     this.store = snapshots ? remote(snapshots, snapshotsToken ?? shared) : undefined;
-
-    const names = [token?.env, snapshotsToken?.env].flatMap((name) => name ?? []);
-    this.#fromEnv = names.map((name) => process.env[name]?.trim() ?? "").filter(isTelling);
-    const copies = this.#fromEnv.flatMap((secret) =>
-      Object.keys(process.env).filter((name) => process.env[name]?.includes(secret)),
-    );
-    this.hidden = Object.fromEntries([...names, ...copies].map((name) => [name, undefined]));
+    this.#variables = [token?.env, snapshotsToken?.env].flatMap((name) => name ?? []);
+    for (const name of this.#variables) this.#noteSecret(process.env[name]?.trim() ?? "");
   }
 
   get secrets(): string[] {
-    return [...this.#fromEnv, ...this.repo.secrets, ...(this.store?.secrets ?? [])].filter(isTelling);
+    return [...this.#secrets];
+  }
+
+  /** Takes the tokens out of a command's environment. */
+  get hidden(): Env {
+    const { secrets } = this;
+    const names = secrets.length > 0 ? Object.keys(process.env) : [];
+    const copies = names.filter((name) => secrets.some((secret) => process.env[name]?.includes(secret)));
+    return Object.fromEntries([...this.#variables, ...copies].map((name) => [name, undefined]));
   }
 
   git(cwd: string, env: Env = {}): Git {
@@ -57,9 +62,16 @@ export class Access {
 
   async #credentials({ env, command, username = DEFAULT_USERNAME }: TokenSource): Promise<Credentials> {
     const token = (command ? await this.#printedBy(command) : (process.env[env ?? ""] ?? "")).trim();
+    this.#noteSecret(token, username);
     if (/^[^\s\0]+$/.test(token)) return { username, token };
     const problem = command ? "The token's command printed" : `The variable ${env}, where the step runs, holds`;
     throw new HawserError("CHECKOUT_PERMANENT", `${problem} ${token ? "more than one word" : "no token"}.`);
+  }
+
+  #noteSecret(token: string, username = DEFAULT_USERNAME): void {
+    if (token.length < MIN_TELLING_LENGTH) return;
+    const basic = Buffer.from(`${username}:${token}`).toString("base64");
+    for (const spelling of [token, encodeURIComponent(token), basic]) this.#secrets.add(spelling);
   }
 
   async #printedBy(command: string): Promise<string> {
@@ -70,10 +82,6 @@ export class Access {
     const code = outcome.kind === "aborted" ? "ABORTED" : "CHECKOUT_TRANSIENT";
     throw new HawserError(code, `The token's command ${describeOutcome(outcome)}.`);
   }
-}
-
-function isTelling(secret: string): boolean {
-  return secret.length >= MIN_TELLING_LENGTH;
 }
 
 function originOf(url: string): string | undefined {

@@ -2,7 +2,7 @@
 
 import { hostname } from "node:os";
 import { traced } from "../core/diagnostics.js";
-import { HawserError, messageOf } from "../core/errors.js";
+import { plainError } from "../core/plain-error.js";
 import { pin } from "../git/fetch.js";
 import { redactText } from "../output/redact.js";
 import { Access } from "./access.js";
@@ -38,6 +38,8 @@ export function newAttempt(number: number, worker = workerName()): StepAttempt {
 export class Executor implements AsyncDisposable {
   readonly #home: string;
   readonly #workspaces = new Workspaces();
+  /** A step in a workspace that is reused fetches no token, and must still be kept from the earlier ones. */
+  readonly #secrets = new Set<string>();
 
   constructor(home: string) {
     this.#home = home;
@@ -68,21 +70,14 @@ export class Executor implements AsyncDisposable {
     const log: Log = await Log.open(this.#home, source.runKey, name, attempt.number, warn);
     const ticker = setInterval(() => onProgress(record(), false), PROGRESS_MS);
     const outcome: Outcome = {};
-    let secrets = (): string[] => [];
     let error: Failure | null = null;
     try {
-      const access = new Access(source, signal);
-      secrets = () => access.secrets;
+      const access = new Access(source, signal, this.#secrets);
       const env = { HAWSER_RUN: runIdOf(source.runKey), HAWSER_STEP: name, HAWSER_ATTEMPT: `${attempt.number}` };
       const snapshots = new Snapshots(this.#home, source.runKey, access);
-      await this.#perform(
-        task,
-        { source, access, snapshots, log, signal, env, update, warn },
-        outcome,
-        earlier.length === 0,
-      );
+      await this.#perform(task, { source, access, snapshots, log, signal, env, update, warn }, outcome, earlier);
     } catch (reason) {
-      error = failureOf(reason, secrets());
+      error = failureOf(reason, [...this.#secrets]);
       log.say(`${error.code}: ${error.message}`);
     }
     clearInterval(ticker);
@@ -102,8 +97,8 @@ export class Executor implements AsyncDisposable {
     return this.#workspaces[Symbol.asyncDispose]();
   }
 
-  async #perform({ job }: Task, context: Context, outcome: Outcome, first: boolean): Promise<void> {
-    if (job.kind === "step") await this.#workspaces.step(context, job, outcome, first);
+  async #perform({ job }: Task, context: Context, outcome: Outcome, earlier: readonly StepAttempt[]): Promise<void> {
+    if (job.kind === "step") await this.#workspaces.step(context, job, outcome, earlier);
     else if (job.kind === "prepare") outcome.state = await this.#workspaces.prepare(context, job.commit);
     else if (job.kind === "merge") outcome.state = await merge(context, job);
     else {
@@ -119,7 +114,6 @@ export class Executor implements AsyncDisposable {
 }
 
 function failureOf(reason: unknown, secrets: string[]): Failure {
-  const [first] = reason instanceof AggregateError ? (reason.errors as unknown[]) : [reason];
-  const code = first instanceof HawserError ? first.code : "INTERNAL";
-  return code === "ABORTED" ? CANCELLED : { code, message: redactText(messageOf(first), secrets) };
+  const { code, message } = plainError(reason);
+  return code === "ABORTED" ? CANCELLED : { code, message: redactText(message, secrets) };
 }

@@ -63,15 +63,19 @@ export interface TreeState {
   snapshot: string | null;
   /** Git trees cannot hold them. */
   emptyFolders: string[];
-  /** Some of the ignored files that steps made and that no `outputs` names. */
+  /** Some of the ignored files that steps made, changed or removed, and that no `outputs` names. */
   unsaved: string[];
+  /** Those of them that went with a lost workspace. */
+  lacking?: string[] | undefined;
+  /** For a merge: the outputs as a step of a group found them, which the install made. The snapshot has this tree too. */
+  found?: string | undefined;
 }
 
 export type Job =
   | { kind: "pin" }
   | { kind: "prepare"; commit: string }
-  /** `own`: in a workspace of its own. */
-  | { kind: "step"; step: PlannedStep; from: TreeState; own: boolean }
+  /** `own`: in a workspace of its own. `new`: in the shared one, which is made anew because a group changed the tree. */
+  | { kind: "step"; step: PlannedStep; from: TreeState; workspace: "shared" | "new" | "own" }
   | { kind: "merge"; from: TreeState; branches: { name: string; state: TreeState }[] };
 
 /** The unit that is retried, and that is never repeated once it has finished. */

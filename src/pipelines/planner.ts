@@ -13,11 +13,11 @@ export type Perform = (task: Task) => Promise<TaskRecord>;
 /** Resolves when no task is running and none is to follow. */
 export async function drive(plan: RunPlan, perform: Perform): Promise<void> {
   const task = (name: string, job: Job, retry = plan.retry) => perform({ name, job, retry, source: plan.source });
-  const step = (planned: PlannedStep, from: TreeState, own: boolean) =>
-    task(planned.name, { kind: "step", step: planned, from, own }, planned.retry);
+  const step = (planned: PlannedStep, from: TreeState, workspace: "shared" | "new" | "own") =>
+    task(planned.name, { kind: "step", step: planned, from, workspace }, planned.retry);
 
   async function group(stage: PlannedGroup, from: TreeState): Promise<TreeState | undefined> {
-    const records = await inLanes(stage.steps, stage.concurrency, (planned) => step(planned, from, true));
+    const records = await inLanes(stage.steps, stage.concurrency, (planned) => step(planned, from, "own"));
     if (records.some(({ error }) => error)) return undefined;
     const branches = records.flatMap(({ name, state }) => (state ? [{ name, state }] : []));
     const differs = ({ state }: (typeof branches)[number]) => JSON.stringify(state) !== JSON.stringify(from);
@@ -28,9 +28,13 @@ export async function drive(plan: RunPlan, perform: Perform): Promise<void> {
 
   const { commit } = await task(PIN, { kind: "pin" });
   let state = commit ? passedOn(await task(PREPARE, { kind: "prepare", commit })) : undefined;
+  let workspace: "shared" | "new" = "shared";
   for (const stage of plan.stages) {
     if (!state) return;
-    state = "steps" in stage ? await group(stage, state) : passedOn(await step(stage, state, false));
+    const { snapshot } = state;
+    state = "steps" in stage ? await group(stage, state) : passedOn(await step(stage, state, workspace));
+    if (!("steps" in stage)) workspace = "shared";
+    else if (state?.snapshot !== snapshot) workspace = "new";
   }
 }
 

@@ -7,6 +7,7 @@ import { checkNames, period } from "../core/validate.js";
 import { namesIn } from "../process/survey/entries.js";
 import { Access } from "./access.js";
 import { FoundRun } from "./found.js";
+import { mayBeHeld } from "./holder.js";
 import { RUNS_FOLDER, runFolder, runIdOf } from "./log.js";
 import { PIN } from "./planner.js";
 import { cancelRun } from "./run.js";
@@ -58,7 +59,11 @@ export async function pruneRuns(options: PruneOptions = {}): Promise<Pruned[]> {
   for (const runKey of folders) {
     const [id, folder] = [runIdOf(runKey), runFolder(home, runKey)];
     if (recorded.has(id) || (await fs.lstat(folder)).mtimeMs > before) continue;
-    await each(id, async () => void (dryRun || (await removeFolder(folder))));
+    await each(id, async () => {
+      if (await mayBeHeld(folder)) return "a worker has it";
+      if (!dryRun) await removeFolder(folder);
+      return undefined;
+    });
   }
   return done;
 }

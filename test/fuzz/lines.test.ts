@@ -2,10 +2,10 @@ import { PassThrough } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Lines } from "../../src/agents/lines.js";
 import { planAgent } from "../../src/agents/plan.js";
 import { Transcript } from "../../src/agents/transcript.js";
 import { readFrames } from "../../src/core/frames.js";
+import { Lines } from "../../src/core/lines.js";
 import { paramFromWire, paramToWire } from "../../src/sql/local/protocol.js";
 import { damaged, linesNear, pieceSizes, pieces, RUNS } from "./inputs.js";
 

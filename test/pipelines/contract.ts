@@ -168,6 +168,76 @@ export function contract(engine) {
     expect((await pipelines.runPatch(result.id)).toString()).toMatch(/^diff --git a\/x.bat.* a\n\+b\n$/s);
   });
 
+  test("a failure for want of what went with a lost workspace is no verdict, even in a later step", SLOW, async () => {
+    const install = "mkdir node_modules; touch node_modules/dep .env";
+    const after = (script, outputs = []) => {
+      const lose = { name: "lose", run: `${newTally().mark("s")}; ${LOSE_ONCE}` };
+      return run({ install, steps: [{ name: "build", run: script, outputs }, lose, { name: "test", run: "false" }] });
+    };
+    const [two, deep] = ["mkdir dist; touch dist/a dist/b", "mkdir -p p/x/dist; touch p/x/dist/a"];
+    const runs = [
+      after(two),
+      after(two, ["dist/a"]),
+      after("rm .env"),
+      after("echo x >.env"),
+      after(two, ["dist/"]),
+      after(deep, ["p/*/dist"]),
+    ];
+    const codes = (await Promise.all(runs)).map(({ error }) => error.code);
+    expect(codes).toEqual([...Array(4).fill("FILES_NOT_RESTORED"), "COMMAND_FAILED", "COMMAND_FAILED"]);
+  });
+
+  test("a step's own git works in a new workspace, even of a shallow clone, and cannot push to it", SLOW, async () => {
+    const [origin, folder] = [newRepository(), scratchFolder()];
+    git(origin, "commit", "--allow-empty", "-m", "second");
+    git(folder, "clone", "--depth=1", `file://${origin}`, "shallow");
+    const steps = [
+      {
+        name: "clean",
+        run: "git diff-index --quiet HEAD && git log && ! git push origin HEAD:refs/heads/x && touch added",
+      },
+      { parallel: [{ name: "tracked", run: "git ls-files | grep added" }] },
+    ];
+    expect((await run({ repo: `${folder}/shallow`, steps })).error).toBe(null);
+  });
+
+  test("what the install made in a group's outputs is nobody's change", SLOW, async () => {
+    const parallel = [
+      { name: "a", run: "echo new >dist/m; rm dist/old", outputs: ["dist"] },
+      { name: "b", run: "touch dist/b", outputs: ["dist"] },
+    ];
+    const check = { name: "check", run: "grep new dist/m && ls dist/b dist/same && ! ls dist/old" };
+    const install = "mkdir dist; echo $RANDOM | tee dist/m dist/old dist/same";
+    expect((await run({ install, steps: [{ parallel }, check] })).error).toBe(null);
+  });
+
+  test("a store that cannot be written to is found before any step", SLOW, async () => {
+    const [server, tally] = [await startGitServer(), newTally()];
+    server.spoil = ({ url }) => (url.includes("receive-pack") ? 403 : undefined);
+    const result = await run({ snapshots: server.serve("store.git"), steps: [{ name: "s", run: tally.mark("s") }] });
+    expect([result.error.code, tally.counts("s")]).toEqual(["CHECKOUT_PERMANENT", [0]]);
+  });
+
+  test("a token from a command is kept from the steps too", SLOW, async () => {
+    const [server, tally] = [await startGitServer(), newTally()];
+    put(tally.folder, { token: TOKEN });
+    const steps = [{ name: "s", run: `env | grep -c tok_5; cat ${tally.folder}/token` }];
+    const result = await run({
+      repo: server.serve("app.git", newRepository()),
+      token: { command: "printenv TEST_TOKEN" },
+      steps,
+    });
+    expect(result.steps[0].attempts[0].output).toBe("0\n[redacted]");
+  });
+
+  test("a run can be cancelled while it waits to retry", SLOW, async () => {
+    const [server, controller] = [await startGitServer(), new AbortController()];
+    server.spoil = () => 503;
+    const onEvent = ({ step }) => step?.attempts[0]?.error && controller.abort();
+    const definition = { repo: server.url("app.git"), backoff: "5m", steps: [{ name: "s", run: "true" }] };
+    expect((await run(definition, { onEvent, signal: controller.signal })).status).toBe("cancelled");
+  });
+
   test("a change inside a submodule is restored too", SLOW, async () => {
     const [repo, tally] = [newRepository(), newTally()];
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", newRepository(), "sub");
@@ -214,7 +284,10 @@ export function contract(engine) {
       snapshots: store,
       steps: [
         { name: "break", run: "echo broken >a.txt" },
-        { name: "test", run: `${tally.mark("test")}; rm -rf ${store}/refs/hawser; ${LOSE_ONCE}; grep one a.txt` },
+        {
+          name: "test",
+          run: `${tally.mark("test")}; git -C ${store} for-each-ref --format="delete %(refname)" | git -C ${store} update-ref --stdin; ${LOSE_ONCE}; grep one a.txt`,
+        },
       ],
     });
     expect([result.status, result.error.code, tally.counts("test")]).toEqual(["error", "WORKSPACE_LOST", [1]]);

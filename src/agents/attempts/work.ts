@@ -1,5 +1,6 @@
 import { traced } from "../../core/diagnostics.js";
-import { HawserError, messageOf } from "../../core/errors.js";
+import { HawserError } from "../../core/errors.js";
+import { causesOf, plainError } from "../../core/plain-error.js";
 import { oneOf, systemText, timeout } from "../../core/validate.js";
 import type { Raw } from "../../git/git.js";
 import { notify } from "../../output/notify.js";
@@ -55,7 +56,7 @@ export class Work {
 
     const attempt = publicPart(entry.record);
     if (this.#failure || !result) {
-      const [first] = causes(this.#failure?.reason);
+      const [first] = causesOf(this.#failure?.reason);
       if (first instanceof HawserError) first.attempt = attempt;
       throw this.#failure?.reason;
     }
@@ -140,13 +141,9 @@ export class Work {
   }
 }
 
-function causes(reason: unknown): unknown[] {
-  return reason instanceof AggregateError ? reason.errors : [reason];
-}
-
 function summary(reason: unknown): { code: string; message: string } {
-  const [first] = causes(reason);
-  return { code: first instanceof HawserError ? first.code : "INTERNAL", message: messageOf(first) };
+  const { code, message } = plainError(reason);
+  return { code, message };
 }
 
 async function countCommits({ worktree, record }: Entry): Promise<number | null> {

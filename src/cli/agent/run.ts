@@ -2,11 +2,12 @@ import { resumeAttempt, runAttempt } from "../../agents/attempts/attempt.js";
 import type { AttemptResult, ResumeOptions } from "../../agents/attempts/types.js";
 import { ADAPTERS, AGENT_NAMES } from "../../agents/plan.js";
 import { HawserError } from "../../core/errors.js";
+import { plainError } from "../../core/plain-error.js";
 import { clean } from "../../output/clean.js";
 import { harmless } from "../../output/harmless.js";
 import { choice, type Parsed, parseFlags, positive, usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
-import { EXIT_TIMED_OUT, errorFields, exitCodeOf } from "../main.js";
+import { EXIT_TIMED_OUT, exitCodeOf } from "../main.js";
 import { awaitReader, printJson, say, write } from "../terminal.js";
 import { type NEW_FLAGS, optionsOf, RESUME_FLAGS } from "./flags.js";
 import { describeEnd } from "./text.js";
@@ -66,7 +67,7 @@ async function toEnd(
     if (!(error instanceof HawserError) || !error.attempt) throw error;
     const { agent, attempt } = error;
     if (values.json)
-      await awaitReader(printJson({ ok: false, ...attempt, error: { ...errorFields(error), ...agent } }), interrupts);
+      await awaitReader(printJson({ ok: false, ...attempt, error: { ...plainError(error), ...agent } }), interrupts);
     else for (const line of [clean(error.message), ...describeEnd(attempt, agent).map(harmless)]) say(line);
     if (agent?.cause === "timeout" || agent?.cause === "idle") return EXIT_TIMED_OUT;
     return error.code === "AGENT_FAILED" || error.code === "SETUP_FAILED" ? EXIT_FAILED : exitCodeOf(error);

@@ -36,7 +36,7 @@ export function stepRow({ name, status, attempts, changed }: StepResult): string
 
 export function describeRun(run: Run, columns: number): string {
   const { id, status, error, commit, costUsd, changed, warnings, engine } = run;
-  const all = [...run.setup.filter(isWorthShowing), ...run.steps];
+  const all = [...run.setup.slice(0, 2), ...run.steps, ...run.setup.slice(2)].filter(isWorthShowing);
   const earlier = all.flatMap(({ name, attempts }) =>
     attempts
       .slice(0, -1)

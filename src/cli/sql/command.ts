@@ -1,12 +1,13 @@
 import { unlessAborted } from "../../core/abort.js";
 import { TIMED_OUT, within } from "../../core/deadline.js";
 import { HawserError, messageOf } from "../../core/errors.js";
+import { plainError } from "../../core/plain-error.js";
 import { openTarget } from "../../sql/open.js";
 import type { Database } from "../../sql/types.js";
 import { findDatabase } from "../find-database.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, say, WriteFailed, write } from "../terminal.js";
-import { exitCodeOf, type Failure, failureOf } from "./failure.js";
+import { exitCodeOf, type Failure } from "./failure.js";
 import { asksForJson, formatOf, HELP, parseSqlFlags, requestOf, type SqlRequest } from "./flags.js";
 import { Printer } from "./printer.js";
 import { readSql } from "./source.js";
@@ -29,7 +30,7 @@ export async function runSql(args: string[], interrupts: Interrupts): Promise<nu
     return await finish(printer, failure, interrupts);
   } catch (error) {
     if (error instanceof WriteFailed) throw error;
-    return await finish(printer, failureOf(error), interrupts);
+    return await finish(printer, plainError(error), interrupts);
   } finally {
     printer.abandon();
     if (opened.database) await close(opened.database, interrupts).catch((error: unknown) => say(messageOf(error)));
@@ -68,7 +69,7 @@ async function untilInterrupted(
   const abort = new AbortController();
   const work = perform(request, printer, opened, abort.signal).catch((error: unknown) => {
     if (error instanceof WriteFailed && !abort.signal.aborted) throw error;
-    return failureOf(error);
+    return plainError(error);
   });
   await Promise.race([work, interrupts.first]);
   if (!interrupts.signal) return work;

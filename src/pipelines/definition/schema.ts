@@ -20,12 +20,14 @@ const DURATION = /^\d*\.?\d+ *[a-zA-Z]+$/;
 export const millisecondsOf = (duration: string): number => ms(duration as ms.StringValue);
 
 const text = z.string().regex(/^[^\0]*$/, "cannot hold a NUL character");
-const filled = text.regex(/\S/, "is empty");
+const filled = text.regex(/\S/, { error: "is empty", abort: true });
+/** For editors, which read `1.10` and `true` as YAML's core schema does. */
+const ANY_SCALAR = { type: ["string", "number", "boolean"] };
 const word = filled.regex(/^[^-]/, "cannot begin with a dash");
 const count = (least: number, most: number) => z.number().int().min(least).max(most);
 const duration = z
   .string()
-  .regex(DURATION, { error: "needs a unit, as in 500ms, 30s or 10m", abort: true })
+  .regex(DURATION, { error: "needs a unit after one number, as in 500ms, 30s or 90m", abort: true })
   .refine(
     (value) => millisecondsOf(value) > 0 && millisecondsOf(value) <= millisecondsOf(MAX_DURATION),
     `must be a duration above 0 and at most ${MAX_DURATION}, such as 30s or 10m`,
@@ -37,15 +39,17 @@ const name = text
   .regex(/^[^(\s\p{Cc}]([^\p{Cc}]*[^\s\p{Cc}])?$/u, "must be one line that does not begin with a bracket or a space")
   .max(100);
 const variable = z.string().regex(/^[^=\0]+$/, "is not the name of a variable");
-const env = z.record(variable, text.meta({ type: ["string", "number", "boolean"] })).optional();
+const env = z.record(variable, text.meta(ANY_SCALAR)).optional();
 const output = filled.refine(
   (path) => !/^[/:]|(^|\/)(\.\.|\.git)(\/|$)/.test(path),
   "must be a path inside the workspace, from its top",
 );
-const address = word.refine(
-  (url) => !/^https?:\/\/[^/]*@|^\w+:\/\/[^/]*:[^/]*@/i.test(url),
-  "cannot hold credentials, which would be stored. Use token: { env: NAME }",
-);
+const address = word
+  .refine(
+    (url) => !/^https?:\/\/[^/]*@|^\w+:\/\/[^/]*:[^/]*@/i.test(url),
+    "cannot hold credentials, which would be stored. Use token: { env: NAME }",
+  )
+  .refine((url) => !/^file:\/\/(?!(localhost)?\/)/.test(url), "must be written file:///PATH, or as a path");
 const token = z
   .strictObject({
     env: variable.optional().describe("The variable that holds the token, where the step runs."),
@@ -76,8 +80,8 @@ const agent = z.strictObject({
 });
 
 const stepFields = {
-  name: name.optional(),
-  run: filled.optional().describe("A bash script."),
+  name: name.meta(ANY_SCALAR).optional(),
+  run: filled.meta(ANY_SCALAR).optional().describe("A bash script."),
   agent: agent.optional().describe("A coding agent, which works in the workspace."),
   outputs: z.array(output).optional().describe("Ignored files and folders that later steps need."),
   timeout: duration.optional(),
@@ -103,10 +107,13 @@ export const PIPELINE = z
   .strictObject({
     $schema: z.string().optional(),
     repo: address.describe("A path, relative to this file, or a git URL."),
-    ref: word.optional().meta({ description: "Pinned to a commit when the run starts.", default: DEFAULTS.ref }),
+    ref: word
+      .meta(ANY_SCALAR)
+      .optional()
+      .meta({ description: "Pinned to a commit when the run starts.", default: DEFAULTS.ref }),
     depth: count(1, 1_000_000).optional().describe("How many commits of history to fetch. Default: all."),
     token,
-    install: filled.optional().describe("A bash script that runs in each new workspace."),
+    install: filled.meta(ANY_SCALAR).optional().describe("A bash script that runs in each new workspace."),
     env,
     snapshots: address.optional().describe("A git repository for snapshots. Default: one in the state folder."),
     snapshotsToken: token,

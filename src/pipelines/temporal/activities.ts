@@ -1,5 +1,6 @@
 import { ApplicationFailure, CancelledFailure, Context } from "@temporalio/activity";
 import { Executor, newAttempt } from "../executor.js";
+import { markHeld, markReleased } from "../holder.js";
 import { logPath, readLogPart } from "../log.js";
 import type { Task, TaskRecord } from "../model.js";
 import { newRecord, withLostAttempts } from "../planner.js";
@@ -76,6 +77,7 @@ export class Runs implements AsyncDisposable {
     clearTimeout(held.expiry);
     held.running++;
     try {
+      await markHeld(this.#home, runKey);
       return await work(held.executor);
     } finally {
       if (--held.running === 0) held.expiry = setTimeout(() => void this.#release(runKey), IDLE_WORKSPACE_MS).unref();
@@ -86,6 +88,7 @@ export class Runs implements AsyncDisposable {
     const held = this.#held.get(runKey);
     clearTimeout(held?.expiry);
     if (!held?.running) this.#held.delete(runKey);
+    if (!held?.running) await markReleased(this.#home, runKey);
     await held?.executor[Symbol.asyncDispose]();
   }
 }

@@ -13,7 +13,7 @@ const CANCEL_WAIT_MS = 60_000;
 /** For a server that is restarting. */
 const OUTAGE_MS = 120_000;
 const MAX_STEPS = 1000;
-const MAX_PLAN_CHARACTERS = 1_000_000;
+const MAX_PLAN_BYTES = 1_000_000;
 
 export class Follower {
   readonly #server: Server;
@@ -89,7 +89,7 @@ export class Follower {
 
 /** Refuses what could only wait for ever, or fail at its end. */
 export async function checkBeforeStart(server: Server, plan: RunPlan, signal: AbortSignal): Promise<void> {
-  if (stepsOf(plan).length > MAX_STEPS || JSON.stringify(plan).length > MAX_PLAN_CHARACTERS) {
+  if (stepsOf(plan).length > MAX_STEPS || Buffer.byteLength(JSON.stringify(plan)) > MAX_PLAN_BYTES) {
     throw new HawserError("TOO_LARGE", `On Temporal, a pipeline can have at most ${MAX_STEPS} steps and 1 MB.`);
   }
   for await (const _ of turns(WORKER_WAIT_MS, LOOK_PAUSE_MS)) {

@@ -10,6 +10,8 @@ const CALL_MS = 10_000;
 /** A query needs a worker, and there may be none. */
 const QUERY_MS = 4000;
 const MAX_LISTED = 1000;
+/** A worker polls anew every minute, and the server lists it for five after its last. */
+const POLLER_LIFE_MS = 120_000;
 const WORKFLOW_QUEUE = 1;
 
 export interface Look {
@@ -46,7 +48,8 @@ export class Server implements AsyncDisposable {
     const { namespace, taskQueue } = this.place;
     return this.#call("", async () => {
       const request = { namespace, taskQueue: { name: taskQueue }, taskQueueType: WORKFLOW_QUEUE };
-      return (await this.#client.workflowService.describeTaskQueue(request)).pollers.length > 0;
+      const { pollers } = await this.#client.workflowService.describeTaskQueue(request);
+      return pollers.some(({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLLER_LIFE_MS);
     });
   }
 

@@ -8,7 +8,8 @@ import type { StepAttempt } from "../types.js";
 import { type Activities, type LogRequest, ownQueue, QUEUE_TIMEOUT_MS, RECORDS_QUERY } from "./protocol.js";
 
 /** Temporal refuses a payload of 2 MiB. */
-const MAX_RESULT_CHARACTERS = 1_500_000;
+const MAX_RESULT_BYTES = 1_500_000;
+const LOST_WORKER_TIMEOUTS = ["TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose"];
 const CHORE_TIMEOUT_MS = 120_000;
 const LOG_WAIT_MS = 3000;
 
@@ -40,7 +41,7 @@ class Run {
 
   async perform(task: Task): Promise<TaskRecord> {
     const { job } = task;
-    const shared = job.kind === "prepare" || (job.kind === "step" && !job.own);
+    const shared = job.kind === "prepare" || (job.kind === "step" && job.workspace !== "own");
     const record = { ...(await this.#attempts(task, shared ? this.#holders.at(-1) : undefined)), ended: true };
     const worker = record.attempts.at(-1)?.worker;
     if (shared && worker && !record.error) this.#holders = [...this.#holders.filter((one) => one !== worker), worker];
@@ -87,7 +88,7 @@ class Run {
         maximumAttempts,
         initialInterval: backoffMs(retry, earlier.length + 1),
         maximumInterval: Math.max(MAX_BACKOFF_MS, retry.backoffMs),
-        nonRetryableErrorTypes: [...final, ...(final.includes("WORKER_LOST") ? ["TemporalTimeout:Heartbeat"] : [])],
+        nonRetryableErrorTypes: [...final, ...(final.includes("WORKER_LOST") ? LOST_WORKER_TIMEOUTS : [])],
       },
     });
     try {
@@ -100,7 +101,8 @@ class Run {
 
 function recordOf(error: unknown, before: TaskRecord): TaskRecord {
   const cause = error instanceof temporal.ActivityFailure ? error.cause : error;
-  const told = (details: unknown) => (details as TaskRecord | undefined) ?? before;
+  // The server puts details of its own into the cancel of an activity that was waiting.
+  const told = (details: unknown) => ((details as TaskRecord | undefined)?.attempts ? (details as TaskRecord) : before);
   if (cause instanceof temporal.CancelledFailure) return { ...told(cause.details[0]), error: CANCELLED };
   if (cause instanceof temporal.ApplicationFailure && cause.details?.[0]) return told(cause.details[0]);
   if (!(cause instanceof temporal.TimeoutFailure)) {
@@ -124,6 +126,6 @@ function onWorker(worker: string, waitMs: number) {
 
 /** The logs have what is left out. */
 function small(records: TaskRecord[]): TaskRecord[] {
-  if (JSON.stringify(records).length < MAX_RESULT_CHARACTERS) return records;
+  if (new TextEncoder().encode(JSON.stringify(records)).length < MAX_RESULT_BYTES) return records;
   return records.map((record) => ({ ...record, attempts: record.attempts.map((one) => ({ ...one, output: "" })) }));
 }

@@ -3,7 +3,7 @@ import { onAbort } from "../../core/abort.js";
 import { setDeadline } from "../../core/deadline.js";
 import { HawserError } from "../../core/errors.js";
 import { fetchCommit } from "../../git/fetch.js";
-import { type Git, textOf } from "../../git/git.js";
+import { type Git, type Raw, textOf } from "../../git/git.js";
 import { objectFormat } from "../../git/repository.js";
 import { redactText } from "../../output/redact.js";
 import type { Context } from "../context.js";
@@ -14,11 +14,24 @@ export async function fetchInto(git: Git, commit: string, context: Context): Pro
   await git.output("init", "--quiet", objectFormat(commit));
   await git.output("config", "remote.origin.url", access.repo.url);
   await git.output("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*");
+  if (access.repo.isLocal) await git.output("config", "remote.origin.pushurl", "/dev/null/no-push-to-your-checkout");
   await fetchCommit(git, access.repo, commit, source.depth);
   await refuseLeak(git, context);
   if (!(await git.commit(commit))) throw access.repo.permanent(`${commit} is not a commit.`);
   await git.output("update-ref", "--no-deref", "HEAD", commit);
   await git.output("read-tree", commit);
+}
+
+/** Lets a step's own git see the files as a checkout has them, with those that earlier steps added as ones to track. */
+export async function refreshIndex(git: Git, added: Raw[]): Promise<void> {
+  if (added.length > 0) {
+    const paths = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+    await git
+      .with({ env: { GIT_LITERAL_PATHSPECS: "1" } })
+      .fed(added)
+      .output("add", "--intent-to-add", "--force", ...paths);
+  }
+  await git.output("update-index", "-q", "--refresh");
 }
 
 /** Every step can read git's config, in which remote URLs are too. */

@@ -34,12 +34,18 @@ export async function merge({ access, snapshots }: Context, job: Merge): Promise
 
   await using scratch = await scratchRepository(access, from.commit);
   await snapshots.fetch(scratch.git, saved);
-  const merged = async (name: "files" | "outputs" | "work") =>
-    withChanges(scratch.git, from[name], await changesOfAll(scratch.git, job, name));
+  // What the install made below new output paths is no step's change.
+  const found = await Promise.all(
+    states.map((state) => changesBetween(scratch.git, from.outputs, state.found ?? from.outputs)),
+  );
+  const merged = async (name: "files" | "outputs" | "work") => {
+    const changes = [...(name === "outputs" ? found : []), await changesOfAll(scratch.git, job, name)];
+    return withChanges(scratch.git, from[name], new Map(changes.flatMap((some) => [...some])));
+  };
   const trees = { files: await merged("files"), outputs: await merged("outputs"), work: await merged("work") };
   return await snapshots.save(
     scratch.git,
-    { ...from, ...lists, ...trees, snapshot: saved[0] ?? null },
+    { ...from, ...lists, ...trees, found: undefined, snapshot: saved[0] ?? null },
     "After a group",
   );
 }
@@ -53,7 +59,11 @@ async function changesOfAll(git: Git, { from, branches }: Merge, tree: "files" |
       `Both ${authors.get(path)} and ${name} changed ${textOf(path)}, each in its own way.`,
     );
   for (const { name, state } of branches) {
-    for (const [path, entry] of await changesBetween(git, from[tree], state[tree])) {
+    for (const [path, entry] of await changesBetween(
+      git,
+      (tree === "outputs" && state.found) || from[tree],
+      state[tree],
+    )) {
       if ((all.get(path) ?? entry) !== entry) throw conflict(path, path, name);
       all.set(path, entry);
       authors.set(path, name);

@@ -5,14 +5,15 @@ import { join } from "node:path";
 import { type Git, pathIn, type Raw } from "../../git/git.js";
 import { isInRepository, takeBytesAsTheyAre } from "../../git/save.js";
 import { type Changes, isDeletion, isSubmodule, setEntries } from "../../git/trees.js";
-import { isUntouched, type Stamps, takeStamps } from "./stamps.js";
+import { isUntouched, type Stamps, statOf, takeStamps } from "./stamps.js";
 
 /** So that every worker sees the same files, whatever its user has set. */
-const SAME_EVERYWHERE = {
+export const SAME_EVERYWHERE = {
   GIT_CONFIG_GLOBAL: "/dev/null",
   GIT_CONFIG_NOSYSTEM: "1",
   GIT_ATTR_NOSYSTEM: "1",
   GIT_CONFIG_COUNT: undefined,
+  GIT_CONFIG_PARAMETERS: undefined,
   XDG_CONFIG_HOME: "/dev/null",
 };
 
@@ -21,6 +22,8 @@ export interface Scan {
   outputs: string;
   /** The topmost of the ignored files and folders, and of the empty folders. A folder ends in a slash. */
   others: Raw[];
+  /** The ctimes of those that are files. */
+  otherTimes: Map<Raw, number | undefined>;
   /** The files in `outputs`. */
   outputFiles: Raw[];
 }
@@ -81,14 +84,21 @@ export class Scanner {
       last && isUntouched(last.stamps),
     ]);
     const isAdded = new Set(added);
-    const below = outputPaths.length > 0 ? await this.#untracked("--", ...outputPaths) : [];
+    const below = outputPaths.length > 0 ? await this.#untracked("--", ...pathspecs(outputPaths)) : [];
     const outputFiles = below.filter((path) => !isAdded.has(path));
     const files = untouched && added.length === 0 && this.#last ? this.#last.tree : await this.#scanFiles(added);
     const [others, outputs] = await Promise.all([
       this.#files.fields("ls-files", "-z", "--others", "--directory"),
       this.#scanOutputs(outputFiles),
     ]);
-    return { files, outputs, others, outputFiles };
+    const loose = others.filter((path) => !path.endsWith("/"));
+    const otherTimes = new Map(loose.map((path) => [path, statOf(pathIn(this.#files.cwd, path))?.ctimeMs]));
+    return { files, outputs, others, otherTimes, outputFiles };
+  }
+
+  /** The files that these paths or globs name, ignored or not. */
+  filesAt(paths: readonly string[]): Promise<Raw[]> {
+    return this.#files.fields("ls-files", "-z", "--cached", "--others", "--", ...pathspecs(paths));
   }
 
   /** Resolves to a scan of the result. */
@@ -144,10 +154,17 @@ export class Scanner {
   }
 }
 
+/** As in a shell, `*` stops at a slash. A folder that matches counts with all in it. */
+function pathspecs(paths: readonly string[]): string[] {
+  return paths.map((path) => path.replace(/\/+$/, "")).flatMap((path) => [`:(glob)${path}`, `:(glob)${path}/**`]);
+}
+
 /** The innermost folders below `folder`, which ends in a slash. Nothing, if there is a file anywhere in it. */
 export async function emptyFoldersIn(root: string, folder: Raw): Promise<Raw[] | undefined> {
-  const entries = await fs.readdir(pathIn(root, folder), { withFileTypes: true, encoding: "latin1" });
-  if (entries.some((entry) => !entry.isDirectory())) return undefined;
+  const entries = await fs
+    .readdir(pathIn(root, folder), { withFileTypes: true, encoding: "latin1" })
+    .catch(() => undefined);
+  if (!entries || entries.some((entry) => !entry.isDirectory())) return undefined;
   const found: Raw[] = entries.length === 0 ? [folder] : [];
   for (const { name } of entries) {
     const inner = await emptyFoldersIn(root, `${folder}${name}/`);

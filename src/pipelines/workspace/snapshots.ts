@@ -1,4 +1,4 @@
-// A snapshot is a commit with four trees in it: base, files, outputs and work. It has no part of the repository's
+// A snapshot is a commit with the trees of a `TreeState` in it. It has no part of the repository's
 // history, so any repository can be its store.
 
 import { promises as fs } from "node:fs";
@@ -17,7 +17,8 @@ import type { Access } from "../access.js";
 import { RUNS_FOLDER, runFolder } from "../log.js";
 import type { TreeState } from "../model.js";
 
-const TREES = ["base", "files", "outputs", "work"] as const;
+const PUSH_FLAGS = ["--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
+const TREES = ["base", "files", "outputs", "work", "found"] as const;
 /** A step that has done its work is not run again for a store that was away for a moment. */
 const PUSH_TRIES = 4;
 const FIRST_PAUSE_MS = 1000;
@@ -41,7 +42,8 @@ export class Snapshots {
   /** Resolves to the state with its snapshot, once the store has that. `git` is in a git folder with the trees. */
   async save(git: Git, state: TreeState, note: string): Promise<TreeState> {
     try {
-      const tree = await git.fed(TREES.map((name) => `040000 tree ${state[name]}\t${name}`)).line("mktree", "-z");
+      const entries = TREES.flatMap((name) => (state[name] ? [`040000 tree ${state[name]}\t${name}`] : []));
+      const tree = await git.fed(entries).line("mktree", "-z");
       // With the one before as its parent, only the difference is sent.
       const snapshot = await commitTree(git, tree, state.snapshot ? [state.snapshot] : [], note);
       if (!this.#access.store) await this.#makeLocalStore(git, snapshot);
@@ -57,6 +59,7 @@ export class Snapshots {
     await this.#remote
       .output(git, ...FETCH, "--no-tags", this.#remote.url, ...new Set(refs))
       .catch((cause: unknown) => {
+        if (cause instanceof HawserError && cause.code === "CHECKOUT_TRANSIENT" && !this.#remote.isLocal) throw cause;
         const hint = this.#access.store ? "" : ", which only the machine that made it has,";
         throw unlessAborted(cause, "WORKSPACE_LOST", `The snapshot of the earlier steps' work${hint} cannot be had`);
       });
@@ -67,6 +70,18 @@ export class Snapshots {
     await this.#access.store?.output(git, "ls-remote", this.#remote.url, "HEAD");
   }
 
+  /** The same, for the right to write there. `git` has the commit. */
+  async probeWriting(git: Git, commit: string): Promise<void> {
+    await this.#access.store?.output(
+      git,
+      "push",
+      "--dry-run",
+      ...PUSH_FLAGS,
+      this.#remote.url,
+      `${commit}:${this.#refs}/probe`,
+    );
+  }
+
   /** The local store goes with the run's folder. */
   async remove(git: Git): Promise<void> {
     const listed = await this.#access.store?.output(git, "ls-remote", this.#remote.url, `${this.#refs}/*`);
@@ -75,9 +90,8 @@ export class Snapshots {
   }
 
   async #push(git: Git, ...refs: string[]): Promise<void> {
-    const flags = ["--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
     for (let tries = 1; ; tries++) {
-      const end = await this.#remote.try(git, "push", ...flags, this.#remote.url, ...refs);
+      const end = await this.#remote.try(git, "push", ...PUSH_FLAGS, this.#remote.url, ...refs);
       if (end.code === 0) return;
       const failure = await this.#remote.failure(git, end);
       if (failure.code === "CHECKOUT_PERMANENT" || tries === PUSH_TRIES) throw failure;

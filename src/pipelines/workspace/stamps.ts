@@ -1,7 +1,9 @@
 // Git compares times in whole seconds, and so reads every file that is younger than that, at every look. This is the
 // same check by the file system's own clock.
+
 import { promises as fs, lstatSync, type Stats } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { errnoOf } from "../../core/errors.js";
 
 /** Each takes a few microseconds, where the thread pool would take ten times as long. */
 const FILES_A_TURN = 1000;
@@ -38,10 +40,12 @@ async function everyFile(paths: Buffer[], test: (path: Buffer, stat: Stats | und
   return true;
 }
 
-function statOf(path: Buffer): Stats | undefined {
+/** Git would take a file that it may not look at for unchanged. */
+export function statOf(path: Buffer): Stats | undefined {
   try {
     return lstatSync(path);
-  } catch {
+  } catch (error) {
+    if (errnoOf(error) === "EACCES") throw error;
     return undefined;
   }
 }

@@ -1,13 +1,13 @@
 // From what is in a workspace after a step to the state that the next one starts from.
-import { promises as fs } from "node:fs";
-import { join } from "node:path";
+
 import { sleep } from "../../core/deadline.js";
 import { HawserError } from "../../core/errors.js";
-import { type Raw, textOf } from "../../git/git.js";
+import { pathIn, type Raw, textOf } from "../../git/git.js";
 import { changesBetween, foldersOf, isDeletion, isSubmodule } from "../../git/trees.js";
 import type { Context } from "../context.js";
 import type { PlannedStep, TreeState } from "../model.js";
 import { emptyFoldersIn, type Scan } from "./scanner.js";
+import { statOf } from "./stamps.js";
 import type { Workspace } from "./workspace.js";
 
 const MAX_EMPTY_FOLDERS = 100;
@@ -31,10 +31,14 @@ export async function firstState(context: Context, workspace: Workspace, commit:
   return files === base ? state : save(context, workspace, state, "After the install");
 }
 
+export function outputPathsOf(step: PlannedStep, from: TreeState): string[] {
+  return [...new Set([...from.outputPaths, ...step.outputs])];
+}
+
 /** What a step changed is found out, and is in the store before this resolves. */
 export async function stateAfter(context: Context, workspace: Workspace, step: PlannedStep, from: TreeState) {
   const before = workspace.last;
-  const outputPaths = [...new Set([...from.outputPaths, ...step.outputs])];
+  const outputPaths = outputPathsOf(step, from);
   const scan = await workspace.scan(outputPaths);
   const changes = await changesBetween(workspace.objects, from.files, scan.files);
   const others = new Set(scan.others);
@@ -43,8 +47,10 @@ export async function stateAfter(context: Context, workspace: Workspace, step: P
   if (!(await workspace.exists())) throw vanished(workspace);
 
   const { files, outputs } = scan;
-  const state = { ...from, files, outputs, outputPaths, ...(await beyondGit(workspace, from, before, scan)) };
-  if (files === from.files && outputs === from.outputs) return state;
+  const found = before?.outputs === from.outputs ? undefined : before?.outputs;
+  const beyond = await beyondGit(workspace, { ...from, outputPaths }, before, scan);
+  const state = { ...from, files, outputs, outputPaths, found, ...beyond };
+  if (files === from.files && outputs === from.outputs && !found) return state;
   // A patch cannot change what is inside a submodule.
   const entries = changes.size > 0 ? await workspace.objects.fields("ls-tree", "-r", "-d", "-z", from.work) : [];
   const submodules = new Set(entries.filter(isSubmodule).map((entry) => entry.slice(entry.indexOf("\t") + 1)));
@@ -54,10 +60,9 @@ export async function stateAfter(context: Context, workspace: Workspace, step: P
 }
 
 /** A name in `outputs` that matches nothing is more often a slip than not. */
-export async function missingOutputs({ path }: Workspace, { outputs }: PlannedStep): Promise<string[]> {
-  const plain = outputs.filter((output) => !/[*?[]/.test(output));
-  const found = await Promise.allSettled(plain.map((output) => fs.lstat(join(path, output))));
-  return plain.filter((_, at) => found[at]?.status === "rejected");
+export async function missingOutputs({ scanner }: Workspace, { outputs }: PlannedStep): Promise<string[]> {
+  const found = await Promise.all(outputs.map((output) => scanner.filesAt([output])));
+  return outputs.filter((_, at) => found[at]?.length === 0);
 }
 
 function save(context: Context, workspace: Workspace, state: TreeState, note: string): Promise<TreeState> {
@@ -65,15 +70,31 @@ function save(context: Context, workspace: Workspace, state: TreeState, note: st
   return context.snapshots.save(workspace.objects.with({ signal: context.signal }), state, note);
 }
 
+/** What a snapshot's trees do not hold. Of what was there before the step, only the top is looked at. */
 async function beyondGit(workspace: Workspace, from: TreeState, before: Scan | undefined, scan: Scan) {
-  const [known, emptyFolders, unsaved] = [new Set(before?.others), [] as Raw[], new Set(from.unsaved)];
-  const saved = new Set(scan.outputFiles.flatMap((path) => [path, ...foldersOf(path).map((folder) => `${folder}/`)]));
+  const [known, now] = [new Set(before?.others), new Set(scan.others)];
+  const [emptyFolders, unsaved] = [[] as Raw[], new Set(from.unsaved)];
+  const wasEmpty = (path: Raw) => from.emptyFolders.some((folder) => folder.startsWith(path));
   for (const path of scan.others) {
-    if (known.has(path) && !from.emptyFolders.some((folder) => folder.startsWith(path))) continue;
+    if (known.has(path) && !wasEmpty(path) && scan.otherTimes.get(path) === before?.otherTimes.get(path)) continue;
     const empty = path.endsWith("/") ? await emptyFoldersIn(workspace.path, path) : undefined;
     if (empty && emptyFolders.length + empty.length <= MAX_EMPTY_FOLDERS) emptyFolders.push(...empty);
-    else if (!saved.has(path) && unsaved.size < MAX_UNSAVED_NAMED) unsaved.add(textOf(path));
+    else unsaved.add(textOf(path));
   }
-  const isSaved = (path: string) => saved.has(Buffer.from(path).toString("latin1"));
-  return { emptyFolders, unsaved: [...unsaved].filter((path) => !isSaved(path)) };
+  // A rebuild would bring back what the install made and a step removed.
+  for (const path of known) {
+    if (now.has(path) || wasEmpty(path) || statOf(pathIn(workspace.path, path))) continue;
+    if (!unsaved.delete(textOf(path)) && !isNamed(textOf(path), from.outputPaths)) unsaved.add(textOf(path));
+  }
+  const saved = new Set(scan.outputFiles.map(textOf));
+  const holding = new Set([...saved].flatMap((path) => foldersOf(path).map((folder) => `${folder}/`)));
+  for (const path of unsaved) {
+    const files = holding.has(path) ? (await workspace.scanner.filesAt([path])).map(textOf) : [path];
+    if (files.every((file) => saved.has(file))) unsaved.delete(path);
+  }
+  return { emptyFolders, unsaved: [...unsaved].slice(0, MAX_UNSAVED_NAMED) };
+}
+
+function isNamed(path: string, outputPaths: readonly string[]): boolean {
+  return outputPaths.some((output) => `${path}/`.startsWith(`${output.replace(/\/+$/, "")}/`));
 }

@@ -7,8 +7,8 @@ import { type TempFolder, tempFolder } from "../../process/temp-folder.js";
 import { runScript } from "../command.js";
 import type { Context } from "../context.js";
 import type { TreeState } from "../model.js";
-import { fetchInto, withinBudget } from "./checkout.js";
-import { type Scan, Scanner } from "./scanner.js";
+import { fetchInto, refreshIndex, withinBudget } from "./checkout.js";
+import { SAME_EVERYWHERE, type Scan, Scanner } from "./scanner.js";
 
 const WITNESS = ".git/hawser-workspace";
 
@@ -56,6 +56,8 @@ export class Workspace implements AsyncDisposable {
       const tree = await this.#git.line("rev-parse", `${commit}^{tree}`);
       if (state?.snapshot) await context.snapshots.fetch(this.objects.with({ signal }), [state.snapshot]);
       await this.scanner.checkOut(state?.work ?? tree);
+      const added = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, state?.work ?? tree];
+      await refreshIndex(this.#git.with({ env: SAME_EVERYWHERE }), state ? await this.objects.fields(...added) : []);
       return tree;
     });
     const { install, installTimeoutMs } = context.source;
@@ -73,6 +75,7 @@ export class Workspace implements AsyncDisposable {
     }
     for (const folder of state.emptyFolders) await fs.mkdir(pathIn(this.path, folder), { recursive: true });
     await this.scan(state.outputPaths);
+    if (state.files !== state.work) await refreshIndex(this.#git, []);
   }
 
   async scan(outputPaths: readonly string[]): Promise<Scan> {

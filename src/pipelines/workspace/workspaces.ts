@@ -1,11 +1,12 @@
 import { HawserError, messageOf } from "../../core/errors.js";
 import { warn } from "../../core/settings.js";
 import { statusOf } from "../codes.js";
-import { runAgentStep, runScript } from "../command.js";
 import type { Context } from "../context.js";
-import type { Job, Outcome, TreeState } from "../model.js";
+import type { Outcome, TreeState } from "../model.js";
+import type { StepAttempt } from "../types.js";
 import { unlessAborted } from "./snapshots.js";
-import { firstState, missingOutputs, stateAfter, vanished } from "./state.js";
+import { firstState } from "./state.js";
+import { runStep, type StepJob } from "./step.js";
 import { Workspace } from "./workspace.js";
 
 /** These are set where they arise. Anything else that goes wrong in a rebuild means that the workspace cannot be had. */
@@ -20,6 +21,7 @@ export class Workspaces implements AsyncDisposable {
     const workspace = await Workspace.make(context);
     try {
       const state = await firstState(context, workspace, commit, await workspace.build(context, commit));
+      await context.snapshots.probeWriting(workspace.objects.with({ signal: context.signal }), commit);
       this.#shared = workspace;
       return state;
     } catch (error) {
@@ -30,35 +32,16 @@ export class Workspaces implements AsyncDisposable {
   }
 
   /** `outcome` gets the state even of a step that fails, so that its work can be looked at. */
-  async step(context: Context, { step, from, own }: Extract<Job, { kind: "step" }>, outcome: Outcome, first: boolean) {
-    const workspace = (own ? undefined : await this.#reuse(from, first)) ?? (await rebuild(context, from));
+  async step(context: Context, job: StepJob, outcome: Outcome, earlier: readonly StepAttempt[]): Promise<void> {
+    const own = job.workspace === "own";
+    const reused = own ? undefined : await this.#reuse(job.from, earlier.length === 0);
+    const workspace = reused ?? (await rebuild(context, job.from));
     try {
-      context.update({ phase: "run" });
-      const place = { cwd: workspace.path, env: step.env, timeoutMs: step.timeoutMs };
-      const work =
-        "run" in step.work
-          ? runScript(context, "step", step.work.run, place)
-          : runAgentStep(context, step.work.agent, place);
-      const failure = await work.then(
-        () => undefined,
-        (error: unknown) => error as Error,
-      );
-      if (context.signal.aborted && failure) throw failure;
-      if (!(await workspace.exists())) throw vanished(workspace, failure);
-      if (failure && !isVerdict(failure)) throw failure;
-
-      outcome.state = await stateAfter(context, workspace, step, from).catch(async (error: unknown) => {
-        if (!(await workspace.exists())) throw vanished(workspace, error);
-        if (!failure)
-          throw isCode(error, "SNAPSHOT_FAILED")
-            ? error
-            : unlessAborted(error, "SNAPSHOT_FAILED", "The workspace cannot be read");
-        context.warn({ code: "SNAPSHOT_FAILED", message: messageOf(error) });
-        return undefined;
-      });
-      if (failure) throw failure;
-      const missing = await missingOutputs(workspace, step);
-      if (missing.length > 0) context.warn({ code: "OUTPUT_MISSING", message: `There is no ${missing.join(", ")}.` });
+      // A step that has failed with those files there owes its verdict to no loss.
+      const byLoss = job.workspace === "shared" && !earlier.some(({ error }) => statusOf(error?.code) === "failed");
+      const lacking = byLoss ? [...new Set([...(job.from.lacking ?? []), ...job.from.unsaved])] : undefined;
+      const from = reused || own ? job.from : { ...job.from, unsaved: [], lacking };
+      await runStep(context, workspace, { ...job, from }, outcome);
       if (!own) this.#shared = workspace;
     } finally {
       if (this.#shared !== workspace) await release(workspace);
@@ -92,12 +75,14 @@ async function rebuild(context: Context, state: TreeState): Promise<Workspace> {
     await workspace.restore(state);
   } catch (error) {
     await release(workspace);
+    const changed = isCode(error, "INSTALL_FAILED") && state.work !== state.base;
+    const doubt = changed ? ", and the earlier steps' changes may be why" : "";
     throw isCode(error, ...OWN_CAUSES)
       ? error
-      : unlessAborted(error, "WORKSPACE_LOST", "The workspace could not be made again");
+      : unlessAborted(error, "WORKSPACE_LOST", `The workspace could not be made again${doubt}`);
   }
   if (state.unsaved.length > 0) {
-    const message = `This workspace is new, and lacks ignored files that earlier steps made: ${state.unsaved.join(", ")}. If it needs them, name them in outputs.`;
+    const message = `This workspace is new, and lacks what earlier steps did to these ignored files: ${state.unsaved.join(", ")}. If that is needed, name them in outputs.`;
     context.warn({ code: "FILES_NOT_RESTORED", message });
   }
   return workspace;
@@ -113,10 +98,6 @@ async function release(workspace: Workspace | undefined): Promise<void> {
 
 function isCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof HawserError && codes.includes(error.code);
-}
-
-function isVerdict(error: unknown): boolean {
-  return error instanceof HawserError && statusOf(error.code) === "failed";
 }
 
 /** Or a git that is not installed. */

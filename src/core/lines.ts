@@ -10,6 +10,11 @@ export class Lines {
     this.#maxBytes = maxBytes;
   }
 
+  /** Of the line that is under way. */
+  get pendingBytes(): number {
+    return this.#bytes;
+  }
+
   *push(bytes: Uint8Array): Generator<string | number> {
     for (let from = 0; from < bytes.length; ) {
       const end = bytes.indexOf(LF, from);
