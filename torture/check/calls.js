@@ -1,0 +1,95 @@
+// Assertion 3: every call settled within its bound, with the cause that was injected.
+import { LAST_RESORT_MS, OBSERVER_TIMEOUT_MS } from "../owner/limits.js";
+import { QUEUE_TIMEOUT_MS } from "../owner/queries.js";
+import { explains, plannedCause, reaches } from "./causes.js";
+
+/** For start-up and a busy machine. Attempts and pipelines run dozens of git commands. */
+const SLACK_MS = { command: 3000, job: 3000, hosted: 5000, local: 5000, remote: 5000, attempt: 6000, pipeline: 10_000 };
+/** What the docs allow a fault to add. */
+const DELAY_MS = {
+  "stop launcher": 500,
+  "stop launcher+keeper": LAST_RESORT_MS + 5000,
+  "stop helper": QUEUE_TIMEOUT_MS + 1000,
+  "stop supervisor": 10_000,
+  "stop host": 12_000,
+  "observer own": OBSERVER_TIMEOUT_MS,
+};
+const DEFAULT_GRACE_MS = 2000;
+/** A fault that comes this long before the planned end is the first cause. */
+const CLEAR_LEAD_MS = 300;
+
+export function checkCalls(round) {
+  const { owner, fail } = round;
+  const { code, signal } = owner.ended;
+  if (owner.stderr) fail(3, `the owner printed: ${owner.stderr.slice(0, 600)}`);
+  else if (code !== 0 && !(signal === "SIGKILL" && round.killed("owner")))
+    fail(3, `the owner ended by ${signal ?? code}`);
+
+  for (const work of round.plan.works) {
+    const [began] = owner.heard("began", work);
+    const report = owner.reports.get(work.id);
+    if (!began) continue;
+    const faults = round.landed.filter((fault) => reaches(fault, work));
+    // Closing a shell or a database is a call too, and the owner must then be free to exit.
+    const [releasedAt, boundMs] = [owner.heard("released", work)[0]?.at ?? owner.ended.at, bound(work, faults)];
+    if (releasedAt - began.at > boundMs) {
+      fail(
+        3,
+        `${work.kind} (${report?.cause}) took ${Math.round(releasedAt - began.at)} ms, of ${Math.round(boundMs)}`,
+      );
+    }
+    if (report) checkCause(round, work, report, faults);
+    for (const late of owner.heard("release failed", work)) {
+      if (faults.some((fault) => explains(round, fault, work, late))) continue;
+      fail(3, `${work.kind} could not be released: ${late.cause}: ${late.message}`);
+    }
+  }
+  const released = round.plan.works.map((work) => owner.heard("released", work)[0]?.at ?? Infinity);
+  const lingeredMs = owner.ended.at - Math.max(...released, ...round.landed.map(({ undoneAt = 0 }) => undoneAt));
+  if (lingeredMs > SLACK_MS.command) fail(3, `the owner stayed for ${Math.round(lingeredMs)} ms after its work`);
+}
+
+function bound(work, faults) {
+  const delayOf = ({ name, action, at, undoneAt }) =>
+    name === "stop owner" ? undoneAt - at : (DELAY_MS[name] ?? (action === "kill" ? work.graceMs : 0));
+  // A pipeline's step has the default grace period, and may be run again after each fault.
+  const plannedMs =
+    work.kind === "pipeline"
+      ? (work.lifeMs + DEFAULT_GRACE_MS) * (1 + faults.length)
+      : work.lifeMs * (work.ending === "idle" ? 2 : 1) + work.graceMs;
+  return faults.reduce((sum, fault) => sum + delayOf(fault), plannedMs + SLACK_MS[work.kind]);
+}
+
+function checkCause(round, work, report, faults) {
+  const { owner, fail } = round;
+  const earlier = faults.filter(({ at }) => at < report.at);
+  if (earlier.some((fault) => explains(round, fault, work, report))) return;
+  const said = `${work.kind} (${work.ending}) settled as ${report.cause} ${report.errno ?? ""}`;
+  if (report.cause !== plannedCause(work))
+    return fail(3, `${said}: ${report.code ?? ""} ${report.message ?? report.warnings}`);
+
+  const [began] = owner.heard("began", work);
+  const asked = owner.heard("ending", work)[0]?.at;
+  const dueAt = work.ending === "abort" || work.ending === "stop" ? asked : began.at + work.lifeMs;
+  if (!(report.at >= dueAt) && !round.stage.marks(work, "starved").length)
+    return fail(3, `${said} before that was due`);
+  // A stopped owner may find its own timer due before it reads the news. A pipeline tries again.
+  if (faults.some(({ name }) => name === "stop owner") || work.kind === "pipeline") return;
+  const fatal = earlier.find(
+    ({ action, hit, doneAt }) => action === "kill" && hit.includes(work.id) && doneAt + CLEAR_LEAD_MS < dueAt,
+  );
+  if (fatal && work.kind !== "local") fail(3, `${said}, though "${fatal.name}" came first`);
+  const [threw] = owner.heard("observer failed", work);
+  if (threw && !(asked < threw.at + OBSERVER_TIMEOUT_MS + CLEAR_LEAD_MS) && !work.rows)
+    fail(3, `${said}, though its observer failed`);
+}
+
+/** Whether a call that the fault could reach was under way. An observer counts only if it was called and failed. */
+export function inFlight({ owner, plan }, fault) {
+  if (fault.action === "observer") return owner.heard("observer failed", plan.works[fault.work]).length > 0;
+  const until = fault.action === "disk" || fault.action === "descriptors" ? fault.undoneAt : fault.doneAt;
+  return plan.works.some(
+    (work) =>
+      reaches(fault, work) && owner.heard("began", work)[0]?.at < until && !(owner.reports.get(work.id)?.at < fault.at),
+  );
+}

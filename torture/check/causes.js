@@ -1,0 +1,68 @@
+// Which causes the docs give for which fault.
+
+const COMMANDS = { timeout: "timeout", idle: "idle", abort: "aborted", stop: "stopped", signal: "signal SIGUSR2" };
+const QUERIES = { exit: "done", timeout: "QUERY_TIMEOUT", abort: "ABORTED" };
+const PLANNED = {
+  local: QUERIES,
+  remote: QUERIES,
+  attempt: { exit: "done", timeout: "timeout", abort: "ABORTED" },
+  pipeline: { exit: "passed", fail: "failed", abort: "cancelled" },
+};
+
+export const plannedCause = (work) => (PLANNED[work.kind] ?? COMMANDS)[work.ending] ?? `exit ${work.code}`;
+
+/** A fault is no excuse for work that it has nothing to do with. */
+export function reaches({ action, victims, work: target, hit, ofHost }, { id, kind }) {
+  if (action === "observer") return id === target;
+  const sameMaster = kind !== "remote" && ofHost === (kind === "hosted");
+  const byVictim = {
+    launcher: sameMaster,
+    keeper: sameMaster && (hit?.length === 0 || hit?.includes(id)),
+    helper: kind === "local",
+    host: kind === "hosted",
+    supervisor: kind === "remote",
+    connection: kind === "remote",
+  };
+  return victims.some((victim) => byVictim[victim] ?? true);
+}
+
+export function explains(round, fault, work, report) {
+  const { cause, errno, message = "", warnings = [] } = report;
+  const is = (...causes) => causes.includes(cause);
+  const has = (victim) => fault.victims.includes(victim);
+  // A pipeline may give up, but never with a verdict.
+  const gaveUp = work.kind === "pipeline" && is("error");
+  switch (fault.action) {
+    case "observer":
+      return (
+        round.owner.heard("observer failed", work).length > 0 &&
+        is(fault.how === "hang" ? "OBSERVER_TIMEOUT" : "observer")
+      );
+    case "drop":
+      return is("CONNECTION_LOST", "CONNECTION_FAILED");
+    case "disk":
+      if (is("failed")) return round.stage.marks(work, "starved").length > 0;
+      return (
+        gaveUp ||
+        (!cause.startsWith("foreign") && (errno === "ENOSPC" || /space|disk is full|I\/O error/i.test(message)))
+      );
+    case "descriptors":
+      return (
+        gaveUp || (!cause.startsWith("foreign") && (errno === "EMFILE" || /EMFILE|Too many open files/i.test(message)))
+      );
+    case "stop":
+      if (has("owner")) return is("CLIENT_FROZEN") && fault.undoneAt - fault.at >= work.frozenMs / 2;
+      if (has("helper")) return is("QUERY_TIMEOUT", "QUEUE_TIMEOUT");
+      if (has("supervisor")) return is("SUPERVISOR_UNAVAILABLE");
+      if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
+      return has("launcher") && has("keeper") && is("timeout", "QUERY_TIMEOUT");
+    default:
+      if (has("supervisor")) return is("SUPERVISOR_LOST", "SUPERVISOR_UNAVAILABLE");
+      if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
+      if (!has("launcher") && !has("keeper") && !has("helper")) return false;
+      if (work.kind === "local") return is("ENGINE_EXITED");
+      if (is("SPAWN_FAILED")) return has("launcher") && round.stage.marks(work, "pids").length === 0;
+      if (work.kind === "attempt") return is("lost", "GIT_FAILED");
+      return is("lost") && fault.victims.some((victim) => warnings.includes(`${victim.toUpperCase()}_LOST`));
+  }
+}

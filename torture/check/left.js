@@ -1,0 +1,113 @@
+// Assertion 1: nothing is left, in /proc, on the database server or on the disk.
+import { execFile } from "node:child_process";
+import { existsSync, readdirSync } from "node:fs";
+import { untilNone } from "../clock.js";
+import { commandOf, describe, folderOf, hasMarker, lineage, signal } from "../proc.js";
+import { REST } from "../scripts.js";
+import { readRows } from "./records.js";
+
+/** The longest grace period in use is the default of 2 s, and a cancel has 5 s. */
+const CLEAN_UP_MS = 6000;
+/** The supervisor leaves after 5 s with no client, and the host after 10 s. */
+const IDLE_MS = 10_000;
+const isService = ({ role }) => role === "host" || role === "supervisor";
+
+/** As soon as a command's call has settled. A lost host's client cannot know, and adopted leftovers stay by design. */
+export function checkTreeGone(round, work, { cause }) {
+  if (!work.lines || work.adopts || cause === "HOST_LOST") return;
+  const left = [...round.ours().values()].filter(({ pid }) => folderOf(pid) === round.stage.folderOf(work));
+  for (const one of left.filter((one) => !isMissedByDesign(round, one)).slice(0, 1)) {
+    round.fail(1, `${work.kind} settled as ${cause}, and ${describe(one)} still ran`);
+  }
+}
+
+export async function checkNothingLeft(round) {
+  const { killed, plan } = round;
+  const masterDied = killed("owner") || killed("host");
+  const recorded = plan.works.some(({ kind }) => kind === "attempt" || kind === "pipeline");
+  const expectNone = async (what, find, limitMs = CLEAN_UP_MS) => {
+    const left = await untilNone(limitMs, find);
+    if (left.length > 0) round.fail(1, `${left.length} ${what}: ${left.slice(0, 3).join("; ")}`);
+  };
+
+  // Reconcile runs only where all that would clean up was killed. Elsewhere it would hide a leak.
+  const orphaned = masterDied && killed("launcher", "keeper");
+  if (orphaned) {
+    await untilNone(CLEAN_UP_MS, () => guardians(round));
+    await reconcile(round);
+  }
+  await expectNone("processes", () => strays(round).map(describe));
+  if (killed("owner", "supervisor") || (masterDied && killed("launcher") && !orphaned)) await reconcile(round);
+  await expectNone("sessions", () => sessions(round));
+
+  if (plan.waitsForIdle) round.notes.add("services were left to exit by themselves");
+  const services = () => {
+    const left = [...round.ours().values()].filter((one) => !isMissedByDesign(round, one));
+    for (const { pid } of left.filter(isService)) {
+      // Again at each look, because one that is still starting takes no notice.
+      if (!plan.waitsForIdle) signal(pid, "SIGTERM");
+    }
+    return left.map(describe);
+  };
+  await expectNone("services", services, CLEAN_UP_MS + IDLE_MS);
+  await expectNone("files", () => files(round), 0);
+
+  // A record outlives its owner by design, and so does one that could not be written to a full disk.
+  const starved = round.landed.some(({ action }) => action === "disk" || action === "descriptors");
+  const leases = () => readRows(round, "select id, failure, reason from leases").map((row) => JSON.stringify(row));
+  const unconfirmed = killed("supervisor") || starved || round.landed.some(({ action }) => action === "drop");
+  if ((recorded && (killed("owner") || starved)) || (unconfirmed && leases().length > 0)) await reconcile(round);
+  await expectNone("leases on record", leases, 0);
+}
+
+/** Launchers and keepers whose owner is dead, and that are stopping their trees. */
+function guardians(round) {
+  const table = round.ours();
+  return [...table.values()].filter(
+    ({ pid, role }) => (role === "launcher" || role === "keeper") && !lineage(table, pid).some(isService),
+  );
+}
+
+/** All but the services and the host's idle guardians. */
+function strays(round) {
+  const table = round.ours();
+  const isIdle = ({ pid, role }) => role && lineage(table, pid).some(isService);
+  return [...table.values()].filter((one) => !isIdle(one) && !isMissedByDesign(round, one));
+}
+
+/**
+ * The documented limit. With keeper and launcher both dead, a process that cleared its environment is found only
+ * through its session: the command's own while the owner lives, and after that one that has a marked member.
+ */
+function isMissedByDesign(round, { pid, session, role }) {
+  if (role || !round.killed("launcher", "keeper") || hasMarker(pid)) return false;
+  const roots = round.plan.works.flatMap((work) => round.stage.marks(work, "pids").map(Number));
+  const masterDied = round.killed("owner") || round.killed("host");
+  if (masterDied ? round.markedSessions?.has(session) : roots.includes(session)) return false;
+  round.notes.add("a process was missed within the documented limit");
+  return true;
+}
+
+async function reconcile(round) {
+  const lasting = [...round.ours().values()].filter(({ pid }) => commandOf(pid) === REST && hasMarker(pid));
+  round.markedSessions ??= new Set(lasting.map(({ session }) => session));
+  round.notes.add("hawser reconcile was run");
+  const args = [`${round.lane.build}/dist/lib/cli.js`, "reconcile", "--db", round.lane.url];
+  const [error, said] = await new Promise((resolve) => {
+    execFile(process.execPath, args, { env: round.stage.env, timeout: 30_000 }, (...all) => resolve(all));
+  });
+  if (error) round.fail(1, `hawser reconcile failed: ${said} ${error.message.split("\n")[1]}`);
+}
+
+async function sessions({ lane }) {
+  const sql = "select pid, state, application_name from pg_stat_activity where usename = 'app' and pid <> $1";
+  return (await lane.postgres.sql(sql, [lane.query])).map((row) => row.join(" "));
+}
+
+export function files({ stage, bystanders }) {
+  const inside = (folder) => (existsSync(folder) ? readdirSync(folder).map((name) => `${folder}/${name}`) : []);
+  const theirs = [...bystanders.files.keys(), ...bystanders.owners.map((name) => `${stage.home}/owners/${name}`)];
+  return [stage.tmp, ...["owners", "kept", "handed-over", "run/trees"].map((name) => `${stage.home}/${name}`)]
+    .flatMap(inside)
+    .filter((path) => !theirs.includes(path));
+}

@@ -1,0 +1,23 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+const LOOK_MS = 15;
+
+/** Monotonic, and the same in every process. */
+export const now = () => Number(process.hrtime.bigint() / 1000n) / 1000;
+
+/** Looks until `find` gives an empty list or `limitMs` is over, and resolves to the last list. */
+export async function untilNone(limitMs, find) {
+  for (const end = now() + limitMs; ; await sleep(2 * LOOK_MS)) {
+    const late = now() > end;
+    const found = await find();
+    if (found.length === 0 || late) return found;
+  }
+}
+
+/** Resolves to the first truthy answer, or to nothing once `over` says so. */
+export async function watchFor(find, over) {
+  for (; !over(); await sleep(LOOK_MS)) {
+    const found = await find();
+    if (found) return found;
+  }
+}

@@ -1,0 +1,103 @@
+// Injects one fault from outside the owner, and records what it struck.
+import { execFileSync, spawnSync } from "node:child_process";
+import { rmSync, statfsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { now, watchFor } from "./clock.js";
+import { descriptorsOf, lineage, signal } from "./proc.js";
+
+const PAGE_BYTES = 4096;
+/** hawser says that it wakes or replaces these, so the campaign does not. */
+const LEFT_STOPPED = ["launcher", "keeper", "helper"];
+
+/** Each resolves to nothing while its victim is not there, and may give an `undo`. */
+const ACTIONS = {
+  kill(round, fault) {
+    const found = findVictims(round, fault);
+    if (!found) return;
+    // Frozen first and killed from below, so that none of them sees another die.
+    if (found.pids.length > 1) for (const pid of found.pids) signal(pid, "SIGSTOP");
+    for (const pid of found.pids.toReversed()) signal(pid, "SIGKILL");
+    return found;
+  },
+  stop(round, fault) {
+    const found = findVictims(round, fault);
+    if (!found) return;
+    for (const pid of found.pids) signal(pid, "SIGSTOP");
+    return LEFT_STOPPED.includes(fault.victims[0]) ? found : { ...found, undo: () => signal(found.pids[0], "SIGCONT") };
+  },
+  disk({ stage }, { spare }) {
+    const filler = `${stage.disk}/filler`;
+    // The owner may take some of the space between the look and the filling.
+    for (let full = false; !full; ) {
+      const bytes = (statfsSync(stage.disk).bavail - (spare > 3 ? spare ** 2 : 0)) * PAGE_BYTES;
+      full = bytes <= 0 || spawnSync("fallocate", ["-l", `${bytes}`, filler]).status === 0;
+    }
+    return { undo: () => rmSync(filler, { force: true }) };
+  },
+  descriptors({ owner }, { spare }) {
+    const used = descriptorsOf(owner.pid);
+    if (!used?.length) return;
+    const free = Array.from({ length: used.length + spare + 1 }, (_, fd) => fd).filter((fd) => !used.includes(fd));
+    const limit = (soft) => spawnSync("prlimit", [`--pid=${owner.pid}`, `--nofile=${soft}:`]);
+    const before = execFileSync("prlimit", ["--nofile", "--output=HARD", "--noheadings"]).toString().trim();
+    limit(free[spare]);
+    return { undo: () => owner.ended || limit(before) };
+  },
+  observer({ owner }, { work, how }) {
+    owner.tell({ fail: work, how });
+    return {};
+  },
+  drop: ({ lane }) => lane.network.cut() > 0 && {},
+};
+
+/** Resolves once the fault is over, or can no longer land. */
+export async function inject(round, fault) {
+  const { owner, plan } = round;
+  const over = () => owner.ended || owner.reports.has(fault.work);
+  if (fault.from === "running") await watchFor(() => shows(round, plan.works[fault.work]), over);
+  if (fault.afterMs > 0) await Promise.race([sleep(fault.afterMs), owner.exited]);
+  const landed = await watchFor(
+    () => {
+      const at = now();
+      const struck = ACTIONS[fault.action](round, fault);
+      return struck && { ...fault, ...struck, at, doneAt: now() };
+    },
+    () => owner.ended,
+  );
+  if (!landed) return;
+  round.landed.push(landed);
+  if (!landed.undo) return;
+  await Promise.race([owner.exited, ...(fault.forMs === null ? [] : [sleep(fault.forMs)])]);
+  landed.undo();
+  landed.undoneAt = now();
+}
+
+async function shows({ lane, stage, owner }, work) {
+  if (work.kind === "remote") return (await lane.postgres.running("as torture")).length > 0;
+  return work.kind === "local" ? owner.heard("open", work).length > 0 : stage.marks(work, "pids").length > 0;
+}
+
+/** The victims' pids, from above; and the works that are certainly under one of them. */
+function findVictims(round, { victims, work }) {
+  const table = round.ours();
+  const all = [...table.values()];
+  const chainOf = (one) => {
+    const helper = one.kind === "local" && all.find(({ role }) => role === "helper");
+    return lineage(table, helper ? helper.pid : Number(round.stage.marks(one, "pids").at(-1)));
+  };
+  const target = round.plan.works[work];
+  const master = target.kind === "hosted" ? all.find(({ role }) => role === "host") : table.get(round.owner.pid);
+  const launcher = all.find(({ role, parent }) => role === "launcher" && parent === master?.pid);
+  const keepers = all.filter(({ role, parent }) => role === "keeper" && parent === launcher?.pid);
+  const byRole = {
+    owner: [table.get(round.owner.pid)],
+    launcher: [launcher],
+    // Before the work shows, it is the oldest keeper: one that runs git, or has no command yet.
+    keeper: victims.length > 2 ? keepers : [chainOf(target).find(({ role }) => role === "keeper") ?? keepers[0]],
+  };
+  const chosen = victims.map((victim) => byRole[victim] ?? all.filter(({ role }) => role === victim));
+  if (chosen.some((some) => !some[0])) return;
+  const pids = chosen.flat().map(({ pid }) => pid);
+  const hit = round.plan.works.filter((one) => chainOf(one).some(({ pid }) => pids.includes(pid)));
+  return { pids, hit: hit.map(({ id }) => id), ofHost: target.kind === "hosted" };
+}
