@@ -25,7 +25,7 @@ const GUARDIANS = {
 const FAULTS = {
   hosted: { ...GUARDIANS, "kill host": 7, "stop host": 5, "kill host+launcher+keeper": 3 },
   local: { ...GUARDIANS, "kill helper": 9, "stop helper": 7 },
-  remote: { "kill supervisor": 4, "stop supervisor": 3, "kill owner+supervisor": 2, "drop connection": 4 },
+  remote: { "kill supervisor": 6, "stop supervisor": 5, "kill owner+supervisor": 4, "drop connection": 7 },
 };
 
 export function planRound(seed, round) {

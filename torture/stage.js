@@ -1,6 +1,6 @@
 // A round's disk: a small one for hawser, which a fault may fill, and beside it the user's files and the scripts' marks.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 
 const DISK = "size=48m,mode=755";
 
@@ -21,11 +21,12 @@ export function makeRepository(repo) {
 }
 
 export function setStage(lane, plan) {
-  const root = `${lane.folder}/round`;
+  // Never the same path twice: SQLite closes a file late, and then removes the log that it finds beside that path.
+  const root = mkdtempSync(`${lane.folder}/round-`);
   const [disk, repo, precious] = ["disk", "repo", "precious"].map((name) => `${root}/${name}`);
   const [home, tmp] = [`${disk}/home`, `${disk}/tmp`];
   const folderOf = ({ id }) => `${root}/work-${id}`;
-  mkdirSync(disk, { recursive: true });
+  mkdirSync(disk);
   mountMemory(disk, DISK);
   for (const folder of [home, tmp, precious, ...plan.works.map(folderOf)]) mkdirSync(folder);
   cpSync(lane.repo, repo, { recursive: true });

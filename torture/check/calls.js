@@ -1,15 +1,16 @@
 // Assertion 3: every call settled within its bound, with the cause that was injected.
-import { LAST_RESORT_MS, OBSERVER_TIMEOUT_MS } from "../owner/limits.js";
-import { QUEUE_TIMEOUT_MS } from "../owner/queries.js";
+import { LAST_RESORT_MS, LOCAL_TIMEOUT_MS, OBSERVER_TIMEOUT_MS } from "../owner/limits.js";
 import { explains, plannedCause, reaches } from "./causes.js";
 
 /** For start-up and a busy machine. Attempts and pipelines run dozens of git commands. */
 const SLACK_MS = { command: 3000, job: 3000, hosted: 5000, local: 5000, remote: 5000, attempt: 6000, pipeline: 10_000 };
+/** A flood takes time to carry, to record and to read back. */
+const LINES_A_MS = 250;
 /** What the docs allow a fault to add. */
 const DELAY_MS = {
   "stop launcher": 500,
   "stop launcher+keeper": LAST_RESORT_MS + 5000,
-  "stop helper": QUEUE_TIMEOUT_MS + 1000,
+  "stop helper": 30_000 /* for one that is still starting */,
   "stop supervisor": 10_000,
   "stop host": 12_000,
   "observer own": OBSERVER_TIMEOUT_MS,
@@ -31,7 +32,7 @@ export function checkCalls(round) {
     if (!began) continue;
     const faults = round.landed.filter((fault) => reaches(fault, work));
     // Closing a shell or a database is a call too, and the owner must then be free to exit.
-    const [releasedAt, boundMs] = [owner.heard("released", work)[0]?.at ?? owner.ended.at, bound(work, faults)];
+    const [releasedAt, boundMs] = [owner.heard("released", work)[0]?.at ?? owner.ended.at, bound(owner, work, faults)];
     if (releasedAt - began.at > boundMs) {
       fail(
         3,
@@ -49,15 +50,21 @@ export function checkCalls(round) {
   if (lingeredMs > SLACK_MS.command) fail(3, `the owner stayed for ${Math.round(lingeredMs)} ms after its work`);
 }
 
-function bound(work, faults) {
-  const delayOf = ({ name, action, at, undoneAt }) =>
-    name === "stop owner" ? undoneAt - at : (DELAY_MS[name] ?? (action === "kill" ? work.graceMs : 0));
+function bound(owner, work, faults) {
+  const delayOf = ({ name, action, at, undoneAt }) => {
+    if (name === "stop owner") return undoneAt - at;
+    if (name === "stop helper" && owner.heard("open", work)[0]?.at < at) return LOCAL_TIMEOUT_MS + 1000;
+    return DELAY_MS[name] ?? (action === "kill" ? work.graceMs : 0);
+  };
   // A pipeline's step has the default grace period, and may be run again after each fault.
   const plannedMs =
     work.kind === "pipeline"
       ? (work.lifeMs + DEFAULT_GRACE_MS) * (1 + faults.length)
       : work.lifeMs * (work.ending === "idle" ? 2 : 1) + work.graceMs;
-  return faults.reduce((sum, fault) => sum + delayOf(fault), plannedMs + SLACK_MS[work.kind]);
+  return faults.reduce(
+    (sum, fault) => sum + delayOf(fault),
+    plannedMs + SLACK_MS[work.kind] + (work.lines ?? 0) / LINES_A_MS,
+  );
 }
 
 function checkCause(round, work, report, faults) {
@@ -73,15 +80,22 @@ function checkCause(round, work, report, faults) {
   const dueAt = work.ending === "abort" || work.ending === "stop" ? asked : began.at + work.lifeMs;
   if (!(report.at >= dueAt) && !round.stage.marks(work, "starved").length)
     return fail(3, `${said} before that was due`);
-  // A stopped owner may find its own timer due before it reads the news. A pipeline tries again.
-  if (faults.some(({ name }) => name === "stop owner") || work.kind === "pipeline") return;
-  const fatal = earlier.find(
-    ({ action, hit, doneAt }) => action === "kill" && hit.includes(work.id) && doneAt + CLEAR_LEAD_MS < dueAt,
-  );
-  if (fatal && work.kind !== "local") fail(3, `${said}, though "${fatal.name}" came first`);
+  // A stopped owner may find its own timer due before it reads the news.
+  if (faults.some(({ name }) => name === "stop owner")) return;
   const [threw] = owner.heard("observer failed", work);
-  if (threw && !(asked < threw.at + OBSERVER_TIMEOUT_MS + CLEAR_LEAD_MS) && !work.rows)
-    fail(3, `${said}, though its observer failed`);
+  // An abort waits for no observer, and neither does a query's timeout.
+  const cutAt = work.rows && work.ending === "timeout" ? dueAt : (asked ?? Infinity);
+  const failedAt =
+    threw?.at + (faults.some(({ how, action }) => action === "observer" && how === "hang") ? OBSERVER_TIMEOUT_MS : 0);
+  if (failedAt + CLEAR_LEAD_MS < cutAt) fail(3, `${said}, though its observer failed`);
+  // A pipeline tries again, and an idle helper is replaced.
+  if (work.kind === "pipeline" || work.kind === "local") return;
+  const isFatal = ({ action, hit, from, work: target }) =>
+    work.kind === "remote"
+      ? (action === "kill" || action === "drop") && from === "running" && target === work.id
+      : action === "kill" && hit.includes(work.id);
+  const first = earlier.find((fault) => isFatal(fault) && fault.doneAt + CLEAR_LEAD_MS < dueAt);
+  if (first) fail(3, `${said}, though "${first.name}" came first`);
 }
 
 /** Whether a call that the fault could reach was under way. An observer counts only if it was called and failed. */

@@ -30,7 +30,7 @@ export function explains(round, fault, work, report) {
   const { cause, errno, message = "", warnings = [] } = report;
   const is = (...causes) => causes.includes(cause);
   const has = (victim) => fault.victims.includes(victim);
-  // A pipeline may give up, but never with a verdict.
+  // A pipeline may give up, but never with a verdict. After a kill it does so only where it was saving a step's work.
   const gaveUp = work.kind === "pipeline" && is("error");
   switch (fault.action) {
     case "observer":
@@ -44,7 +44,7 @@ export function explains(round, fault, work, report) {
       if (is("failed")) return round.stage.marks(work, "starved").length > 0;
       return (
         gaveUp ||
-        (!cause.startsWith("foreign") && (errno === "ENOSPC" || /space|disk is full|I\/O error/i.test(message)))
+        (!cause.startsWith("foreign") && (errno === "ENOSPC" || /No space|disk is full|unable to write/i.test(message)))
       );
     case "descriptors":
       return (
@@ -52,7 +52,7 @@ export function explains(round, fault, work, report) {
       );
     case "stop":
       if (has("owner")) return is("CLIENT_FROZEN") && fault.undoneAt - fault.at >= work.frozenMs / 2;
-      if (has("helper")) return is("QUERY_TIMEOUT", "QUEUE_TIMEOUT");
+      if (has("helper")) return is("QUERY_TIMEOUT", "QUEUE_TIMEOUT", "SPAWN_FAILED");
       if (has("supervisor")) return is("SUPERVISOR_UNAVAILABLE");
       if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
       return has("launcher") && has("keeper") && is("timeout", "QUERY_TIMEOUT");
@@ -62,6 +62,7 @@ export function explains(round, fault, work, report) {
       if (!has("launcher") && !has("keeper") && !has("helper")) return false;
       if (work.kind === "local") return is("ENGINE_EXITED");
       if (is("SPAWN_FAILED")) return has("launcher") && round.stage.marks(work, "pids").length === 0;
+      if (gaveUp) return report.code === "SNAPSHOT_FAILED" && /keeper was killed/.test(message);
       if (work.kind === "attempt") return is("lost", "GIT_FAILED");
       return is("lost") && fault.victims.some((victim) => warnings.includes(`${victim.toUpperCase()}_LOST`));
   }

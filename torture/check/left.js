@@ -10,6 +10,7 @@ import { readRows } from "./records.js";
 const CLEAN_UP_MS = 6000;
 /** The supervisor leaves after 5 s with no client, and the host after 10 s. */
 const IDLE_MS = 10_000;
+const NOTICE_MS = 20;
 const isService = ({ role }) => role === "host" || role === "supervisor";
 
 /** As soon as a command's call has settled. A lost host's client cannot know, and adopted leftovers stay by design. */
@@ -37,7 +38,7 @@ export async function checkNothingLeft(round) {
     await reconcile(round);
   }
   await expectNone("processes", () => strays(round).map(describe));
-  if (killed("owner", "supervisor") || (masterDied && killed("launcher") && !orphaned)) await reconcile(round);
+  if (killed("owner", "supervisor") || (launcherDiedWithOwner(round, masterDied) && !orphaned)) await reconcile(round);
   await expectNone("sessions", () => sessions(round));
 
   if (plan.waitsForIdle) round.notes.add("services were left to exit by themselves");
@@ -58,6 +59,15 @@ export async function checkNothingLeft(round) {
   const unconfirmed = killed("supervisor") || starved || round.landed.some(({ action }) => action === "drop");
   if ((recorded && (killed("owner") || starved)) || (unconfirmed && leases().length > 0)) await reconcile(round);
   await expectNone("leases on record", leases, 0);
+}
+
+/** Also as the owner's last call settled, which leaves it no turn in which to notice and start another. */
+function launcherDiedWithOwner({ landed, owner }, masterDied) {
+  const lastAt = Math.max(...[...owner.reports.values()].map(({ at }) => at));
+  return landed.some(
+    ({ action, victims, doneAt }) =>
+      action === "kill" && victims.includes("launcher") && (masterDied || doneAt > lastAt - NOTICE_MS),
+  );
 }
 
 /** Launchers and keepers whose owner is dead, and that are stopping their trees. */
@@ -92,7 +102,7 @@ async function reconcile(round) {
   const lasting = [...round.ours().values()].filter(({ pid }) => commandOf(pid) === REST && hasMarker(pid));
   round.markedSessions ??= new Set(lasting.map(({ session }) => session));
   round.notes.add("hawser reconcile was run");
-  const args = [`${round.lane.build}/dist/lib/cli.js`, "reconcile", "--db", round.lane.url];
+  const args = [`${round.lane.build}/dist/lib/hawser.cjs`, "reconcile", "--db", round.lane.url];
   const [error, said] = await new Promise((resolve) => {
     execFile(process.execPath, args, { env: round.stage.env, timeout: 30_000 }, (...all) => resolve(all));
   });

@@ -24,6 +24,8 @@ process.on("message", (message) => {
   if ("fail" in message) failing.set(message.fail, message.how);
   else lane.emit("go" in message ? "go" : `seen ${message.seen}`);
 });
+const { configure } = await import(`${works[0].build}/dist/lib/index.js`);
+configure({ onWarning: (warning) => process.send({ type: "warning", ...warning }) });
 // Files are opened now, so that a lack of descriptors is hawser's trouble alone.
 const starts = await Promise.all(works.map(prepare));
 process.send({ type: "ready" });

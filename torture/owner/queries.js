@@ -1,10 +1,8 @@
 // Queries whose rows are the numbered lines.
 import { now } from "../clock.js";
 import { FIRST_LINE } from "../scripts.js";
-import { timeoutOf } from "./limits.js";
+import { LOCAL_TIMEOUT_MS, timeoutOf } from "./limits.js";
 
-export const QUEUE_TIMEOUT_MS = 8000;
-export const LOCAL_TIMEOUT_MS = 4000;
 const ENDLESS = "with recursive n(i) as (select 1 union all select 1 - i from n) select count(*) from n";
 
 const streaming = (tools) => ({
@@ -36,7 +34,7 @@ export async function local({ open }, work, tools) {
 }
 
 async function writeAndRead(db, work, tools) {
-  const options = { timeoutMs: LOCAL_TIMEOUT_MS, queueTimeoutMs: QUEUE_TIMEOUT_MS };
+  const options = { timeoutMs: LOCAL_TIMEOUT_MS, queueTimeoutMs: LOCAL_TIMEOUT_MS };
   const lines = `with recursive n(i) as (select ${FIRST_LINE} union all
     select i + 1 from n where i < ${FIRST_LINE + work.rows - 1}) select i from n`;
   const range = `select * from range(${FIRST_LINE}, ${FIRST_LINE + work.rows})`;
