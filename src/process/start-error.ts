@@ -17,7 +17,8 @@ const REASONS: Record<string, string> = {
 /** The same error from either back end. */
 export function startError(stage: StartStage, errno: string, request: Pick<TreeRequest, "argv" | "cwd">): HawserError {
   const [program] = request.argv;
-  if (stage === "set-up") return setUpError({ code: errno });
+  // The script goes on a descriptor with a fixed number, and `dup2` calls one beyond the limit bad.
+  if (stage === "set-up") return setUpError({ code: errno === "EBADF" ? "EMFILE" : errno });
   if (stage === "chdir") return directoryError(errno, request.cwd);
   if (stage === "look-up") {
     const hint = /\s/.test(program) ? " Give each argument separately, or give the whole as a script." : "";

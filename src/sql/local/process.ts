@@ -10,6 +10,7 @@ import { Execution } from "../../exec/execution.js";
 import { plan } from "../../exec/plan.js";
 import type { Outcome } from "../../exec/types.js";
 import { Tail } from "../../output/tail.js";
+import { setUpError } from "../../process/start-error.js";
 import { type TempFolder, tempFolder } from "../../process/temp-folder.js";
 import { interruptFile } from "./protocol.js";
 
@@ -46,7 +47,7 @@ export class HelperProcess {
   constructor() {
     this.connected = this.#connection.promise;
     this.ended = this.#live()
-      .catch((problem: unknown) => ({ outcome: undefined, problem }))
+      .catch((problem: unknown) => ({ outcome: undefined, problem: setUpError(problem) }))
       .then((end) => ({ ...end, stderr: this.#stderr.text }));
     this.cleaned = this.ended
       .then(() => this.#connection.resolve(undefined))
@@ -100,6 +101,8 @@ export class HelperProcess {
     (await execution.tree)?.unref();
     this.#connection.resolve(socket && { socket: socket.unref(), folder });
     const { outcome, warnings } = await execution.result;
+    // With no descriptor to accept it with, Node hangs up on the helper and does not tell us. It then leaves in peace.
+    if (!socket && outcome.kind === "exit" && outcome.code === 0) throw setUpError({ code: "EMFILE" });
     return { outcome, problem: warnings.find(({ code }) => code !== "OBSERVER_ABANDONED")?.message };
   }
 
