@@ -1,8 +1,10 @@
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
+import { getSystemErrorName } from "node:util";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
 import { sleep } from "../core/deadline.js";
 import { HawserError, messageOf } from "../core/errors.js";
+import { lazyImport } from "../core/load.js";
 import { privateFolder } from "../core/state.js";
 
 /** Each brings the ledger from the version that is its index to the next. Never change one that is released. */
@@ -31,6 +33,8 @@ const PATIENCE_MS = 15_000;
 const RETRY_PAUSE_MS = 20;
 const SQLITE_BUSY = 5;
 
+const loadSqlite = lazyImport(() => import("@photostructure/sqlite"), "SQLite", "LEDGER_FAILED");
+
 type Parameter = string | number | null;
 
 /** The user's durable records. Every failure is `LEDGER_FAILED`. */
@@ -42,7 +46,7 @@ export class Ledger implements Disposable {
   static async open(home: string): Promise<Ledger> {
     const path = pathIn(home);
     try {
-      const [{ DatabaseSync }] = await Promise.all([import("@photostructure/sqlite"), privateFolder(home, "ledger")]);
+      const [{ DatabaseSync }] = await Promise.all([loadSqlite(), privateFolder(home, "ledger")]);
       if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) throw new Error("it is a symbolic link");
       return new Ledger(path, new DatabaseSync(path, { timeout: BUSY_WAIT_MS }));
     } catch (error) {
@@ -124,5 +128,9 @@ export function pathIn(home: string): string {
 }
 
 function failure(path: string, cause: unknown): HawserError {
-  return new HawserError("LEDGER_FAILED", `The ledger ${path} cannot be used: ${messageOf(cause)}.`, { cause, path });
+  // SQLite has one message for all the reasons why a file cannot be opened.
+  const { systemErrno } = cause as { systemErrno?: number };
+  const errno = systemErrno ? getSystemErrorName(-systemErrno) : undefined;
+  const message = `The ledger ${path} cannot be used: ${messageOf(cause).replace(/\.$/, "")}${errno ? ` (${errno})` : ""}.`;
+  return new HawserError("LEDGER_FAILED", message, { cause, path, errno });
 }

@@ -1,6 +1,7 @@
 import { connect, type Socket } from "node:net";
 import type { Connection, ConnectionOptions, SslOptions, TypeCast } from "mysql2";
 import { onAbort } from "../../../core/abort.js";
+import { lazyImport } from "../../../core/load.js";
 import { tlsOptions } from "../tls.js";
 import { HANGS_UP, loginError, serverCodeOf, statementError } from "./errors.js";
 import type { MysqlLogin } from "./login.js";
@@ -17,7 +18,11 @@ const SETTINGS = {
   flags: ["-LOCAL_FILES", "-IGNORE_SPACE"],
 } satisfies ConnectionOptions;
 
-export const loadMysql = async () => (await import("mysql2")).default;
+export const loadMysql = lazyImport(
+  async () => (await import("mysql2")).default,
+  "the MySQL client",
+  "CONNECTION_FAILED",
+);
 export type Mysql = Awaited<ReturnType<typeof loadMysql>>;
 type Client = Connection & { serverStatus: number; serverCapabilityFlags: number };
 

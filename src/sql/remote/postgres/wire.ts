@@ -3,6 +3,7 @@ import { connect, type Socket } from "node:net";
 import type { Client } from "pg";
 import { onAbort } from "../../../core/abort.js";
 import { HawserError } from "../../../core/errors.js";
+import { lazyImport } from "../../../core/load.js";
 import { containParser } from "../parser.js";
 import { tlsOptions } from "../tls.js";
 import { isServerError, loginError, statementError } from "./errors.js";
@@ -18,7 +19,7 @@ export interface BackendKey {
   secretKey: number;
 }
 
-export const loadPg = () => import("pg");
+export const loadPg = lazyImport(() => import("pg"), "the PostgreSQL client", "CONNECTION_FAILED");
 
 /** One logged-in connection. */
 export class Wire {
