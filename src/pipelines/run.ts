@@ -1,5 +1,6 @@
 import { traced } from "../core/diagnostics.js";
 import { HawserError } from "../core/errors.js";
+import { lazyImport } from "../core/load.js";
 import { stateFolder } from "../core/state.js";
 import { checkNames } from "../core/validate.js";
 import { cancelEmbedded, takeRun } from "./embedded/control.js";
@@ -12,6 +13,8 @@ import { RunStore } from "./store.js";
 import { checkBeforeStart, Follower, warningsFor } from "./temporal/follow.js";
 import type { Pipeline, Run, RunPipelineOptions, TemporalOptions, WatchOptions, Where } from "./types.js";
 
+/** Zod opens all of its locales at once. */
+const loadPlanner = lazyImport(() => import("./definition/plan.js"), "the planner", "ENGINE_UNAVAILABLE", 96);
 const WATCH_NAMES = ["temporal", "signal", "onEvent"];
 
 /**
@@ -22,7 +25,7 @@ export async function runPipeline(pipeline: Pipeline | string, options: RunPipel
   checkNames("option", options, ["id", ...WATCH_NAMES]);
   const events = new Events(options);
   return events.during(async () => {
-    const plan = await (await import("./definition/plan.js")).planRun(pipeline, options.id);
+    const plan = await (await loadPlanner()).planRun(pipeline, options.id);
     const home = stateFolder();
     const store = await RunStore.open(home);
     const { temporal } = options;

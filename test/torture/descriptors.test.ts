@@ -1,0 +1,63 @@
+// What the fault campaign found, at every count of free descriptors in place of a random one.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { inOwner, js } from "../support/owner.js";
+import { ROOT } from "../support/programs.js";
+import { freePort } from "../support/servers.js";
+
+const importing = (entry) => `const hawser = await import(${js(`${ROOT}dist/lib/${entry}.js`)});`;
+const limitedTo = (count) => ({ wrapper: ["bash", "-c", `ulimit -n ${count}; exec "$@"`, "-"] });
+
+/** How `call` ends with each number of free descriptors, and how it ends after that with plenty. */
+async function starved(prelude, call, spares) {
+  const ends = [];
+  for (const spare of spares) {
+    const body = `import { openSync, closeSync } from "node:fs"; ${prelude}
+      const end = () => (async () => { ${call} })().then(() => "ok", (e) => [e.name, e.code, e.errno].join(" "));
+      const held = []; try { for (;;) held.push(openSync("/dev/null")); } catch {}
+      held.splice(0, ${spare}).forEach((fd) => closeSync(fd));
+      const during = await end();
+      held.forEach((fd) => closeSync(fd));
+      print([during, await end()]);`;
+    ends.push(await inOwner(body, limitedTo(128)));
+  }
+  const distinct = (at) => [...new Set(ends.map((end) => end[at]))].sort();
+  return { during: distinct(0), after: distinct(1) };
+}
+
+test("a limit that leaves no room for the script's descriptor is EMFILE", async () => {
+  const body = 'print(await run("true").catch(({ code, errno }) => [code, errno]))';
+  expect(await inOwner(body, limitedTo(50))).toEqual(["SPAWN_FAILED", "EMFILE"]);
+});
+
+test("a SQL helper that cannot be listened for or accepted is EMFILE, and no crash", async () => {
+  const call = 'await (await hawser.open("sqlite::memory:")).close()';
+  expect(await starved(`${importing("sql")} await run("true");`, call, [0, 1, 2, 3, 8])).toEqual({
+    during: ["HawserError SPAWN_FAILED EMFILE", "ok"],
+    after: ["ok"],
+  });
+});
+
+test.each(["postgres", "mysql"])("a %s client that cannot be loaded is EMFILE, and is loaded later", async (scheme) => {
+  const call = `await hawser.open("${scheme}://app:secret@127.0.0.1:${await freePort()}/shop")`;
+  expect(await starved(importing("sql"), call, [0])).toEqual({
+    during: ["HawserError CONNECTION_FAILED EMFILE"],
+    after: ["HawserError CONNECTION_FAILED ECONNREFUSED"],
+  });
+});
+
+test("a ledger that cannot be loaded or opened is EMFILE, and is opened later", async () => {
+  mkdirSync(`${process.env.HAWSER_HOME}/ledger`);
+  writeFileSync(`${process.env.HAWSER_HOME}/ledger/ledger.db`, "");
+  expect(await starved(importing("agents"), "await hawser.listAttempts()", [0, 1, 2, 8])).toEqual({
+    during: ["HawserError LEDGER_FAILED EMFILE", "ok"],
+    after: ["ok"],
+  });
+});
+
+test("a planner that cannot be loaded is EMFILE, and is loaded later", async () => {
+  expect(await starved(importing("pipelines"), "await hawser.runPipeline({})", [0, 5, 95, 96])).toEqual({
+    during: ["HawserError ENGINE_UNAVAILABLE EMFILE", "HawserError INVALID_OPTION "],
+    after: ["HawserError INVALID_OPTION "],
+  });
+});
