@@ -133,7 +133,7 @@ export class Git {
   #succeeded(args: string[], { code, outcome, stdout, stderr }: GitEnd): Raw {
     if (code === 0) return stdout;
     const message = `git ${nameOf(args)} ${describeOutcome(outcome)} in ${this.cwd}${stderr ? `: ${stderr}` : "."}`;
-    throw new HawserError("GIT_FAILED", message, { path: this.cwd });
+    throw new HawserError("GIT_FAILED", message, { path: this.cwd, cause: outcome });
   }
 }
 

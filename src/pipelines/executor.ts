@@ -115,5 +115,13 @@ export class Executor implements AsyncDisposable {
 
 function failureOf(reason: unknown, secrets: string[]): Failure {
   const { code, message } = plainError(reason);
-  return code === "ABORTED" ? CANCELLED : { code, message: redactText(message, secrets) };
+  if (code === "ABORTED") return CANCELLED;
+  return { code: keeperWasLost(reason) ? "WORKER_LOST" : code, message: redactText(message, secrets) };
+}
+
+/** A git command's outcome is the last cause of its failure, whatever it was being run for. */
+function keeperWasLost(reason: unknown): boolean {
+  if (reason instanceof AggregateError) return keeperWasLost(reason.errors[0]);
+  if (reason instanceof Error) return keeperWasLost(reason.cause);
+  return (reason as { kind?: unknown } | null | undefined)?.kind === "lost";
 }
