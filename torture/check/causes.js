@@ -30,7 +30,7 @@ export function explains(round, fault, work, report) {
   const { cause, errno, message = "", warnings = [] } = report;
   const is = (...causes) => causes.includes(cause);
   const has = (victim) => fault.victims.includes(victim);
-  // A pipeline may give up, but never with a verdict. After a kill it does so only where it was saving a step's work.
+  // A pipeline may give up, but never with a verdict.
   const gaveUp = work.kind === "pipeline" && is("error");
   switch (fault.action) {
     case "observer":
@@ -62,7 +62,6 @@ export function explains(round, fault, work, report) {
       if (!has("launcher") && !has("keeper") && !has("helper")) return false;
       if (work.kind === "local") return is("ENGINE_EXITED");
       if (is("SPAWN_FAILED")) return has("launcher") && round.stage.marks(work, "pids").length === 0;
-      if (gaveUp) return report.code === "SNAPSHOT_FAILED" && /keeper was killed/.test(message);
       if (work.kind === "attempt") return is("lost", "GIT_FAILED");
       return is("lost") && fault.victims.some((victim) => warnings.includes(`${victim.toUpperCase()}_LOST`));
   }

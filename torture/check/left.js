@@ -41,6 +41,7 @@ export async function checkNothingLeft(round) {
   if (killed("owner", "supervisor") || (launcherDiedWithOwner(round, masterDied) && !orphaned)) await reconcile(round);
   await expectNone("sessions", () => sessions(round));
 
+  if (round.violations.some(({ assertion }) => assertion === 1)) return;
   if (plan.waitsForIdle) round.notes.add("services were left to exit by themselves");
   const services = () => {
     const left = [...round.ours().values()].filter((one) => !isMissedByDesign(round, one));
