@@ -38,7 +38,10 @@ starter.end(encodeFrame(answer), () => running || process.exit(0));
 async function start(): Promise<StartAnswer> {
   const request = await within(
     REQUEST_LIMIT_MS,
-    new Promise<StartRequest>((resolve) => readFrames(starter, MAX_START_FRAME_BYTES, resolve)),
+    new Promise<StartRequest>((resolve, reject) => {
+      readFrames(starter, MAX_START_FRAME_BYTES, resolve);
+      starter.on("close", () => reject(new Error("whoever started it has gone")));
+    }),
   );
   if (request === TIMED_OUT || !Object.hasOwn(SERVICES, request.service))
     throw new Error("it got no request that it knows");
