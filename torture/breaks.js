@@ -7,11 +7,7 @@ const BREAKS = {
   // Orphans go to init.
   1: ["native", "PR_SET_CHILD_SUBREAPER, 1", "PR_SET_CHILD_SUBREAPER, 0"],
   // A cancel ends all of the user's sessions.
-  2: [
-    "dist/lib",
-    /where \$\{MEANT\} and pid = \$4/g,
-    "where ($${MEANT} and pid = $$4) or (usename = user and pid <> pg_backend_pid())",
-  ],
+  2: ["dist/lib", "(strpos(application_name, $1) > 0 or", "(usename = user and pid <> pg_backend_pid() or $1 = '' or"],
   // A killed keeper passes for a timeout.
   3: ["dist/lib", '? "asked" : "lost"', '? "asked" : "timeout"'],
   // A large chunk of output loses its first byte.

@@ -24,7 +24,7 @@ describe.runIf(permitted && POSTGRES)("the fault campaign", { timeout: 160_000 }
 
   test.each([
     [1, 7],
-    [2, 929],
+    [2, 2440],
     [3, 7],
     [4, 4],
   ])("fails assertion %i on a build that is broken for it", (assertion, round) => {

@@ -17,9 +17,9 @@ export async function remote({ open }, work, tools) {
   const sql = `select g, case when g = ${last} then pg_sleep(${seconds})::text end as torture
     from generate_series(${FIRST_LINE}, ${last}) g`;
   tools.say("open");
-  tools.endLater();
+  const onProgress = ({ state }) => state === "running" && tools.endLater();
   await db
-    .query(sql, { ...streaming(tools), timeoutMs: timeoutOf(work) })
+    .query(sql, { ...streaming(tools), onProgress, timeoutMs: timeoutOf(work) })
     .then(({ truncated }) => tools.settle({ cause: "done", reads: 1, truncated }), tools.failed);
   await db.close();
 }
