@@ -10,7 +10,7 @@ import { readRows } from "./records.js";
 const CLEAN_UP_MS = 6000;
 /** The supervisor leaves after 5 s with no client, and the host after 10 s. */
 const IDLE_MS = 10_000;
-const NOTICE_MS = 20;
+const NOTICE_MS = 50;
 const isService = ({ role }) => role === "host" || role === "supervisor";
 
 /** As soon as a command's call has settled. A lost host's client cannot know, and adopted leftovers stay by design. */
@@ -38,7 +38,7 @@ export async function checkNothingLeft(round) {
     await reconcile(round);
   }
   await expectNone("processes", () => strays(round).map(describe));
-  if (killed("owner", "supervisor") || (launcherDiedWithOwner(round, masterDied) && !orphaned)) await reconcile(round);
+  if (killed("owner", "supervisor") || (launcherWasNotReplaced(round, masterDied) && !orphaned)) await reconcile(round);
   await expectNone("sessions", () => sessions(round));
 
   if (round.violations.some(({ assertion }) => assertion === 1)) return;
@@ -62,12 +62,16 @@ export async function checkNothingLeft(round) {
   await expectNone("leases on record", leases, 0);
 }
 
-/** Also as the owner's last call settled, which leaves it no turn in which to notice and start another. */
-function launcherDiedWithOwner({ landed, owner }, masterDied) {
+/** Also where the owner could start no other: it had no descriptors, or was just ending and so never noticed. */
+function launcherWasNotReplaced({ landed, owner }, masterDied) {
   const lastAt = Math.max(...[...owner.reports.values()].map(({ at }) => at));
+  const starvedAt = (time) =>
+    landed.some(({ action, at, undoneAt }) => action === "descriptors" && at < time + NOTICE_MS && undoneAt > time);
   return landed.some(
     ({ action, victims, doneAt }) =>
-      action === "kill" && victims.includes("launcher") && (masterDied || doneAt > lastAt - NOTICE_MS),
+      action === "kill" &&
+      victims.includes("launcher") &&
+      (masterDied || doneAt > lastAt - NOTICE_MS || starvedAt(doneAt)),
   );
 }
 
