@@ -4,7 +4,7 @@ import { getSystemErrorName } from "node:util";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
 import { sleep } from "../core/deadline.js";
 import { HawserError, messageOf } from "../core/errors.js";
-import { lazyImport } from "../core/load.js";
+import { lazyImport, requirePackage } from "../core/load.js";
 import { privateFolder } from "../core/state.js";
 
 /** Each brings the ledger from the version that is its index to the next. Never change one that is released. */
@@ -33,7 +33,11 @@ const PATIENCE_MS = 15_000;
 const RETRY_PAUSE_MS = 20;
 const SQLITE_BUSY = 5;
 
-const loadSqlite = lazyImport(() => import("@photostructure/sqlite"), "SQLite", "LEDGER_FAILED");
+const loadSqlite = lazyImport(
+  () => requirePackage<typeof import("@photostructure/sqlite")>("@photostructure/sqlite"),
+  "SQLite",
+  "LEDGER_FAILED",
+);
 
 type Parameter = string | number | null;
 

@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import type { Connection, ConnectionOptions, SslOptions, TypeCast } from "mysql2";
 import { onAbort } from "../../../core/abort.js";
-import { lazyImport } from "../../../core/load.js";
+import { lazyImport, requirePackage } from "../../../core/load.js";
 import { tlsOptions } from "../tls.js";
 import { HANGS_UP, loginError, serverCodeOf, statementError } from "./errors.js";
 import type { MysqlLogin } from "./login.js";
@@ -19,7 +19,7 @@ const SETTINGS = {
 } satisfies ConnectionOptions;
 
 export const loadMysql = lazyImport(
-  async () => (await import("mysql2")).default,
+  () => requirePackage<typeof import("mysql2")>("mysql2"),
   "the MySQL client",
   "CONNECTION_FAILED",
 );

@@ -3,7 +3,7 @@ import { connect, type Socket } from "node:net";
 import type { Client } from "pg";
 import { onAbort } from "../../../core/abort.js";
 import { HawserError } from "../../../core/errors.js";
-import { lazyImport } from "../../../core/load.js";
+import { lazyImport, requirePackage } from "../../../core/load.js";
 import { containParser } from "../parser.js";
 import { tlsOptions } from "../tls.js";
 import { isServerError, loginError, statementError } from "./errors.js";
@@ -19,7 +19,11 @@ export interface BackendKey {
   secretKey: number;
 }
 
-export const loadPg = lazyImport(() => import("pg"), "the PostgreSQL client", "CONNECTION_FAILED");
+export const loadPg = lazyImport(
+  () => requirePackage<typeof import("pg")>("pg"),
+  "the PostgreSQL client",
+  "CONNECTION_FAILED",
+);
 
 /** One logged-in connection. */
 export class Wire {
@@ -30,7 +34,7 @@ export class Wire {
   encoding = "UTF8";
 
   static async open(login: PostgresLogin, applicationName: string, signal: AbortSignal): Promise<Wire> {
-    const { default: pg } = await loadPg();
+    const pg = await loadPg();
     signal.throwIfAborted();
     const { host, port, user, database, tls } = login;
     const password = () => {
