@@ -1,6 +1,6 @@
 import { traced } from "../core/diagnostics.js";
 import { HawserError } from "../core/errors.js";
-import { lazyImport } from "../core/load.js";
+import { lazyImport, requirePackage } from "../core/load.js";
 import { stateFolder } from "../core/state.js";
 import { checkNames } from "../core/validate.js";
 import { cancelEmbedded, takeRun } from "./embedded/control.js";
@@ -14,7 +14,12 @@ import { checkBeforeStart, Follower, warningsFor } from "./temporal/follow.js";
 import type { Pipeline, Run, RunPipelineOptions, TemporalOptions, WatchOptions, Where } from "./types.js";
 
 /** Zod opens all of its locales at once. */
-const loadPlanner = lazyImport(() => import("./definition/plan.js"), "the planner", "ENGINE_UNAVAILABLE", 96);
+const loadPlanner = lazyImport(
+  () => requirePackage("yaml").then(() => import("./definition/plan.js")),
+  "the planner",
+  "ENGINE_UNAVAILABLE",
+  96,
+);
 const WATCH_NAMES = ["temporal", "signal", "onEvent"];
 
 /**

@@ -47,8 +47,7 @@ test.each(["postgres", "mysql"])("a %s client that cannot be loaded is EMFILE, a
 });
 
 test("a ledger that cannot be loaded or opened is EMFILE, and is opened later", async () => {
-  mkdirSync(`${process.env.HAWSER_HOME}/ledger`);
-  writeFileSync(`${process.env.HAWSER_HOME}/ledger/ledger.db`, "");
+  makeLedger();
   expect(await starved(importing("agents"), "await hawser.listAttempts()", [0, 1, 2, 8])).toEqual({
     during: ["HawserError LEDGER_FAILED EMFILE", "ok"],
     after: ["ok"],
@@ -61,3 +60,35 @@ test("a planner that cannot be loaded is EMFILE, and is loaded later", async () 
     after: ["HawserError INVALID_OPTION "],
   });
 });
+
+test.each([
+  [
+    "pg-pool",
+    "sql",
+    'open("postgres://app@127.0.0.1:PORT/shop")',
+    "CONNECTION_FAILED",
+    "CONNECTION_FAILED ECONNREFUSED",
+  ],
+  ["./node-gyp-build.js", "agents", "listAttempts()", "LEDGER_FAILED", "ok"],
+  ["./doc/Document.js", "pipelines", "runPipeline({})", "ENGINE_UNAVAILABLE", "INVALID_OPTION "],
+])(
+  "descriptors that run out as %s is loaded fail one call, and not the owner",
+  async (name, entry, call, code, next) => {
+    makeLedger();
+    const body = `import Module from "node:module"; ${importing(entry)}
+    const { require } = Module.prototype;
+    Module.prototype.require = function (name) {
+      if (name !== "${name}") return require.call(this, name);
+      Module.prototype.require = require;
+      throw Object.assign(new Error("too many open files"), { code: "EMFILE" });
+    };
+    const end = () => hawser.${call.replace("PORT", await freePort())}.then(() => "ok", (e) => [e.code, e.errno].join(" "));
+    print([await end(), await end()]);`;
+    expect(await inOwner(body)).toEqual([`${code} EMFILE`, next]);
+  },
+);
+
+function makeLedger() {
+  mkdirSync(`${process.env.HAWSER_HOME}/ledger`);
+  writeFileSync(`${process.env.HAWSER_HOME}/ledger/ledger.db`, "");
+}
