@@ -2,10 +2,11 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { rmSync, statfsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { now, watchFor } from "./clock.js";
-import { descriptorsOf, lineage, signal } from "./proc.js";
+import { now, untilNone, watchFor } from "./clock.js";
+import { descriptorsOf, lineage, processes, signal } from "./proc.js";
 
 const PAGE_BYTES = 4096;
+const DEATH_MS = 5000;
 /** hawser says that it wakes or replaces these, so the campaign does not. */
 const LEFT_STOPPED = ["launcher", "keeper", "helper"];
 
@@ -66,6 +67,9 @@ export async function inject(round, fault) {
   );
   if (!landed) return;
   round.landed.push(landed);
+  // Nobody can learn of a kill before the victim has had the CPU time to die.
+  if (fault.action === "kill") await untilNone(DEATH_MS, () => landed.pids.filter((pid) => processes().has(pid)));
+  landed.knownAt = now();
   if (!landed.undo) return;
   await Promise.race([owner.exited, ...(fault.forMs === null ? [] : [sleep(fault.forMs)])]);
   landed.undo();

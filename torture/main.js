@@ -56,7 +56,7 @@ async function runLane(args, waiting, results) {
   const command = [process.execPath, `${ROOT}torture/lane.js`, values.seed, ...args];
   const env = { PATH: process.env.PATH };
   const lane = spawn("unshare", [...NAMESPACE, ...command], { env, stdio: ["pipe", "pipe", "inherit"] });
-  process.on("exit", () => lane.kill("SIGKILL"));
+  process.prependListener("exit", () => lane.kill("SIGKILL"));
   const closed = once(lane, "close");
   let playing;
   const next = () => {

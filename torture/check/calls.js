@@ -94,7 +94,7 @@ function checkCause(round, work, report, faults) {
     work.kind === "remote"
       ? (action === "kill" || action === "drop") && from === "running" && target === work.id
       : action === "kill" && hit.includes(work.id);
-  const first = earlier.find((fault) => isFatal(fault) && fault.doneAt + CLEAR_LEAD_MS < dueAt);
+  const first = earlier.find((fault) => isFatal(fault) && fault.knownAt + CLEAR_LEAD_MS < dueAt);
   if (first) fail(3, `${said}, though "${first.name}" came first`);
 }
 
