@@ -76,6 +76,7 @@ function checkCause(round, work, report, faults) {
     return fail(3, `${said}: ${report.code ?? ""} ${report.message ?? report.warnings}`);
 
   const [began] = owner.heard("began", work);
+  // From when its timer was due: an owner that got no CPU meanwhile runs timers before it reads any news.
   const asked = owner.heard("ending", work)[0]?.at;
   const dueAt = work.ending === "abort" || work.ending === "stop" ? asked : began.at + work.lifeMs;
   if (!(report.at >= dueAt) && !round.stage.marks(work, "starved").length)

@@ -55,7 +55,8 @@ async function prepare(work) {
     /** Starts the clock of a work that is planned to be aborted or stopped. */
     endLater(stop) {
       const end = { abort: () => aborter.abort(), stop }[work.ending];
-      if (end) timer = setTimeout(() => void [say("ending"), end()], work.lifeMs);
+      const dueAt = now() + work.lifeMs;
+      if (end) timer = setTimeout(() => void [say("ending", { at: Math.min(dueAt, now()) }), end()], work.lifeMs);
     },
     async settle(report) {
       clearTimeout(timer);
