@@ -76,6 +76,14 @@ export class Call implements Disposable {
     for (const reject of this.#waiters) reject(this.cause.reason);
   }
 
+  /** For a cause that came before an abort or a timeout, and was held back. What a callback threw stays. */
+  putFirst(reason: HawserError): void {
+    const later = this.cause?.reason;
+    if (later instanceof HawserError && (later.code === "ABORTED" || later.code === "QUERY_TIMEOUT")) {
+      this.cause = { reason };
+    }
+  }
+
   /** The deadline can pass behind a busy event loop, before its timer has had a turn. */
   throwIfStopped(): void {
     if (!this.cause && this.leftMs <= 0) this.stop(this.timeoutError());

@@ -161,6 +161,19 @@ describe.skipIf(!POSTGRES)("a client that lives", () => {
     expect([(await result).rows, (await db.query("select 3")).rows]).toEqual([[[2]], [[3]]]);
   });
 
+  test("and is aborted just after it lost its supervisor keeps the first cause", async () => {
+    await using db = await open(server.url);
+    const [{ sql, started }, aborter] = [server.slow(), new AbortController()];
+    const failed = failureOf(db.query(sql, { signal: aborter.signal }));
+    await started();
+    signal(supervisorPid(), "SIGKILL");
+    blockEventLoop(1000);
+    // A few turns, in which the closed connection is noticed.
+    for (let turn = 0; turn < 30; turn++) await new Promise(setImmediate);
+    aborter.abort();
+    expect(await failed).toMatchObject({ code: "SUPERVISOR_LOST" });
+  });
+
   test("and loses its supervisor cancels by itself, says so, and gets another for the next query", async () => {
     await using db = await open(server.url);
     const { sql, started, running } = server.slow();

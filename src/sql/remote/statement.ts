@@ -147,10 +147,10 @@ export class StatementRun implements Run {
       () => undefined,
     );
     this.#cancelCut?.();
-    const revoked = settled || this.#call.cause ? undefined : this.#revocation;
-    if (revoked) {
+    if (!settled && this.#revocation && !this.#call.cause) {
       const late = await within(BRIEF_WAIT_MS, settling);
-      settled = late === TIMED_OUT ? { reason: revoked } : late;
+      settled = late === TIMED_OUT ? { reason: this.#revocation } : late;
+      if ("reason" in settled) this.#call.putFirst(this.#revocation);
     }
     if (settled && "reason" in settled) this.#call.stop(await this.#trueCause(settled.reason));
     else if (settled && detach) await this.#detach();
@@ -159,10 +159,7 @@ export class StatementRun implements Run {
     if (this.#revocation && this.#revocation.code !== "SUPERVISOR_LOST") this.#revoke(this.#revocation);
     await this.#consuming;
     if (!this.#call.cause) return settled && "value" in settled ? settled.value : undefined;
-    // An abort or a timeout during that brief wait came second.
-    const { reason: stop } = this.#call.cause;
-    const cameSecond = stop instanceof HawserError && (stop.code === "ABORTED" || stop.code === "QUERY_TIMEOUT");
-    const reason = (cameSecond && revoked) || stop;
+    const { reason } = this.#call.cause;
     if (reason instanceof HawserError && this.#cancelled[0]) reason.leases = this.#cancelled;
     throw reason;
   }
