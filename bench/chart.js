@@ -31,6 +31,7 @@ ${rows.map(bar).join("\n")}
 );
 const [width, height] = [PANELS.length * PANEL_WIDTH + 16, TOP + panels[0].rows.length * ROW_HEIGHT + 28];
 console.log(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" font-family="sans-serif" font-size="13" fill="#1f2328">
+<title>The times of hawser and its peers, as multiples of those of spawn</title>
 <rect width="100%" height="100%" fill="#fff"/>
 ${groups.join("\n")}
 <text x="8" y="${height - 10}" fill="#59636e" font-size="12">Time as a multiple of child_process.spawn's. Shorter is better.</text>
