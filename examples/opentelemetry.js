@@ -6,6 +6,9 @@ import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "
 import { run } from "hawser";
 import { open } from "hawser/sql";
 
+/** @typedef {{ error?: { code?: string }, result?: Partial<import("hawser").Result> & Ended }} Ended */
+
+/** @param {import("@opentelemetry/api").Tracer} tracer */
 function traceHawser(tracer) {
   const [current, spans] = [new AsyncLocalStorage(), new WeakMap()];
   for (const kind of ["command", "query", "materialize", "agent", "attempt", "pipeline", "step"]) {
@@ -17,7 +20,8 @@ function traceHawser(tracer) {
       spans.set(message, tracer.startSpan(`hawser.${kind}`, { attributes }, parent));
       return spans.get(message);
     });
-    channel.asyncEnd.subscribe((message) => {
+    channel.asyncEnd.subscribe((ended) => {
+      const message = /** @type {Ended} */ (ended);
       const { error, result } = message;
       const cause = (error ?? result?.error)?.code ?? (result?.ok === false ? result.outcome?.kind : undefined);
       const span = spans.get(message);
