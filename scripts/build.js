@@ -57,12 +57,15 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
     entryPoints: ["src/entries/run.ts"],
     supported: { "dynamic-import": false },
     minifyWhitespace: true,
+    // Finding these two would take a millisecond, and Node's own `performance` two.
+    alias: { ms: "./node_modules/ms/index.js", bytes: "./node_modules/bytes/index.js" },
     lineLimit: 200,
     define: { "import.meta.url": "fileUrl" },
     banner: {
-      js: '(require, file) => { "use strict"; const module = {}, fileUrl = require("url").pathToFileURL(file);',
+      js: `(require, file) => { "use strict"; const module = {}, fileUrl = require("url").pathToFileURL(file);
+        const performance = { now: () => process.uptime() * 1000 };`,
     },
-    footer: { js: "return module.exports; }" },
+    footer: { js: `/*! ms: ${readFileSync("node_modules/ms/license.md", "utf8")} */ return module.exports; }` },
   });
   for (const bin of ["cli.js", "hawser.cjs"]) chmodSync(`dist/lib/${bin}`, 0o755);
   node("node_modules/typescript/bin/tsc");

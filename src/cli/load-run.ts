@@ -9,7 +9,7 @@ type Bundle = (load: NodeJS.Require, filename: string) => { start(args: string[]
 export function loadRun(load: NodeJS.Require, how?: "afresh") {
   const [filename, cachePath] = [`${__dirname}/run.cjs`, `${__dirname}/run.cache`];
   const cachedData = !how && existsSync(cachePath) ? readFileSync(cachePath) : undefined;
-  const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
+  const script = new Script(readFileSync(filename).toString(), { filename, cachedData });
   const { start } = (script.runInThisContext() as Bundle)(load, filename);
   return { start, script, cachePath };
 }
