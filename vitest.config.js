@@ -44,7 +44,7 @@ export default defineConfig({
         "keeper with sanitizers",
         [
           "test/exec/{containment,guardians,jobs,leftovers,result,spill,starting,terminal}.test.ts",
-          "test/{shell/shell,process/keeper}.test.ts",
+          "test/{shell/shell,process/keeper,process/reuse}.test.ts",
         ],
         { HAWSER_CONTAINMENT: "keeper" },
         { globalSetup: "test/support/sanitized.ts" },

@@ -25,7 +25,8 @@ function traceHawser(tracer) {
       const { error, result } = message;
       const cause = (error ?? result?.error)?.code ?? (result?.ok === false ? result.outcome?.kind : undefined);
       const span = spans.get(message);
-      if (error || cause) span?.setStatus({ code: SpanStatusCode.ERROR, message: cause });
+      // A job or a SQL helper that was stopped has done what it was asked.
+      if (error || (cause && cause !== "stopped")) span?.setStatus({ code: SpanStatusCode.ERROR, message: cause });
       span?.end();
     });
   }

@@ -1,7 +1,8 @@
-/* One keeper: starts one command, holds its deadlines, and stays until its tree is empty. */
+/* One keeper: starts a command, holds its deadlines, and stays until its tree is empty. Then it may take another. */
 #include "keeper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,8 @@
 #define SETTLE_LOOK_MS 5
 #define DRAIN_PAUSE_BYTES (16 << 20) /* a leftover that writes more no longer pauses the drain clock */
 #define STOP_CREDIT_BYTES (1 << 20)  /* so that a trap can print behind a slow observer */
+#define SMALL_BUFFER_BYTES (512 << 10)
+#define QUICK_MS 20 /* too short for `hawser stop` to find a command, whose signal could otherwise hit the next one */
 
 enum phase {
   RUNNING,
@@ -28,6 +31,7 @@ enum phase {
   STOPPING,
   RELEASED, /* only waiting for the rest to exit: they were handed over, or survived SIGKILL */
   ENDED,
+  OFFERED, /* ended, and the report said that this keeper takes another command */
 };
 
 enum cause { CAUSE_EXIT, CAUSE_TIMEOUT, CAUSE_IDLE, CAUSE_ASKED, CAUSE_KEEPER_SIGNALLED, CAUSE_LAUNCHER_LOST };
@@ -42,21 +46,18 @@ struct keeper {
   enum cause cause;
   pid_t command; /* 0 once reaped */
   int status;    /* the command's wait status, or the signal that the keeper got */
-  bool empty, output_cut, held;
+  bool empty, output_cut, held, told_to_stop;
   size_t leftovers;
+  double cpu_ms, peak_bytes; /* of the children reaped so far, with theirs */
   double started_at, timeout_at, quiet_until, carried_at_exit, look_at;
   char *record;
 };
 
 static void report(struct keeper *k) {
-  struct rusage used = {0};
-  getrusage(RUSAGE_CHILDREN, &used);
-  double cpu_ms = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e3 +
-                  (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e3;
   relay_take_written(&k->relay);
   channel_queue(&k->owner, FRAME_REPORT,
                 NUMBERS(k->cause, k->status, k->empty, k->phase == HOLDING, k->output_cut, (double)k->leftovers,
-                        now_ms() - k->started_at, cpu_ms, (double)used.ru_maxrss * 1024),
+                        now_ms() - k->started_at, k->cpu_ms, k->peak_bytes, k->phase == OFFERED),
                 NULL, 0);
 }
 
@@ -69,6 +70,7 @@ static void report_exit(struct keeper *k, enum fate fate) {
 
 /* Once the command has exited, that came first. Held leftovers get a report, and so a cause, of their own. */
 static void stop(struct keeper *k, enum cause cause, int status, double grace_ms) {
+  k->told_to_stop = true;
   if (k->phase == STOPPING) shorten_grace(&k->tree, grace_ms);
   if (k->phase >= STOPPING) return;
   if (k->phase == RUNNING || k->held) k->cause = cause, k->status = status;
@@ -94,8 +96,11 @@ static void release(struct keeper *k) {
 static void reap(struct keeper *k) {
   int status;
   pid_t pid;
-  while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-    if (WIFSTOPPED(status)) continue;             /* a child that asked to be traced reports stops */
+  for (struct rusage used; (pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0;) {
+    if (WIFSTOPPED(status)) continue; /* a child that asked to be traced reports stops */
+    k->cpu_ms += (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e3 +
+                 (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e3;
+    if ((double)used.ru_maxrss * 1024 > k->peak_bytes) k->peak_bytes = (double)used.ru_maxrss * 1024;
     if (k->phase == HOLDING) k->status = status; /* held leftovers end as the last of them does */
     if (pid != k->command) continue;
     k->command = 0;
@@ -141,6 +146,12 @@ static void take_frames(struct keeper *k) {
   if (k->owner.fd < 0) stop(k, CAUSE_ASKED, 0, k->request.grace_ms);
 }
 
+/* After a quick command that ended by itself, left nothing, and grew no buffer. */
+static bool can_take_another(const struct keeper *k) {
+  return !k->told_to_stop && !k->held && !k->output_cut && k->relay.pipes.master < 0 &&
+         k->owner.in.capacity + k->owner.out.capacity < SMALL_BUFFER_BYTES && now_ms() - k->started_at < QUICK_MS;
+}
+
 /* Moves through every phase that is due. Returns when the next one is. */
 static double advance(struct keeper *k) {
   double now = now_ms(), due = earliest(k->timeout_at, k->quiet_until);
@@ -167,7 +178,7 @@ static double advance(struct keeper *k) {
   }
   if (k->empty && k->phase != ENDED) {
     bool reported = k->phase == RELEASED;
-    k->phase = ENDED;
+    k->phase = !reported && can_take_another(k) ? OFFERED : ENDED;
     if (!reported) report(k);
   }
   if (k->phase != STOPPING) return NEVER;
@@ -200,40 +211,44 @@ static void wait_and_serve(struct keeper *k, double due) {
   if (k->phase == RUNNING && k->relay.carried > carried) k->quiet_until = now_ms() + k->request.idle_ms;
 }
 
-/* A keeper is forked ahead of need, and waits here. Any signal but SIGCONT, or the launcher's death, ends the wait. */
-static bool await_request(struct keeper *k) {
-  struct frame frame;
-  channel_queue(&k->owner, FRAME_HELLO, NUMBERS(getpid()), k->from.token, TOKEN_BYTES);
-  channel_flush(&k->owner);
-  while (!channel_next(&k->owner, &frame)) {
-    struct pollfd fds[] = {{k->from.signals_fd, POLLIN, 0}, {k->owner.fd, POLLIN, 0}};
-    if (k->owner.fd < 0 || getppid() != k->from.launcher) return false;
-    wait_until(NEVER, fds, 2);
-    if (fds[0].revents && (next_signal(k->from.signals_fd) != SIGCONT || getppid() != k->from.launcher)) return false;
-    if (fds[1].revents) channel_receive(&k->owner);
+static void keep_one(struct keeper *k) {
+  write_label(k->request.envp);
+  k->from.slot->grace_ms = k->request.grace_ms;
+  k->relay = (struct relay){.owner = &k->owner, .credit = k->request.credit};
+  k->started_at = now_ms();
+  k->timeout_at = k->started_at + k->request.timeout_ms;
+  k->quiet_until = k->started_at + k->request.idle_ms;
+  k->command = start_command(&k->request, k->owner.fd, &k->relay.pipes);
+  take_frames(k);
+
+  /* The owner closes first. If we did, its next write would fail and take our unread report with it. */
+  for (double due; due = advance(k), k->phase < ENDED || (k->phase == ENDED && k->owner.fd >= 0);) {
+    channel_flush(&k->owner);
+    wait_and_serve(k, due);
   }
-  return parse_request(frame, &k->request);
+  if (k->record) unlink(k->record);
+}
+
+/* Leaves the keeper as it was before its command, but for the connection. */
+static void forget_command(struct keeper *k) {
+  clear_label();
+  channel_flush(&k->owner);
+  relay_free(&k->relay);
+  free(k->request.argv);
+  free(k->tree.members);
+  if (k->request.flags & FLAG_STATE) dup3(STDIN_FILENO, STATE_FD, O_CLOEXEC); /* only to free its memory */
+  *k = (struct keeper){.from = k->from, .owner = k->owner};
 }
 
 _Noreturn void keep_command(struct assignment assignment) {
   struct keeper k = {.from = assignment, .owner.fd = assignment.owner_fd};
   /* SIGCONT tells of the launcher's death, and also wakes a keeper that somebody stopped. */
-  if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGCONT) < 0 || !await_request(&k)) _exit(0);
-
-  write_label(k.request.envp);
-  assignment.slot->grace_ms = k.request.grace_ms;
-  k.relay = (struct relay){.owner = &k.owner, .credit = k.request.credit};
-  k.started_at = now_ms();
-  k.timeout_at = k.started_at + k.request.timeout_ms;
-  k.quiet_until = k.started_at + k.request.idle_ms;
-  k.command = start_command(&k.request, k.owner.fd, &k.relay.pipes);
-  take_frames(&k);
-
-  /* The owner closes first. If we did, its next write would fail and take our unread report with it. */
-  for (double due; due = advance(&k), k.phase != ENDED || k.owner.fd >= 0;) {
-    channel_flush(&k.owner);
-    wait_and_serve(&k, due);
+  if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGCONT) < 0) _exit(0);
+  channel_queue(&k.owner, FRAME_HELLO, NUMBERS(getpid()), k.from.token, TOKEN_BYTES);
+  while (await_request(&k.from, &k.owner, &k.request)) {
+    keep_one(&k);
+    if (k.phase != OFFERED) break;
+    forget_command(&k);
   }
-  if (k.record) unlink(k.record);
   _exit(0);
 }

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "process.h"
+#include "request.h"
 
 #define TOKEN_BYTES 16
 #define MAX_SPARED 16
@@ -24,4 +25,5 @@ struct assignment {
   volatile struct slot *slot;
 };
 
+bool await_request(const struct assignment *from, struct channel *owner, struct request *request);
 _Noreturn void keep_command(struct assignment assignment);

@@ -21,3 +21,8 @@ void write_label(char **command_environment) {
 void set_sign(enum sign sign) {
   if (label) *label = (char)sign;
 }
+
+void clear_label(void) {
+  if (label) memset(label, '_', strlen(label));
+  label = NULL;
+}

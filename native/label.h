@@ -6,3 +6,4 @@ enum sign { SIGN_RUNNING = 'r', SIGN_HOLDING = 'h', SIGN_KEPT = 'k', SIGN_STOPPI
 /* Names the innermost tree in a command's environment. */
 void write_label(char **command_environment);
 void set_sign(enum sign sign);
+void clear_label(void);

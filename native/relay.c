@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -99,6 +100,13 @@ static void widen(struct relay *relay, int stream) {
 void relay_close_input(struct relay *relay) {
   if (relay->pipes.input >= 0) close(relay->pipes.input);
   relay->pipes.input = -1;
+}
+
+/* Once the output has ended. */
+void relay_free(struct relay *relay) {
+  relay_close_input(relay);
+  free(relay->input.data);
+  for (int stream = 0; stream < 2; stream++) free(relay->skims[stream].tail.data);
 }
 
 static void carry_input(struct relay *relay, short events) {

@@ -29,5 +29,6 @@ void relay_watch(const struct relay *relay, struct pollfd fds[RELAY_FDS]);
 void relay_pump(struct relay *relay, const struct pollfd fds[RELAY_FDS]);
 void relay_take_written(struct relay *relay);
 void relay_close_input(struct relay *relay);
+void relay_free(struct relay *relay);
 void relay_state(struct relay *relay);
 bool relay_take_frame(struct relay *relay, struct frame frame);

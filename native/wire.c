@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -113,6 +114,13 @@ void channel_flush(struct channel *channel) {
   ssize_t sent = send(channel->fd, out->data + out->start, buffer_size(out), MSG_NOSIGNAL | MSG_DONTWAIT);
   if (sent >= 0) out->start += (size_t)sent;
   else if (errno == EPIPE || errno == ECONNRESET || errno == EBADF) out->start = out->end;
+}
+
+/* Whether the peer has taken all that was queued. */
+bool channel_is_read(const struct channel *channel) {
+  int unread = 0;
+  ioctl(channel->fd, TIOCOUTQ, &unread);
+  return unread == 0 && buffer_size(&channel->out) == 0;
 }
 
 void channel_close(struct channel *channel) {

@@ -77,5 +77,6 @@ bool channel_next(struct channel *channel, struct frame *frame);
 void channel_queue(struct channel *channel, enum frame_type type, const double *numbers, size_t count,
                    const void *bytes, size_t size);
 void channel_flush(struct channel *channel);
+bool channel_is_read(const struct channel *channel);
 void channel_close(struct channel *channel);
 short channel_events(const struct channel *channel);

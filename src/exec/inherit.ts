@@ -15,7 +15,8 @@ export function commandEnvironment(
   inherited: Env,
 ): { env: string[]; path: string | undefined; home: string } {
   const variables = new Map<string, string | undefined>();
-  for (const name of Object.keys(inherited)) variables.set(name, inherited[name]);
+  // `Object.keys` would ask the system about each name once more.
+  for (const name of Object.getOwnPropertyNames(inherited)) variables.set(name, inherited[name]);
   const outerTrees = process.env[MARKER_VARIABLE];
   for (const name in base) variables.set(name, base[name]);
   for (const [name, value] of checkedEntries(changes)) variables.set(name, value);

@@ -91,7 +91,7 @@ describe.runIf(BACK_END === "keeper")("the keeper and the launcher", () => {
   });
 
   test("a command runs exactly once when the waiting keeper and the launcher died unnoticed", async () => {
-    await run("true");
+    await Promise.all([run("sleep 0.05"), run("sleep 0.05")]); // uses up the keepers of quick commands
     const launcher = guardianOf(process.pid);
     await expect.poll(() => descendantsOf(launcher)).toHaveLength(1);
     const [spare] = descendantsOf(launcher);
@@ -149,6 +149,7 @@ test("many commands leave no descriptor and no process", async () => {
     import { readdirSync } from "node:fs";
     async function after(count) {
       for (let i = 0; i < count; i++) await Promise.allSettled([run("cat", { stdin: "x" }), run(["no-such-program"]), run("true", { stderr: "separate" })]);
+      await Promise.all([run("sleep 0.05"), run("sleep 0.05")]); // after which exactly one keeper waits
       await new Promise((resolve) => setTimeout(resolve, 300));
       return readdirSync("/proc/self/fd").length;
     }

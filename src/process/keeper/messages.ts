@@ -21,10 +21,14 @@ const STAGES: readonly StartStage[] = ["set-up", "chdir", "look-up", "exec"];
 const FATES: readonly TreeLeftover["fate"][] = ["stopped", "kept", "survived"];
 const CAUSES = ["exit", "timeout", "idle", "asked", "keeper signalled", "launcher lost"] as const;
 
-export interface Report extends Omit<TreeEnd, "leftovers"> {
+export interface Report {
+  /** Its leftovers came in frames of their own. */
+  end: TreeEnd;
   empty: boolean;
   /** How many leftovers there were, which may be more than were named. */
   leftoverCount: number;
+  /** The keeper waits for another request. */
+  takesAnother: boolean;
 }
 
 export function encodeRequest(request: TreeRequest): Buffer {
@@ -77,14 +81,12 @@ export function decodeLeftover(payload: Payload): TreeLeftover {
 }
 
 export function decodeReport(payload: Payload): Report {
-  return {
-    ...decodeCause(payload),
-    empty: payload.number() === 1,
-    held: payload.number() === 1,
-    drainCut: payload.number() === 1,
-    leftoverCount: payload.number(),
-    usage: { durationMs: payload.number(), cpuMs: payload.number(), peakMemoryBytes: payload.number() },
-  };
+  const { cause, warnings } = decodeCause(payload);
+  const [empty, held, drainCut] = [payload.number() === 1, payload.number() === 1, payload.number() === 1];
+  const leftoverCount = payload.number();
+  const usage = { durationMs: payload.number(), cpuMs: payload.number(), peakMemoryBytes: payload.number() };
+  const end = { cause, warnings, held, drainCut, usage, leftovers: [] };
+  return { end, empty, leftoverCount, takesAnother: payload.number() === 1 };
 }
 
 export function decodeWaitStatus(status: number): TreeCause & { kind: "exit" | "signal" } {
@@ -96,7 +98,7 @@ export function keeperLost(how: string): Warning {
   return { code: "KEEPER_LOST", message: `The command's keeper ${how}, so the command was stopped.` };
 }
 
-export function decodeCause(payload: Payload): Pick<Report, "cause" | "warnings"> {
+export function decodeCause(payload: Payload): Pick<TreeEnd, "cause" | "warnings"> {
   const kind = CAUSES[payload.number()] ?? "launcher lost";
   const status = payload.number();
   if (kind === "exit") return { cause: decodeWaitStatus(status), warnings: [] };

@@ -7,6 +7,8 @@ import { ANSWER_WAIT_MS, Launcher } from "./launcher.js";
 /** Keeps a burst of commands from stalling the event loop, or overflowing the launcher's backlog. */
 const MAX_OPENING = 8;
 const MAX_FAILURES_IN_A_ROW = 3 * MAX_OPENING;
+/** With two, commands in a row always leave one, so none is forked for them. */
+const MAX_SPARES = 2;
 const NUDGE_AFTER_MS = 500;
 
 export interface Waiter {
@@ -14,13 +16,13 @@ export interface Waiter {
   refuse(error: unknown): void;
 }
 
-/** Gets a keeper for each command, has the next one forked ahead, and replaces a launcher that dies. */
+/** Gets a keeper for each command, has the next one ready, and replaces a launcher that dies. */
 export class KeeperPool {
   readonly #binary: string;
   readonly #folders = new Set<string>();
   readonly #waiters = new Set<Waiter>();
   readonly #opening = new Set<Connection>();
-  #spare: Connection | undefined;
+  #spares: Connection[] = [];
   #launcher: Launcher | undefined;
   #credentials = "";
   #failures = 0;
@@ -56,11 +58,18 @@ export class KeeperPool {
   /** Calls the waiter back at once when a keeper is ready. */
   take(waiter: Waiter): void {
     this.launcher();
-    const spare = this.#spare;
-    this.#spare = undefined;
+    const spare = this.#spares.pop();
     if (spare) this.#hand(spare, waiter);
     else this.#waiters.add(waiter);
     this.#fill();
+  }
+
+  /** For a keeper that has ended its command, and takes another. */
+  giveBack(connection: Connection): void {
+    connection.listener = { onFrame: () => undefined, onClose: (error) => this.#onClose(connection, error) };
+    connection.keepNodeAlive(false);
+    if (connection.launcher === this.#launcher) this.#offer(connection);
+    else connection.close();
   }
 
   forget(waiter: Waiter): void {
@@ -74,7 +83,7 @@ export class KeeperPool {
 
   #fill(): void {
     const launcher = this.#launcher ?? this.launcher();
-    const wanted = Math.min(this.#waiters.size + (this.#spare ? 0 : 1), MAX_OPENING);
+    const wanted = Math.min(this.#waiters.size + (this.#spares.length > 0 ? 0 : 1), MAX_OPENING);
     while (launcher.address && this.#opening.size < wanted) {
       const connection: Connection = new Connection(launcher, launcher.address, {
         onFrame: () => this.#onGreeting(connection),
@@ -89,20 +98,24 @@ export class KeeperPool {
   #onGreeting(connection: Connection): void {
     this.#opening.delete(connection);
     this.#failures = 0;
+    this.#offer(connection);
+  }
+
+  #offer(connection: Connection): void {
     this.#unwatch();
     const [waiter] = this.#waiters;
     if (waiter) {
       this.#waiters.delete(waiter);
       this.#hand(connection, waiter);
       this.#fill();
-    } else if (this.#spare) connection.close();
-    else this.#spare = connection;
+    } else if (this.#spares.length < MAX_SPARES) this.#spares.push(connection);
+    else connection.close();
   }
 
   #onClose(connection: Connection, error: unknown): void {
     connection.close();
     this.#opening.delete(connection);
-    if (this.#spare === connection) this.#spare = undefined;
+    this.#spares = this.#spares.filter((spare) => spare !== connection);
     const errno = errnoOf(error);
     if (errno === "ECONNREFUSED") this.#replace(connection.launcher);
     const [waiter] = this.#waiters;
@@ -150,10 +163,10 @@ export class KeeperPool {
   /** Returns whether it was still in use. Its running commands are not disturbed. */
   #retire(launcher: Launcher | undefined): boolean {
     if (!launcher || launcher !== this.#launcher) return false;
-    for (const connection of [...this.#opening, this.#spare]) connection?.close();
+    for (const connection of [...this.#opening, ...this.#spares.splice(0)]) connection.close();
     this.#opening.clear();
     this.#unwatch();
-    this.#spare = this.#launcher = undefined;
+    this.#launcher = undefined;
     return true;
   }
 }

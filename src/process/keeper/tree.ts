@@ -183,18 +183,21 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     this.#creditOwed = 0;
   }
 
-  #onReport({ empty, leftoverCount, ...report }: Report): void {
+  #onReport({ end, empty, leftoverCount, takesAnother }: Report): void {
     const named = this.#leftovers.filter(({ fate }) => fate !== "survived");
     const survivors = this.#leftovers.filter(({ fate }) => fate === "survived");
-    const end = { ...report, leftovers: report.held ? named : afterStop(named, survivors) };
+    end.leftovers = end.held ? named : afterStop(named, survivors);
     if (this.#stateChunks.length > 0) end.state = Buffer.concat(this.#stateChunks);
     if (leftoverCount > named.length) {
       const message = `Only ${named.length} of ${leftoverCount} leftovers are listed.`;
       end.warnings.push({ code: "LEFTOVERS_UNLISTED", message });
     }
-    if (!report.held) {
+    if (!end.held) {
       if (!empty) end.warnings.push(unconfirmed("SIGKILL did not end them"));
+      const freed = takesAnother ? this.#connection : undefined;
+      if (freed) this.#connection = undefined;
       this.#finish(end);
+      if (freed) this.#pool.giveBack(freed);
       return;
     }
     this.#state = "held";
