@@ -10,17 +10,24 @@ import { printJson, write } from "./terminal.js";
 const FLAGS = { json: { help: "print the findings as JSON" }, help: HELP_FLAG } as const;
 const TRIAL_TIMEOUT_MS = 10_000;
 
+const HELP = `Usage: hawser doctor [--json]
+
+Says which back end serves and why, tries a command, and lists the guarantees.
+
+Flags:
+${describeFlags(FLAGS)}
+Exit code: 0; 1 the trial command failed; 125 hawser failed.
+`;
+
 interface Check {
   ok: boolean;
   detail: string;
 }
 
-/** Exits 1 if commands cannot run. */
 export async function doctorCommand(args: string[]): Promise<number> {
   const { values, operands, rest } = parseFlags("doctor", args, FLAGS);
   if (operands.length > 0 || rest) throw usageError("hawser doctor takes no arguments.");
-  if (values.help)
-    return write("stdout", `Usage:\n  hawser doctor [--json]\n\nFlags:\n${describeFlags(FLAGS)}`).then(() => 0);
+  if (values.help) return write("stdout", HELP).then(() => 0);
 
   const { backend, reason } = await selectBackend();
   const guarantees = Object.entries(CAPABILITIES).map(([name, capability]) => ({

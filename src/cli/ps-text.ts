@@ -53,9 +53,9 @@ function leaseRow(id: string, age: string, state: string, client: string, job: s
   return `${id.padEnd(35)} ${age.padStart(6)} ${state.padEnd(11)} ${client.padEnd(8)} ${job}`;
 }
 
-function lease({ id, ageMs, state, clientPid, job, work, reason }: LeaseView): string[] {
+function lease({ id, ageMs, state, clientPid, jobId, work, reason }: LeaseView): string[] {
   const details = reason ? [work, reason] : [work];
-  return [leaseRow(id, age(ageMs), state, `${clientPid ?? "?"}`, job ?? "-"), ...details.map((text) => `  ${text}`)];
+  return [leaseRow(id, age(ageMs), state, `${clientPid ?? "?"}`, jobId ?? "-"), ...details.map((text) => `  ${text}`)];
 }
 
 function size(bytes: number): string {

@@ -13,7 +13,7 @@ export interface LeaseView {
   ageMs: number;
   clientPid: number | null;
   /** The job that it guards, or else the innermost one that its client is in. */
-  job: string | null;
+  jobId: string | null;
   reason: string | null;
 }
 
@@ -46,7 +46,7 @@ export async function viewLeases(home: string): Promise<LeaseView[]> {
       state: failure ? "unconfirmed" : "open",
       ageMs: Math.max(Date.now() - createdMs, 0),
       clientPid: parseOwner(client)?.pid ?? null,
-      job: marker ? jobIdOf(marker) : null,
+      jobId: marker ? jobIdOf(marker) : null,
       reason,
     };
   });

@@ -83,9 +83,9 @@ async function choose(typed: string, { trees, commands }: Survey, home: string):
   return `"${typed}" fits ${others.length + 1} jobs, so none of them was stopped:${lines.join("")}`;
 }
 
-function aboutLease({ id, state, job, clientPid }: LeaseView): string {
+function aboutLease({ id, state, jobId, clientPid }: LeaseView): string {
   if (state === "unconfirmed") return `${id} is a lease whose cancel went unconfirmed. To try again: hawser reconcile`;
-  const how = job ? `when its job ends: hawser stop ${job}` : `when its client, process ${clientPid}, ends.`;
+  const how = jobId ? `when its job ends: hawser stop ${jobId}` : `when its client, process ${clientPid}, ends.`;
   return `${id} is a lease, not a job. Its work is cancelled ${how}`;
 }
 

@@ -75,7 +75,7 @@ test("SQL helpers and leases are shown", async () => {
   const { jobs, leases } = await hawserJson(["ps"]);
   const own = jobs.filter((job) => job.owner.pid === owner.pid);
   expect(own.map(({ kind }) => kind)).toEqual(["sql-helper", "command"]);
-  expect(leases).toMatchObject([{ state: "open", clientPid: owner.pid, job: own[1].id }]);
+  expect(leases).toMatchObject([{ state: "open", clientPid: owner.pid, jobId: own[1].id }]);
   expect(await hawser(["stop", leases[0].id])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining(`hawser stop ${own[1].id}`),
