@@ -21,7 +21,7 @@
 #define DRAIN_PAUSE_BYTES (16 << 20) /* a leftover that writes more no longer pauses the drain clock */
 #define STOP_CREDIT_BYTES (1 << 20)  /* so that a trap can print behind a slow observer */
 #define SMALL_BUFFER_BYTES (512 << 10)
-#define QUICK_MS 20 /* too short for `hawser stop` to find a command, whose signal could otherwise hit the next one */
+#define QUICK_MS 20 /* `hawser stop` signals only a keeper whose label stood for longer, so it hits no later command */
 
 enum phase {
   RUNNING,
@@ -178,6 +178,7 @@ static double advance(struct keeper *k) {
   }
   if (k->empty && k->phase != ENDED) {
     bool reported = k->phase == RELEASED;
+    clear_label();
     k->phase = !reported && can_take_another(k) ? OFFERED : ENDED;
     if (!reported) report(k);
   }
@@ -212,10 +213,10 @@ static void wait_and_serve(struct keeper *k, double due) {
 }
 
 static void keep_one(struct keeper *k) {
-  write_label(k->request.envp);
   k->from.slot->grace_ms = k->request.grace_ms;
   k->relay = (struct relay){.owner = &k->owner, .credit = k->request.credit};
   k->started_at = now_ms();
+  write_label(k->request.envp);
   k->timeout_at = k->started_at + k->request.timeout_ms;
   k->quiet_until = k->started_at + k->request.idle_ms;
   k->command = start_command(&k->request, k->owner.fd, &k->relay.pipes);
@@ -231,7 +232,7 @@ static void keep_one(struct keeper *k) {
 
 /* Leaves the keeper as it was before its command, but for the connection. */
 static void forget_command(struct keeper *k) {
-  clear_label();
+  k->from.slot->grace_ms = 0;
   channel_flush(&k->owner);
   relay_free(&k->relay);
   free(k->request.argv);

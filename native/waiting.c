@@ -5,6 +5,8 @@
 #include "events.h"
 #include "keeper.h"
 
+#define READ_LOOK_MS 100 /* nothing wakes us when the owner reads */
+
 /* Any signal but SIGCONT and SIGCHLD, or the launcher's death, ends a keeper that has no command. */
 static bool is_dismissed(const struct assignment *from) {
   for (int signal; (signal = next_signal(from->signals_fd));)
@@ -24,7 +26,7 @@ bool await_request(const struct assignment *from, struct channel *owner, struct 
     channel_flush(owner);
     if (owner->fd < 0 || (dismissed && channel_is_read(owner))) break;
     struct pollfd fds[] = {{from->signals_fd, POLLIN, 0}, {owner->fd, channel_events(owner), 0}};
-    wait_until(NEVER, fds, 2);
+    wait_until(dismissed ? now_ms() + READ_LOOK_MS : NEVER, fds, 2);
     if (fds[1].revents & ~POLLOUT) channel_receive(owner);
   }
   return false;

@@ -3,6 +3,7 @@ import type { Warning } from "../core/errors.js";
 import type { ProcessIdentity } from "../core/identity.js";
 import type { Containment } from "./capabilities.js";
 
+export const DEFAULT_GRACE_MS = 2000;
 /** After SIGKILL, how long a process may take to go before it is reported as a survivor. */
 export const KILL_WAIT_MS = 3000;
 

@@ -2,6 +2,8 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createShell, run, start } from "../../src/entries/index.js";
+import { stopTrees } from "../../src/process/survey/stop.js";
+import { survey } from "../../src/process/survey/survey.js";
 import { blockEventLoop, isAlive, newMarker, parentOf, pause, scratchFolder, signal } from "../support/outside.js";
 
 const keeperIn = ({ output }) => Number.parseInt(output.text, 10);
@@ -16,9 +18,9 @@ async function inOneKeeper(first, second, [firstOptions, secondOptions] = []) {
   }
 }
 
-const waitingKeeper = async () => {
+const waitingKeeper = async (options = {}) => {
   for (;;) {
-    const keeper = keeperIn(await run("echo $PPID"));
+    const keeper = keeperIn(await run("echo $PPID", options));
     await pause(50);
     if (isAlive(keeper)) return keeper;
   }
@@ -72,7 +74,34 @@ test("a waiting keeper names no job, and holds no pipe or state", async () => {
   expect(held.join()).not.toMatch(/memfd|pipe/);
 });
 
-test("a keeper ends with a command that was slow enough for `hawser stop` to find", async () => {
+test("a stop from outside that comes after a quick command misses the next one", async () => {
+  const marker = newMarker();
+  const [{ output }, job] = await (async () => {
+    for (;;) {
+      const before = await run("echo $PPID $HAWSER_TREE");
+      const job = start(`exec ${marker.sleep}`);
+      if (parentOf(await marker.running()) === keeperIn(before)) return [before, job];
+      await job.stop();
+    }
+  })();
+  const home = process.env.HAWSER_HOME;
+  const found = (await survey(home)).trees.find(({ id }) => id === job.id);
+  // As a look during the quick command would have found it.
+  await stopTrees(home, [{ ...found, marker: output.text.trim().split(/[ :]/).at(-1) }]);
+  await pause(100);
+  expect(marker.pids()).toHaveLength(1);
+  await job.stop();
+});
+
+test("a waiting keeper that is killed lends no other tree its last grace period", async () => {
+  const marker = newMarker();
+  const result = run(`trap '' TERM; exec ${marker.sleep}`, { graceMs: 500 });
+  const keepers = [parentOf(await marker.running()), await waitingKeeper({ graceMs: 60_000 })];
+  for (const keeper of keepers) signal(keeper, "SIGKILL");
+  expect((await result).warnings).toMatchObject([{ code: "KEEPER_LOST" }]);
+});
+
+test("a keeper ends with a command that was not quick", async () => {
   const keeper = keeperIn(await run("echo $PPID; sleep 0.05"));
   await expect.poll(() => isAlive(keeper)).toBe(false);
 });

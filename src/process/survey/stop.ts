@@ -1,18 +1,19 @@
 // Stops trees that are not this process's own.
+import { backoff } from "../../core/backoff.js";
 import { sleep } from "../../core/deadline.js";
 import { messageOf } from "../../core/errors.js";
 import { parseOwner } from "../../core/identity.js";
-import { KILL_WAIT_MS } from "../backend.js";
+import { DEFAULT_GRACE_MS, KILL_WAIT_MS } from "../backend.js";
 import { signalProcesses } from "../guard.js";
 import { leaveStopNote } from "../portable/stop-note.js";
 import { Sweep } from "../sweep.js";
 import { type ProcessTable, processTable } from "../table.js";
 import { type FoundTree, survey } from "./survey.js";
 
-/** For a tree without a keeper, whose own grace period only its owner knows. */
-const DEFAULT_GRACE_MS = 2000;
 /** For a keeper to get through its tree's own grace period. */
 const KEEPER_WAIT_MS = 10_000;
+/** A keeper that still has its command after so long will take no other. See `QUICK_MS` in native/keeper.c. */
+const PAST_QUICK_MS = 25;
 const FIRST_LOOK_MS = 10;
 const SLOWEST_LOOK_MS = 200;
 
@@ -38,6 +39,7 @@ export async function stopTrees(
       onWarning?.(`The owner of ${id} cannot be told why it ends: ${messageOf(error)}`),
     );
   }
+  // Without a keeper, only its owner knows a tree's own grace period.
   await Promise.all([askKeepers(trees, graceMs, look), sweep(loose, graceMs ?? DEFAULT_GRACE_MS)]);
   return new Map((await look()).map((tree) => [tree.marker, tree]));
 }
@@ -45,15 +47,17 @@ export async function stopTrees(
 /** The signals are those of `take_signals` in native/keeper.c. */
 async function askKeepers(trees: readonly FoundTree[], graceMs: number | undefined, look: () => Promise<FoundTree[]>) {
   const keepersOf = (some: readonly FoundTree[]) => some.flatMap(({ keeper }) => keeper ?? []);
-  let keepers = keepersOf(trees);
+  if (keepersOf(trees).length === 0) return;
+  await sleep(PAST_QUICK_MS);
+  let keepers = keepersOf(await look());
   const askedAt = performance.now();
   const hurryAt = askedAt + (graceMs ?? Infinity);
   const giveUpAt = graceMs === undefined ? askedAt + KEEPER_WAIT_MS : hurryAt + KILL_WAIT_MS;
   await signalProcesses(keepers, ["SIGPWR", "SIGCONT"]);
-  for (let pause = FIRST_LOOK_MS; keepers.length > 0; pause = Math.min(2 * pause, SLOWEST_LOOK_MS)) {
+  for (let looks = 1; keepers.length > 0; looks++) {
     if (performance.now() >= giveUpAt) return;
     if (performance.now() >= hurryAt) await signalProcesses(keepers, ["SIGVTALRM"]);
-    await sleep(pause);
+    await sleep(backoff(looks, FIRST_LOOK_MS, SLOWEST_LOOK_MS));
     keepers = keepersOf(await look());
   }
 }
