@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { describeLeases } from "../core/cancelled.js";
+import { shorten } from "../core/words.js";
 import type { Leftover, Outcome, Result } from "../exec/types.js";
 
 const MAX_NAMED_LEFTOVERS = 5;
@@ -60,10 +61,9 @@ function causeOf(outcome: Outcome): string[] {
 }
 
 function name(leftovers: readonly Leftover[]): string {
-  const named = leftovers.slice(0, MAX_NAMED_LEFTOVERS).map(({ pid, command }) => {
-    const start = command.slice(0, MAX_COMMAND_CHARACTERS).toWellFormed().replace(/\s+/g, " ");
-    return `pid ${pid} (${start}${command.length > MAX_COMMAND_CHARACTERS ? "…" : ""})`;
-  });
+  const named = leftovers
+    .slice(0, MAX_NAMED_LEFTOVERS)
+    .map(({ pid, command }) => `pid ${pid} (${shorten(command, MAX_COMMAND_CHARACTERS).replace(/\s+/g, " ")})`);
   const more = leftovers.length - named.length;
   return `${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }

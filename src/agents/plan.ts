@@ -1,7 +1,8 @@
 import { HawserError } from "../core/errors.js";
 import { abortSignal, callback, invalid, oneOf, period, systemText, timeout, wholeNumber } from "../core/validate.js";
 import { checkedEntries, directory } from "../exec/inherit.js";
-import { DEFAULT_GRACE_MS, DEFAULT_OBSERVER_TIMEOUT_MS, secrets } from "../exec/plan.js";
+import { DEFAULT_OBSERVER_TIMEOUT_MS, secrets } from "../exec/plan.js";
+import { DEFAULT_GRACE_MS } from "../process/backend.js";
 import type { Adapter } from "./adapter.js";
 import { claude } from "./claude.js";
 import { codex } from "./codex.js";

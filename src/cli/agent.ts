@@ -1,5 +1,6 @@
+import { didYouMean } from "../core/words.js";
 import { NEW_FLAGS } from "./agent/flags.js";
-import { describeFlags, parseFlags } from "./flags.js";
+import { describeFlags, parseFlags, splitAction, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { write } from "./terminal.js";
 
@@ -20,7 +21,8 @@ const HELP = `Usage:
   hawser agent resume [FLAGS] ID 'PROMPT'             go on, in the same session
   hawser agent discard [--force] [--json] ID…         save its work to a ref, and remove it
 
-A PROMPT of - is read from stdin. The start of an ID serves.
+A PROMPT of - is read from stdin, and one that is an action's name follows --.
+The start of an ID serves.
 
 Flags:
 ${describeFlags(NEW_FLAGS)}
@@ -33,8 +35,11 @@ export async function agentCommand(args: string[], interrupts: Interrupts): Prom
   if (flags.includes("--help") || flags.includes("-h")) return write("stdout", HELP).then(() => 0);
   // Takes the prompt out of our own arguments, where the agent's `pkill -f` would find us.
   process.title = "hawser agent";
-  const at = args.findIndex((arg) => arg !== "--json");
-  const action = ACTIONS.get(args[at] ?? "");
-  if (action) return action(args.toSpliced(at, 1), interrupts);
-  return (await import("./agent/run.js")).attempt(parseFlags("agent", args, NEW_FLAGS), interrupts);
+  const [word = "", others] = splitAction(args, NEW_FLAGS);
+  const action = ACTIONS.get(word);
+  if (action) return action(others, interrupts);
+  const parsed = parseFlags("agent", args, NEW_FLAGS);
+  const near = parsed.values.with === undefined && /^\w+$/.test(word) && didYouMean(word, [...ACTIONS.keys()]);
+  if (near) throw usageError(`Unknown action "${word}". ${near}`);
+  return (await import("./agent/run.js")).attempt(parsed, interrupts);
 }

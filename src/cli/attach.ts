@@ -1,4 +1,5 @@
 import { HawserError } from "../core/errors.js";
+import { describeOutcome } from "../exec/outcome.js";
 import type { Result } from "../exec/types.js";
 import type { HostLink } from "../host/client/link.js";
 import { encodeBytes, type ListedJob } from "../host/protocol.js";
@@ -32,6 +33,7 @@ export async function attachCommand(args: string[], interrupts: Interrupts): Pro
   const { link, job } = found;
   say(`attached to ${job.id}${job.interactive ? "" : ", which takes no input"}. Ctrl-] leaves it running.`);
   const result = await watch(link, job, interrupts);
+  if (result && result.outcome.kind !== "exit") say(`${job.id} ${describeOutcome(result.outcome)}`);
   if (result) return exitCode(result.outcome);
   say(`left ${job.id} running`);
   return 0;

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { HawserError } from "../core/errors.js";
 import { packageFile } from "../core/package.js";
+import { hint } from "../core/words.js";
 import type { Interrupts } from "./interrupts.js";
 import { EXIT_HAWSER_FAILED, type Subcommand } from "./main.js";
 import { write } from "./terminal.js";
@@ -44,6 +45,7 @@ Each subcommand has --help.
 `;
 
 export async function dispatch([name, ...args]: string[], interrupts: Interrupts): Promise<number> {
+  if (name === "help" && args[0] !== undefined) return dispatch([args[0], "--help"], interrupts);
   const load = SUBCOMMANDS.get(name ?? "");
   if (load) return (await load())(args, interrupts);
   if (name === undefined) {
@@ -55,7 +57,7 @@ export async function dispatch([name, ...args]: string[], interrupts: Interrupts
     const { version } = JSON.parse(readFileSync(packageFile("package.json"), "utf8")) as { version: string };
     await write("stdout", `${version}\n`);
   } else {
-    const message = `Unknown subcommand "${name}". There are: ${[...SUBCOMMANDS.keys()].join(", ")}.`;
+    const message = `Unknown subcommand "${name}". ${hint(name, [...SUBCOMMANDS.keys()])}`;
     throw new HawserError("INVALID_OPTION", message);
   }
   return 0;

@@ -4,7 +4,7 @@ import { privateFolder, stateFolder } from "../core/state.js";
 import { run } from "../exec/run.js";
 import { CAPABILITIES } from "../process/capabilities.js";
 import { selectBackend } from "../process/select.js";
-import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
+import { describeFlags, HELP_FLAG, parseFlags, refuseOperands } from "./flags.js";
 import { printJson, write } from "./terminal.js";
 
 const FLAGS = { json: { help: "print the findings as JSON" }, help: HELP_FLAG } as const;
@@ -25,8 +25,9 @@ interface Check {
 }
 
 export async function doctorCommand(args: string[]): Promise<number> {
-  const { values, operands, rest } = parseFlags("doctor", args, FLAGS);
-  if (operands.length > 0 || rest) throw usageError("hawser doctor takes no arguments.");
+  const parsed = parseFlags("doctor", args, FLAGS);
+  const { values } = parsed;
+  refuseOperands("doctor", parsed);
   if (values.help) return write("stdout", HELP).then(() => 0);
 
   const { backend, reason } = await selectBackend();

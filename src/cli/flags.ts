@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import { HawserError } from "../core/errors.js";
+import { didYouMean, either } from "../core/words.js";
 
 export interface Flag {
   /** What the value is called in the help. A flag without one is a switch. */
@@ -19,6 +20,7 @@ type Values<Flags> = {
 
 export interface Parsed<Flags> {
   values: Values<Flags>;
+  /** Those before and after `--` alike. */
   operands: string[];
   /** What follows `--`, if that is there. */
   rest: string[] | undefined;
@@ -34,7 +36,43 @@ export function parseFlags<Flags extends Record<string, Flag>>(
   command: string,
   args: string[],
   flags: Flags,
+  /** Advice for an unknown flag that follows an operand. */
+  afterOperand?: string,
 ): Parsed<Flags> {
+  const { values, tokens } = tokenize(args, flags);
+  const end = tokens.find(({ kind }) => kind === "option-terminator")?.index;
+  const operands: string[] = [];
+  for (const token of tokens) {
+    if (token.kind === "positional") operands.push(token.value);
+    if (token.kind !== "option") continue;
+    const flag = Object.hasOwn(flags, token.name) ? flags[token.name] : undefined;
+    if (!flag) {
+      const near = didYouMean(
+        token.rawName,
+        Object.keys(flags).map((name) => `--${name}`),
+      );
+      const advice = (token.rawName.startsWith("--") && near) || (operands.length > 0 && afterOperand);
+      throw usageError(`Unknown flag ${token.rawName}. ${advice || `See: hawser ${command} --help`}`);
+    }
+    const missing = token.value === undefined || (!token.inlineValue && token.value.startsWith("--"));
+    if (flag.value && missing) throw usageError(`${token.rawName} needs a value: ${token.rawName} ${flag.value}`);
+    if (!flag.value && token.value !== undefined) throw usageError(`${token.rawName} takes no value.`);
+  }
+  return { values: values as Values<Flags>, operands, rest: end === undefined ? undefined : args.slice(end + 1) };
+}
+
+/** For a subcommand that has only flags. */
+export function refuseOperands(command: string, { operands }: { operands: string[] }): void {
+  if (operands.length > 0) throw usageError(`It takes only flags. See: hawser ${command} --help`);
+}
+
+/** The first operand, unless `--` comes before it, and the arguments without it. */
+export function splitAction(args: string[], flags: Record<string, Flag>): [string | undefined, string[]] {
+  const first = tokenize(args, flags).tokens.find(({ kind }) => kind !== "option");
+  return first?.kind === "positional" ? [first.value, args.toSpliced(first.index, 1)] : [undefined, args];
+}
+
+function tokenize(args: string[], flags: Record<string, Flag>) {
   const options = Object.fromEntries(
     Object.entries(flags).map(([name, { value, multiple, short }]) => [
       name,
@@ -46,19 +84,7 @@ export function parseFlags<Flags extends Record<string, Flag>>(
     ]),
   );
   // Not strict, because Node's own message for an unknown flag advises `--`, which means something else here.
-  const { values, tokens } = parseArgs({ args, options, strict: false, tokens: true });
-  const end = tokens.find(({ kind }) => kind === "option-terminator")?.index;
-  const operands: string[] = [];
-  for (const token of tokens) {
-    if (token.kind === "positional" && token.index < (end ?? Infinity)) operands.push(token.value);
-    if (token.kind !== "option") continue;
-    const flag = Object.hasOwn(flags, token.name) ? flags[token.name] : undefined;
-    if (!flag) throw usageError(`Unknown flag ${token.rawName}. See: hawser ${command} --help`);
-    const missing = token.value === undefined || (!token.inlineValue && token.value.startsWith("--"));
-    if (flag.value && missing) throw usageError(`${token.rawName} needs a value: ${token.rawName} ${flag.value}`);
-    if (!flag.value && token.value !== undefined) throw usageError(`${token.rawName} takes no value.`);
-  }
-  return { values: values as Values<Flags>, operands, rest: end === undefined ? undefined : args.slice(end + 1) };
+  return parseArgs({ args, options, strict: false, tokens: true });
 }
 
 export function describeFlags(flags: Record<string, Flag>): string {
@@ -83,5 +109,5 @@ export function choice<const T extends string>(
 ): T | undefined {
   const chosen = choices.find((candidate) => candidate === text?.toLowerCase());
   if (chosen || text === undefined) return chosen;
-  throw usageError(`${flag} must be ${choices.join(" or ")}, but got "${text}".`);
+  throw usageError(`${flag} must be ${either(choices)}, but got "${text}".`);
 }

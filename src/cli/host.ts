@@ -2,7 +2,7 @@ import { HawserError, messageOf } from "../core/errors.js";
 import { stateFolder } from "../core/state.js";
 import { hostHome } from "../host/server/listen.js";
 import { servicePath, socketName } from "../process/service/address.js";
-import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
+import { describeFlags, HELP_FLAG, parseFlags, refuseOperands } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { say, write } from "./terminal.js";
 
@@ -20,9 +20,10 @@ Flags:
 ${describeFlags(FLAGS)}`;
 
 export async function hostCommand(args: string[], interrupts: Interrupts): Promise<number> {
-  const { values, operands, rest } = parseFlags("host", args, FLAGS);
+  const parsed = parseFlags("host", args, FLAGS);
+  const { values } = parsed;
   if (values.help) return write("stdout", HELP).then(() => 0);
-  if (operands.length > 0 || rest) throw usageError("hawser host takes no arguments.");
+  refuseOperands("host", parsed);
   const home = stateFolder();
   const path = servicePath(home, socketName("host"));
   if (values.start) {

@@ -2,7 +2,7 @@ import { duration } from "../core/units.js";
 import { describeFlags, parseFlags, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { runToEnd } from "./run.js";
-import { commandOf, optionsOf, RUN_FLAGS } from "./run-flags.js";
+import { commandOf, howToWrite, optionsOf, RUN_FLAGS } from "./run-flags.js";
 import { say, write } from "./terminal.js";
 
 const OWN_FLAGS = {
@@ -27,7 +27,7 @@ The flags and exit codes of hawser run apply too.
 `;
 
 export async function leaseCommand(args: string[], interrupts: Interrupts): Promise<number> {
-  const parsed = parseFlags("lease", args, { ...OWN_FLAGS, ...RUN_FLAGS });
+  const parsed = parseFlags("lease", args, { ...OWN_FLAGS, ...RUN_FLAGS }, howToWrite(USAGE));
   const { values } = parsed;
   if (values.help) return write("stdout", HELP).then(() => 0);
   process.title = "hawser lease";

@@ -77,8 +77,8 @@ async function checkRemote({ values }: Parsed<typeof FLAGS>, { remote }: default
   return servedDatabases(values.db ?? [], values.write ?? [], shared);
 }
 
-function settingsOf({ values, operands, rest = [] }: Parsed<typeof FLAGS>): defaults.Settings {
-  const [extra] = [...operands, ...rest];
+function settingsOf({ values, operands }: Parsed<typeof FLAGS>): defaults.Settings {
+  const [extra] = operands;
   if (extra !== undefined) {
     const shown = /[:@]/.test(extra) ? "that may be a URL. Write: --db NAME=URL" : `"${extra}". See: hawser mcp --help`;
     throw usageError(`Unexpected argument ${shown}`);

@@ -1,5 +1,5 @@
-import { nearest } from "../core/nearest.js";
-import { describeFlags, usageError } from "./flags.js";
+import { hint } from "../core/words.js";
+import { describeFlags, splitAction, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { WHERE_FLAGS } from "./pipeline/flags.js";
 import { write } from "./terminal.js";
@@ -27,8 +27,9 @@ const HELP = `Usage: hawser pipeline ACTION
   diff [--stat] [--step NAME] ID     the run's changes, as a patch
   branch [--repo DIR] [--step NAME] ID NAME
                                      the same, as a branch
-  prune [--older-than 7d] [--dry-run] [ID…]
-                                     remove ended runs, with logs and snapshots
+  prune [--dry-run] [--older-than TIME | ID…]
+                                     remove ended runs, with logs and snapshots;
+                                     by default those older than 7d
   worker --temporal ADDRESS [--concurrency N]
 
 Flags:
@@ -41,11 +42,8 @@ could not be pruned.
 
 export async function pipelineCommand(args: string[], interrupts: Interrupts): Promise<number> {
   if (args.includes("--help") || args.includes("-h")) return write("stdout", HELP).then(() => 0);
-  const at = args.findIndex((arg) => arg !== "--json");
-  const name = args[at] ?? "";
+  const [name = "", others] = splitAction(args, WHERE_FLAGS);
   const load = ACTIONS.get(name);
-  if (load) return (await load())(args.toSpliced(at, 1), interrupts);
-  const near = nearest(name, [...ACTIONS.keys()]);
-  const hint = near ? `Did you mean ${near}?` : `There are: ${[...ACTIONS.keys()].join(", ")}.`;
-  throw usageError(`${name ? `Unknown action "${name}"` : "It needs an action"}. ${hint}`);
+  if (load) return (await load())(others, interrupts);
+  throw usageError(`${name ? `Unknown action "${name}"` : "It needs an action"}. ${hint(name, [...ACTIONS.keys()])}`);
 }

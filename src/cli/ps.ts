@@ -1,7 +1,7 @@
 import { within } from "../core/deadline.js";
 import { stateFolder } from "../core/state.js";
 import { harmless } from "../output/harmless.js";
-import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
+import { describeFlags, HELP_FLAG, parseFlags, refuseOperands } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { describeView } from "./ps-text.js";
 import { type View, view } from "./ps-view.js";
@@ -32,9 +32,10 @@ Exit code: 0; 1 something could not be listed; 125 hawser failed.
 `;
 
 export async function psCommand(args: string[], interrupts: Interrupts): Promise<number> {
-  const { values, operands, rest = [] } = parseFlags("ps", args, FLAGS);
+  const parsed = parseFlags("ps", args, FLAGS);
+  const { values } = parsed;
   if (values.help) return write("stdout", HELP).then(() => 0);
-  if (operands.length + rest.length > 0) throw usageError("It takes only flags. See: hawser ps --help");
+  refuseOperands("ps", parsed);
   if (values.watch) return watch(values.json === true, interrupts);
 
   const seen = await view(stateFolder());

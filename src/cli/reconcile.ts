@@ -11,7 +11,7 @@ import { type ReconciledTree, reconcileTrees } from "../process/reconcile/trees.
 import { findEndpoint } from "../sql/remote/endpoint.js";
 import { cancellerFor, revive } from "../sql/remote/kinds.js";
 import { findTarget } from "../sql/target.js";
-import { describeFlags, HELP_FLAG, parseFlags, usageError } from "./flags.js";
+import { describeFlags, HELP_FLAG, parseFlags, refuseOperands, usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
 import { viewLeases } from "./ps-view.js";
 import { printJson, say, write } from "./terminal.js";
@@ -40,10 +40,11 @@ Exit code: 0 done; 1 something failed, or is unconfirmed; 125 hawser failed.
 `;
 
 export async function reconcileCommand(args: string[], interrupts: Interrupts): Promise<number> {
-  const { values, operands, rest = [] } = parseFlags("reconcile", args, FLAGS);
+  const parsed = parseFlags("reconcile", args, FLAGS);
+  const { values } = parsed;
   if (values.help) return write("stdout", HELP).then(() => 0);
   process.title = "hawser reconcile";
-  if (operands.length + rest.length > 0) throw usageError("It takes only flags. See: hawser reconcile --help");
+  refuseOperands("reconcile", parsed);
 
   const offered = await Promise.all(
     (values.db ?? []).map(async (db) => findEndpoint(await findTarget(db, values.config))),

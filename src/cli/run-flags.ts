@@ -1,16 +1,14 @@
-import bytes from "bytes";
 import ms from "ms";
-import { duration, size } from "../core/units.js";
+import { duration, size, sizeText } from "../core/units.js";
 import * as defaults from "../exec/plan.js";
 import type { Command, RunOptions } from "../exec/types.js";
+import { DEFAULT_GRACE_MS } from "../process/backend.js";
 import { choice, describeFlags, HELP_FLAG, type Parsed, usageError } from "./flags.js";
-
-const shown = (count: number) => bytes.format(count)?.replace(/B$/, "iB");
 
 export const RUN_FLAGS = {
   timeout: { value: "TIME", help: "stop the command after this long" },
   "idle-timeout": { value: "TIME", help: "stop it after this long with no output" },
-  grace: { value: "TIME", help: `between SIGTERM and SIGKILL (${ms(defaults.DEFAULT_GRACE_MS)})` },
+  grace: { value: "TIME", help: `between SIGTERM and SIGKILL (${ms(DEFAULT_GRACE_MS)})` },
   drain: { value: "TIME", help: `wait for output that a leftover holds open (${ms(defaults.DEFAULT_DRAIN_MS)})` },
   leftovers: { value: "stop|keep", help: "for processes that outlast the command (stop)" },
   cwd: { value: "DIR", help: "run in this directory" },
@@ -23,8 +21,14 @@ export const RUN_FLAGS = {
   "allow-unsupervised": { help: "go on even if no supervisor can be started" },
   detach: { help: "have the host run it, and print its id" },
   json: { help: "print the result as JSON instead of streaming" },
-  "max-output": { value: "SIZE", help: `with --json: the text to show (${shown(defaults.DEFAULT_MAX_OUTPUT_BYTES)})` },
-  "max-spill": { value: "SIZE", help: `with --json: the output to save (${shown(defaults.DEFAULT_MAX_SPILL_BYTES)})` },
+  "max-output": {
+    value: "SIZE",
+    help: `with --json: the text to show (${sizeText(defaults.DEFAULT_MAX_OUTPUT_BYTES)})`,
+  },
+  "max-spill": {
+    value: "SIZE",
+    help: `with --json: the output to save (${sizeText(defaults.DEFAULT_MAX_SPILL_BYTES)})`,
+  },
   help: HELP_FLAG,
 } as const;
 
@@ -43,12 +47,16 @@ run; 127 not found; 128+n ended by signal n.
 export type RunArguments = Parsed<typeof RUN_FLAGS>;
 
 export function commandOf({ operands, rest }: RunArguments, usage: string): Command {
-  const [script, extra] = operands;
+  const [script, extra] = operands.slice(0, operands.length - (rest?.length ?? 0));
   if (rest?.length && script === undefined) return rest;
   if (rest === undefined && script !== undefined && extra === undefined) return script;
   const problem =
     script === undefined ? "There is no command to run" : "The command must be one quoted script, or follow --";
-  throw usageError(`${problem}. Write: ${usage} 'SCRIPT', or: ${usage} -- PROGRAM ARG…`);
+  throw usageError(`${problem}. ${howToWrite(usage)}`);
+}
+
+export function howToWrite(usage: string): string {
+  return `Write: ${usage} 'SCRIPT', or: ${usage} -- PROGRAM ARG…`;
 }
 
 export function optionsOf({ values }: RunArguments): RunOptions {

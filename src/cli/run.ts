@@ -1,4 +1,5 @@
 import { describeLeases } from "../core/cancelled.js";
+import { shorten } from "../core/words.js";
 import { Execution } from "../exec/execution.js";
 import { plan } from "../exec/plan.js";
 import type { Command, Outcome, Result, RunOptions } from "../exec/types.js";
@@ -7,7 +8,7 @@ import { parseFlags } from "./flags.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
 import { EXIT_HAWSER_FAILED, EXIT_TIMED_OUT } from "./main.js";
 import { lendTerminal, ownTerminalSize } from "./pty.js";
-import { commandOf, optionsOf, RUN_FLAGS, type RunArguments, runHelp } from "./run-flags.js";
+import { commandOf, howToWrite, optionsOf, RUN_FLAGS, type RunArguments, runHelp } from "./run-flags.js";
 import { ownStdin, stdinIsNull, streamOutput } from "./stdio.js";
 import { awaitReader, printJson, say, write } from "./terminal.js";
 
@@ -15,7 +16,7 @@ const MAX_LEFTOVERS_SHOWN = 20;
 const MAX_COMMAND_SHOWN = 120;
 
 export async function runCommand(args: string[], interrupts: Interrupts): Promise<number> {
-  const parsed = parseFlags("run", args, RUN_FLAGS);
+  const parsed = parseFlags("run", args, RUN_FLAGS, howToWrite("hawser run"));
   if (parsed.values.help) return write("stdout", runHelp()).then(() => 0);
   // Takes the script out of our own arguments, where a `pkill -f` in it would find us.
   process.title = "hawser run";
@@ -67,7 +68,7 @@ function* remarks({ outcome, leftovers, leases, warnings }: Result, { values }: 
   if (!values.json && outcome.kind === "stopped") yield "stopped by hawser stop";
   for (const { pid, command, fate } of leftovers.slice(0, MAX_LEFTOVERS_SHOWN)) {
     const line = clean(command.replace(/\s+/g, " "));
-    const shown = line.length > MAX_COMMAND_SHOWN ? `${line.slice(0, MAX_COMMAND_SHOWN).toWellFormed()}…` : line;
+    const shown = shorten(line, MAX_COMMAND_SHOWN);
     yield `${fate === "survived" ? "could not stop" : fate} leftover ${pid}: ${shown}`;
   }
   if (leftovers.length > MAX_LEFTOVERS_SHOWN) yield `and ${leftovers.length - MAX_LEFTOVERS_SHOWN} more leftovers`;

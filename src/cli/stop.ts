@@ -1,3 +1,4 @@
+import { viewAttempts } from "../agents/attempts/view.js";
 import { ADOPTED_SUFFIX, jobIdOf } from "../core/identity.js";
 import { stateFolder } from "../core/state.js";
 import { duration } from "../core/units.js";
@@ -22,8 +23,8 @@ const FLAGS = {
 
 const HELP = `Usage: hawser stop [FLAGS] ID…
 
-Stops jobs, whichever process owns them, and waits until they are gone. The ids
-are those of hawser ps, and the start of one serves if it is unique.
+Stops jobs, whichever process owns them, and waits until they are gone. hawser ps
+shows their ids, and the start of one serves if it is unique.
 
 Flags:
 ${describeFlags(FLAGS)}
@@ -33,9 +34,9 @@ Exit code: 0 all are gone; 1 one is not, or was not found; 125 hawser failed.
 type Stopped = { id: string; stopped: true; pids: number[] } | { id: string; stopped: false; reason: string };
 
 export async function stopCommand(args: string[], interrupts: Interrupts): Promise<number> {
-  const { values, operands, rest = [] } = parseFlags("stop", args, FLAGS);
+  const { values, operands } = parseFlags("stop", args, FLAGS);
   if (values.help) return write("stdout", HELP).then(() => 0);
-  const ids = [...new Set([...operands, ...rest])];
+  const ids = [...new Set(operands)];
   if (ids.length === 0 || ids.includes("")) throw usageError("It needs a job's id, as hawser ps shows it.");
   const graceMs = duration("--grace", values.grace, 0);
 
@@ -67,12 +68,15 @@ export async function stopCommand(args: string[], interrupts: Interrupts): Promi
 
 /** A string says why there is none. */
 async function choose(typed: string, { trees, commands }: Survey, home: string): Promise<FoundTree | string> {
-  const prefix = typed.endsWith(ADOPTED_SUFFIX) ? typed.slice(0, -ADOPTED_SUFFIX.length) || typed : typed;
+  const lower = typed.toLowerCase();
+  const prefix = lower.endsWith(ADOPTED_SUFFIX) ? lower.slice(0, -ADOPTED_SUFFIX.length) || lower : lower;
   const [tree, ...others] = trees.filter(({ marker }) => `${jobIdOf(marker)}${ADOPTED_SUFFIX}`.startsWith(prefix));
   if (!tree) {
     const lease = (await viewLeases(home).catch(() => [])).find(({ id }) => id === typed);
-    return lease
-      ? aboutLease(lease)
+    if (lease) return aboutLease(lease);
+    const attempt = (await viewAttempts(home).catch(() => [])).find(({ id }) => id === lower);
+    return attempt
+      ? `${attempt.id} is an attempt, not a job. Its agent, while it runs, is among the jobs in: hawser ps`
       : `No job's id starts with "${harmless(typed)}". It may have ended. See: hawser ps`;
   }
   if (others.length === 0) return tree.current ? `This command is itself a part of ${tree.id}, so it was left.` : tree;

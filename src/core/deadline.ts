@@ -54,3 +54,8 @@ export async function* turns(limitMs: number, pauseMs: number): AsyncGenerator<v
   const end = performance.now() + limitMs;
   for (yield; performance.now() < end; yield) await sleep(pauseMs);
 }
+
+/** For a result: to the microsecond. */
+export function roundedMs(ms: number): number {
+  return Math.round(ms * 1000) / 1000;
+}

@@ -1,34 +1,41 @@
 import { constants, createReadStream, openSync, statSync } from "node:fs";
 import { Socket } from "node:net";
-import bytes from "bytes";
+import { getSystemErrorMap } from "node:util";
 import { HawserError, messageOf } from "./errors.js";
+import { sizeText } from "./units.js";
+
+/** `silenceMs` is for a path that turns out to be a pipe. */
+type Source = AsyncIterable<Uint8Array> | { path: string; silenceMs?: number };
 
 /** All of a UTF-8 source, without its BOM. `what` names it in errors. */
-export async function readText(source: AsyncIterable<Uint8Array>, what: string, maxBytes: number): Promise<string> {
+export async function readText(source: Source, what: string, maxBytes: number): Promise<string> {
+  const refusal = (problem: string, cause?: unknown) =>
+    new HawserError("INVALID_OPTION", `Cannot read ${what}: ${problem}.`, {
+      ...("path" in source && { path: source.path }),
+      ...(cause !== undefined && { cause }),
+    });
   const chunks: Uint8Array[] = [];
   let size = 0;
   try {
-    for await (const chunk of source) {
+    for await (const chunk of "path" in source ? bytesOf(source.path, source.silenceMs) : source) {
       size += chunk.length;
       if (size > maxBytes) break;
       chunks.push(chunk);
     }
   } catch (cause) {
-    throw new HawserError("INVALID_OPTION", `Cannot read ${what}: ${messageOf(cause)}.`, { cause });
+    const [, meaning] = getSystemErrorMap().get((cause as NodeJS.ErrnoException).errno ?? 0) ?? [];
+    throw refusal(meaning ?? messageOf(cause), cause);
   }
-  if (size > maxBytes) {
-    const limit = bytes.format(maxBytes)?.replace(/B$/, "iB");
-    throw new HawserError("INVALID_OPTION", `Cannot read ${what}: it is over the limit of ${limit}.`);
-  }
+  if (size > maxBytes) throw refusal(`it is over the limit of ${sizeText(maxBytes)}`);
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
   } catch {
-    throw new HawserError("INVALID_OPTION", `Cannot read ${what}: it is not UTF-8 text. Save it as UTF-8.`);
+    throw refusal("it is not UTF-8 text. Save it as UTF-8");
   }
 }
 
 /** A read of a silent pipe in Node's thread pool would hold up even `process.exit`. */
-export async function* bytesOf(path: string, silenceMs = 0): AsyncGenerator<Uint8Array> {
+async function* bytesOf(path: string, silenceMs = 0): AsyncGenerator<Uint8Array> {
   if (!statSync(path).isFIFO()) return yield* createReadStream(path);
   const pipe = new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
   yield* pipe.setTimeout(silenceMs, () => pipe.destroy(new Error(`it was silent for ${silenceMs / 1000} s`)));

@@ -22,3 +22,7 @@ export function size(flag: string, text: string | undefined, most = Infinity): n
     throw new HawserError("INVALID_OPTION", `${flag} can be at most ${most} bytes, but got "${text}".`);
   return parsed;
 }
+
+export function sizeText(count: number): string {
+  return bytes.format(count)?.replace(/(?<=\D)B$/, "iB") ?? "";
+}

@@ -1,5 +1,6 @@
 import { inspect, types } from "node:util";
 import { HawserError } from "./errors.js";
+import { either, hint } from "./words.js";
 
 /** Says what a value is without showing any text, which may be a secret. */
 export function invalid(name: string, expected: string, value: unknown): HawserError {
@@ -14,9 +15,7 @@ export function checkNames(what: string, options: unknown, known: readonly strin
   }
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined || known.includes(name)) continue;
-    const near = known.find((candidate) => candidate.toLowerCase().startsWith(name.toLowerCase()));
-    const hint = near ? `Did you mean ${near}?` : `Known: ${known.join(", ")}.`;
-    throw new HawserError("INVALID_OPTION", `Unknown ${what} ${name}. ${hint}`);
+    throw new HawserError("INVALID_OPTION", `Unknown ${what} ${name}. ${hint(name, known)}`);
   }
 }
 
@@ -40,7 +39,7 @@ export function byteCount(name: string, value: unknown, fallback: number, most =
 export function oneOf<const T>(name: string, value: unknown, choices: readonly [T, ...T[]]): T {
   if (value === undefined) return choices[0];
   if (choices.includes(value as T)) return value as T;
-  const allowed = choices.map((choice) => JSON.stringify(choice)).join(" or ");
+  const allowed = either(choices.map((choice) => JSON.stringify(choice)));
   throw new HawserError("INVALID_OPTION", `${name} must be ${allowed}, but is ${inspect(value, { depth: 0 })}.`);
 }
 

@@ -69,7 +69,7 @@ export function directory(cwd: unknown, base?: string): string {
   if (isAbsolute(given)) return given;
   try {
     const from = base ?? realpathSync.native(".");
-    return given ? `${from}/${given}` : from;
+    return given && given !== "." ? `${from}/${given}` : from;
   } catch (error) {
     throw directoryError(errnoOf(error) ?? "ENOENT", given || ".");
   }

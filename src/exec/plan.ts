@@ -12,9 +12,10 @@ import {
   terminalSize,
   timeout,
 } from "../core/validate.js";
+import { shorten } from "../core/words.js";
 import type { OutputOptions } from "../output/output.js";
 import { redactText } from "../output/redact.js";
-import type { TreeRequest } from "../process/backend.js";
+import { DEFAULT_GRACE_MS, type TreeRequest } from "../process/backend.js";
 import { bashScript, type Program, plainProgram } from "../process/program.js";
 import { setUpError } from "../process/start-error.js";
 import { commandEnvironment, currentUmask, directory } from "./inherit.js";
@@ -23,7 +24,6 @@ import type { Command, Env, RunOptions, TerminalSize } from "./types.js";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
-export const DEFAULT_GRACE_MS = 2000;
 export const DEFAULT_DRAIN_MS = 1000;
 /** Shorter, because a shell loses nothing by not waiting. */
 const DEFAULT_ADOPTING_DRAIN_MS = 500;
@@ -130,7 +130,7 @@ export function plan(command: Command, options: RunOptions, { job = false, shell
 /** The start of its script or command line, redacted. */
 export function shownCommand({ command, output }: Pick<Plan, "command" | "output">): string {
   const text = redactText(typeof command === "string" ? command : command.join(" "), output.redact);
-  return text.length > MAX_COMMAND_SHOWN ? `${text.slice(0, MAX_COMMAND_SHOWN).toWellFormed()}…` : text;
+  return shorten(text, MAX_COMMAND_SHOWN);
 }
 
 /** Adopted leftovers answer to their job alone: not to the call's observers, signal or input. */

@@ -1,3 +1,4 @@
+import { roundedMs } from "../core/deadline.js";
 import { type Scope, throwFailures } from "../core/scope.js";
 import { redactText } from "../output/redact.js";
 import type { Capture } from "../output/types.js";
@@ -31,9 +32,9 @@ export function buildResult({ end, captures, containment, stopReason, redact, le
     containment,
     drainCut: end.drainCut,
     warnings: end.warnings,
-    durationMs: rounded(durationMs),
+    durationMs: roundedMs(durationMs),
   };
-  if (cpuMs !== undefined) data.cpuMs = rounded(cpuMs);
+  if (cpuMs !== undefined) data.cpuMs = roundedMs(cpuMs);
   if (peakMemoryBytes !== undefined) data.peakMemoryBytes = peakMemoryBytes;
   const method = { value: dispose.bind(files), writable: true, configurable: true };
   return Object.defineProperties(data, { dispose: method, [Symbol.asyncDispose]: method }) as Result;
@@ -50,8 +51,4 @@ export function nameLeftovers(end: TreeEnd, redact: readonly string[]): Leftover
 
 async function dispose(this: Scope): Promise<void> {
   throwFailures(await this.release());
-}
-
-function rounded(ms: number): number {
-  return Math.round(ms * 1000) / 1000;
 }

@@ -1,7 +1,7 @@
 import { constants, promises as fs } from "node:fs";
 import { join } from "node:path";
 import { errnoOf, HawserError, messageOf } from "../core/errors.js";
-import { bytesOf, readText } from "../core/text.js";
+import { readText } from "../core/text.js";
 import { Git, pathIn, type Raw, textOf } from "./git.js";
 
 const LIST = ".worktreeinclude";
@@ -14,7 +14,7 @@ export async function includedFiles(root: string): Promise<Raw[]> {
   const list = join(root, LIST);
   if (await fs.access(list).catch((error: unknown) => errnoOf(error) === "ENOENT")) return [];
   // Git would read UTF-16 as patterns that match nothing.
-  await readText(bytesOf(list), list, MAX_LIST_BYTES);
+  await readText({ path: list }, list, MAX_LIST_BYTES);
   const named = await new Git(root).fields("ls-files", "-z", "--others", "--ignored", `--exclude-from=${list}`);
   const files = named.filter((path) => !path.endsWith("/"));
   const sizeOf = async (path: Raw) => (await fs.lstat(pathIn(root, path))).size;

@@ -1,8 +1,10 @@
 // Work that the user's own scripts cancel and confirm.
+
 import { existsSync } from "node:fs";
 import { HawserError } from "../core/errors.js";
 import { MARKER_VARIABLE } from "../core/identity.js";
 import { privateFolder, stateFolder } from "../core/state.js";
+import { shorten } from "../core/words.js";
 import { run } from "../exec/run.js";
 import type { Env } from "../exec/types.js";
 import type { Canceller, Sighting, Work } from "./work.js";
@@ -35,7 +37,7 @@ export function scriptWork(id: string, scripts: Omit<ScriptRef, "variables">, en
   const mentioned = new Set(`${scripts.cancel}\n${scripts.confirm ?? ""}`.match(/(?<=\$\{?)[A-Za-z_]\w*/g));
   const variables = [...mentioned].filter((name) => environment[name] !== undefined && name !== LEASE_VARIABLE);
   const line = scripts.cancel.trim().replace(/\s+/g, " ");
-  const shown = line.length > MAX_LABEL_CHARACTERS ? `${line.slice(0, MAX_LABEL_CHARACTERS).toWellFormed()}…` : line;
+  const shown = shorten(line, MAX_LABEL_CHARACTERS);
   const secret = { ...environment, [MARKER_VARIABLE]: undefined };
   return { id, kind: SCRIPT_KIND, label: `cancel script: ${shown}`, ref: { ...scripts, variables }, secret };
 }

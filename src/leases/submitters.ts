@@ -1,3 +1,4 @@
+import { backoff } from "../core/backoff.js";
 import { sleep } from "../core/deadline.js";
 import { parseOwner } from "../core/identity.js";
 import { Sweep } from "../process/sweep.js";
@@ -16,9 +17,9 @@ export async function endSubmitters({ tree }: Work, keeperIsStopping: boolean): 
   if (!tree) return;
   const sweep = new Sweep({ marker: tree.marker, since: parseOwner(tree.marker)?.started });
   const until = performance.now() + (keeperIsStopping ? tree.graceMs + KILL_SLACK_MS : 0);
-  for (let pause = FIRST_LOOK_MS; performance.now() < until; pause = Math.min(2 * pause, SLOWEST_LOOK_MS)) {
+  for (let looks = 1; performance.now() < until; looks++) {
     if ((await sweep.members().catch(() => [])).length === 0) return;
-    await sleep(pause);
+    await sleep(backoff(looks, FIRST_LOOK_MS, SLOWEST_LOOK_MS));
   }
   await sweep.stop(keeperIsStopping ? 0 : tree.graceMs);
 }

@@ -1,3 +1,4 @@
+import { shorten } from "../core/words.js";
 import type { InputWait, JobStatus } from "../exec/job-types.js";
 import type { Leftover, Outcome } from "../exec/types.js";
 import { clean } from "../output/clean.js";
@@ -7,7 +8,7 @@ const MAX_LEFTOVERS_NAMED = 3;
 
 export function oneLine(text: string): string {
   const line = clean(text.replace(/\s+/g, " ")).trim();
-  return line.length > MAX_LINE_CHARACTERS ? `${line.slice(0, MAX_LINE_CHARACTERS).toWellFormed()}…` : line;
+  return shorten(line, MAX_LINE_CHARACTERS);
 }
 
 export function timeSpan(ms: number): string {

@@ -42,7 +42,8 @@ export async function runBranch(
     const repo =
       options.repo === undefined && origin.isLocal ? origin.url : directory(systemText("repo", options.repo ?? "."));
     const git = new Git(repo);
-    await git.output("check-ref-format", "--branch", systemText("The branch", branch));
+    if ((await git.try("check-ref-format", "--branch", systemText("The branch", branch))).code !== 0)
+      throw new HawserError("INVALID_OPTION", `Git does not allow a branch named ${JSON.stringify(branch)}.`);
     const refusal = (problem: string) => new HawserError("INVALID_OPTION", `The repository in ${repo} ${problem}.`);
     if (!(await git.commit(state.commit)))
       throw refusal(`lacks the run's commit, ${state.commit}. Fetch it, or give --repo`);

@@ -1,7 +1,9 @@
 // A run, wherever it is.
+
 import { HawserError } from "../core/errors.js";
 import { stateFolder } from "../core/state.js";
 import { systemText } from "../core/validate.js";
+import { didYouMean } from "../core/words.js";
 import { type RunData, runOf } from "./report.js";
 import { isUnderWay, RunStore, type StoredRun } from "./store.js";
 import { Follower } from "./temporal/follow.js";
@@ -28,7 +30,9 @@ export class FoundRun implements AsyncDisposable {
     const store = await RunStore.openIfPresent(stateFolder());
     const run = await store?.get(id);
     if (store && run) return new FoundRun(id, { store, run }, run.temporal ?? undefined);
-    throw new HawserError("RUN_NOT_FOUND", `There is no run ${id}. See: hawser pipeline list`);
+    // Users choose these ids, so the start of one does not serve: build-1 must never mean build-10.
+    const near = didYouMean(id, (await store?.list())?.map((other) => other.id) ?? []);
+    throw new HawserError("RUN_NOT_FOUND", `There is no run ${id}. ${near ?? "See: hawser pipeline list"}`);
   }
 
   private constructor(id: string, local: FoundRun["local"], temporal: TemporalOptions | undefined) {

@@ -1,6 +1,6 @@
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../core/errors.js";
+import { HawserError, messageOf } from "../core/errors.js";
 import { removeFolder } from "../core/remove.js";
 import { stateFolder } from "../core/state.js";
 import { checkNames, period } from "../core/validate.js";
@@ -35,6 +35,9 @@ export interface Pruned {
 export async function pruneRuns(options: PruneOptions = {}): Promise<Pruned[]> {
   checkNames("option", options, ["ids", "olderThanMs", "dryRun"]);
   const { ids, dryRun = false } = options;
+  if (ids && options.olderThanMs !== undefined) {
+    throw new HawserError("INVALID_OPTION", "Give ids or an age, not both. A run that is named goes whatever its age.");
+  }
   const before = Date.now() - period("olderThanMs", options.olderThanMs, DEFAULT_PRUNE_AGE_MS);
   const home = stateFolder();
   // Before the records are read, because a record is written before its folder is made.

@@ -1,7 +1,7 @@
 import { sleep } from "../core/deadline.js";
 import { HawserError } from "../core/errors.js";
-import { nearest } from "../core/nearest.js";
 import { abortSignal, checkNames } from "../core/validate.js";
+import { didYouMean } from "../core/words.js";
 import { FoundRun } from "./found.js";
 import { logPath, readLogPart } from "./log.js";
 import { type RunData, runOf } from "./report.js";
@@ -45,11 +45,8 @@ export async function* readLogs(id: string, options: LogOptions = {}): AsyncGene
 export function stepNamed(name: string, steps: StepResult[]): StepResult {
   const step = steps.find((one) => one.name === name);
   if (step) return step;
-  const near = nearest(
-    name,
-    steps.map((one) => one.name),
-  );
-  throw new HawserError("INVALID_OPTION", `The run has no step "${name}".${near ? ` Did you mean ${near}?` : ""}`);
+  const names = steps.map((one) => one.name);
+  throw new HawserError("INVALID_OPTION", `The run has no step "${name}". ${didYouMean(name, names) ?? ""}`.trim());
 }
 
 class LogReader {

@@ -1,3 +1,4 @@
+import { backoff } from "../core/backoff.js";
 import { sleep } from "../core/deadline.js";
 import { messageOf, type Warning } from "../core/errors.js";
 import type { ProcessIdentity, ProcessStatus } from "../core/identity.js";
@@ -135,14 +136,15 @@ export class Sweep {
     let members = await this.#terminate();
     this.shortenGrace(graceMs);
     let killedAt = Infinity;
-    for (let pause = FIRST_LOOK_MS; members.length > 0; pause = Math.min(2 * pause, SLOWEST_LOOK_MS)) {
+    for (let looks = 1; members.length > 0; looks++) {
       const now = performance.now();
       if (now - killedAt >= KILL_WAIT_MS) break;
       if (now >= this.#killAt) {
-        if (killedAt === Infinity) [killedAt, pause] = [now, FIRST_LOOK_MS];
+        if (killedAt === Infinity) [killedAt, looks] = [now, 1];
         const targets = now - killedAt < GUARDIAN_WAIT_MS ? await this.name(members, "stopped") : members;
         await signalProcesses(targets, ["SIGKILL"], this.#table);
       }
+      const pause = backoff(looks, FIRST_LOOK_MS, SLOWEST_LOOK_MS);
       await sleep(now < this.#killAt ? Math.min(pause, this.#killAt - now) : pause);
       members = await this.#membersConfirmingNone();
     }

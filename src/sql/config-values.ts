@@ -34,13 +34,14 @@ export function passwordOf(entry: Entry): string {
 }
 
 export function timeoutOf(entry: Entry): number | undefined {
-  const [where, text] = [`${entry.where}: timeout`, expand(entry)];
+  const text = expand(entry);
   try {
-    return duration(where, text, 1);
+    return duration("timeout", text, 1);
   } catch (error) {
-    if (text === entry.text() && LOOKS_LIKE_DURATION.test(text)) throw error;
-    // The same refusal, quoting only the variable: a wrong one, or a wrongly indented line, could bring a secret here.
-    return duration(where, /^\$\{\w+\}$/.test(entry.text()) ? entry.text() : "…", 1);
+    if (text === entry.text() && LOOKS_LIKE_DURATION.test(text)) throw entry.error(messageOf(error));
+    // Quoting only the variable: a wrong one, or a wrongly indented line, could bring a secret here.
+    const shown = /^\$\{\w+\}$/.test(entry.text()) ? entry.text() : "…";
+    throw entry.error(messageOf(error).replace(/but got ".*/s, () => `but got "${shown}".`));
   }
 }
 

@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { errnoOf, HawserError } from "../core/errors.js";
-import { nearest } from "../core/nearest.js";
-import { bytesOf, readText } from "../core/text.js";
+import { readText } from "../core/text.js";
+import { didYouMean } from "../core/words.js";
 import { type Entry, parseConfig } from "./config-document.js";
 import { passwordOf, timeoutOf, urlOf } from "./config-values.js";
 import type { Target } from "./target.js";
@@ -47,7 +47,7 @@ function configPath(given: string | undefined): string {
 
 async function readConfig(path: string, name: string): Promise<string> {
   try {
-    return await readText(bytesOf(path, CONFIG_WAIT_MS), `the config file ${path}`, MAX_CONFIG_BYTES);
+    return await readText({ path, silenceMs: CONFIG_WAIT_MS }, `the config file ${path}`, MAX_CONFIG_BYTES);
   } catch (error) {
     if (errnoOf(error) !== "ENOENT") throw error;
     const message = `There is no config file ${path} in which to look up "${name}". Give a URL, or a file with --config or HAWSER_CONFIG.`;
@@ -59,9 +59,8 @@ function pick(connections: Entry[], name: string, path: string): Entry {
   const found = connections.find(({ key }) => key === name);
   if (found) return found;
   const names = connections.map(({ key }) => key).filter(isConnectionName);
-  const near = nearest(name, names);
   const more = names.length > MAX_NAMES_SHOWN ? ` and ${names.length - MAX_NAMES_SHOWN} more` : "";
   const all = `It has: ${names.slice(0, MAX_NAMES_SHOWN).join(", ")}${more}.`;
-  const hint = near ? `Did you mean ${near}?` : names[0] ? all : 'Add it under "connections:".';
+  const hint = didYouMean(name, names) ?? (names[0] ? all : 'Add it under "connections:".');
   throw new HawserError("INVALID_OPTION", `${path} has no connection "${name}". ${hint}`, { path });
 }

@@ -53,3 +53,11 @@ function isoYear(year: number): string {
   const plain = year >= 0 && year <= 9999;
   return plain ? String(year).padStart(4, "0") : `${year < 0 ? "-" : "+"}${String(Math.abs(year)).padStart(6, "0")}`;
 }
+
+/** `units` is an integer's digits, to be divided by ten to the power of `scale`. */
+export function decimalText(units: string, scale: number): string {
+  if (scale <= 0) return units === "0" ? units : units + "0".repeat(-scale);
+  const sign = units.startsWith("-") ? "-" : "";
+  const digits = units.slice(sign.length).padStart(scale + 1, "0");
+  return `${sign}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}

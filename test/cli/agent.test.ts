@@ -20,7 +20,7 @@ test("it shows the work, and ends with the answer, the cost and the branch; then
   expect((await hawser(["agent", "list"])).stdout).toMatch(new RegExp(`\n${id} +claude +kept +ok .*\\$0.25 +fix it\n`));
   expect((await hawser(["agent", "show", id])).stdout).toMatch(/State +kept.*Answer\n {2}Fixed\./s);
   expect(await hawserJson(["agent", "resume", id, "more"])).toMatchObject({ code: 0, ok: true, runs: 2 });
-  expect((await hawser(["agent", "diff", id])).stdout).toMatch(/\+x\n\+x\n$/);
+  expect((await hawser(["agent", "diff", "--", id])).stdout).toMatch(/\+x\n\+x\n$/);
   expect((await hawser(["agent", "diff", "--stat", id])).stdout).toMatch(/1 file changed/);
   expect((await hawser(["agent", "discard", id, "nosuch"])).stderr).toMatch(/No attempt's id starts with "nosuch"/);
   expect((await hawser(["agent", "discard", id])).stdout).toContain(`refs/hawser/discarded/${id}`);

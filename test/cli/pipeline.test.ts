@@ -55,3 +55,10 @@ test("a terminal shows each step live, with its attempt, time and last line", as
   await job.result;
   expect(await screen()).toMatch(/^(?!.*▸).*was cancelled/s);
 });
+
+test("no run is pruned by the start of its id, or by name in spite of an age", async () => {
+  await hawser(["pipeline", "run", pipeline("- { name: s, run: pwd }"), "--id", "build-10"]);
+  expect((await hawser(["pipeline", "prune", "build-1"])).stdout).toMatch(/no run build-1. Did you mean build-10\?/);
+  expect(await hawser(["pipeline", "prune", "build-10", "--older-than", "7d"])).toMatchObject({ code: 125 });
+  expect((await hawserJson(["pipeline", "list"])).runs).toMatchObject([{ id: "build-10" }]);
+});

@@ -10,7 +10,7 @@ test("a blocked owner learns that its job was stopped, though a trap made it exi
     meanwhile: `await job.waitFor({ text: "up" }); const { existsSync } = await import("node:fs");
       while (!existsSync(${js(go)})) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20)`,
   });
-  expect(await hawser(["stop", id.slice(0, 6)])).toMatchObject({ code: 0, stdout: `Stopped ${id}.\n` });
+  expect(await hawser(["stop", id.slice(0, 6).toUpperCase()])).toMatchObject({ code: 0, stdout: `Stopped ${id}.\n` });
   expect(marker.pids()).toEqual([]);
   writeFileSync(go, "");
   expect(await outcome()).toEqual({ kind: "stopped" });

@@ -66,8 +66,8 @@ test("the file is the option's, else HAWSER_CONFIG's, else in the XDG folder, an
 
 test.for([
   [shop([URL_LINE, "pasword: hunter2"]), "line 4: unknown key. Did you mean password?"],
-  [shop([URL_LINE, "password: !hunter2"]), "line 4: this is not valid YAML"],
-  [shop([URL_LINE, "password: *hunter2"]), "line 4: password needs one piece of text"],
+  [shop([URL_LINE, "password: !hunter2"]), "line 4: YAML takes a leading !"],
+  [shop([URL_LINE, "password: *hunter2"]), "line 4: YAML takes a leading *"],
   [shop([URL_LINE, "password: &hunter2"]), "line 4: password needs one piece of text"],
   [shop([URL_LINE, 'password: "\\hunter2"']), "line 4: this is not valid YAML"],
   [shop([URL_LINE, "password: ${hunter2"]), "line 4: a variable is written ${NAME}"],
@@ -77,7 +77,7 @@ test.for([
   [shop([URL_LINE, "timeout: ${SECRET}"]), 'but got "${SECRET}"'],
   [shop(["password: hunter2"]), "line 2: the connection shop has no url"],
   [shop(["url: postgres://app:hunter2/x@db"]), "line 3: the database URL is not of the form"],
-  ["connections:\n  shop: { url: 'postgres://db', password: a,hunter2 }", "line 2: unknown key. Known here: url"],
+  ["connections:\n  shop: { url: 'postgres://db', password: a,hunter2 }", "line 2: unknown key. There are: url"],
   ["connections:\n  shop: hunter2", "line 2: shop needs a URL"],
   ["connections:\n\tshop: hunter2", "line 2: YAML is indented with spaces"],
   ["connections:\n  - postgres://app:hunter2@db", 'line 1: connections must hold lines of the form "KEY: VALUE"'],

@@ -52,7 +52,7 @@ test("placeholders go by number or in order, and are counted", async () => {
   expect(await rowsOf(db, "select $2, $1, $2", [1, 2])).toEqual([[2, 1, 2]]);
   expect(await rowsOf(db, "select ?2, ?, '?', ?1 -- ?", [1, 2, 3])).toEqual([[2, 3, "?", 1]]);
   expect(await rowsOf(db, "select :a, ?, @b, :a, ?1", [1, 2, 3])).toEqual([[1, 2, 3, 1, 1]]);
-  await expect(rowsOf(db, "select ?, ?", [1])).rejects.toThrow("takes 2 parameters, but 1 was given");
+  await expect(rowsOf(db, "select ?, ?", [1])).rejects.toThrow("takes 2 parameters, and got 1");
   await expect(rowsOf(db, "select 1", [1])).rejects.toThrow("takes 0 parameters");
 });
 

@@ -3,7 +3,7 @@ import { DEFAULT_MAX_KEPT } from "../../agents/attempts/attempt.js";
 import { DEFAULT_SETUP_TIMEOUT_MS } from "../../agents/attempts/prepare.js";
 import type { ResumeOptions } from "../../agents/attempts/types.js";
 import { DEFAULT_IDLE_TIMEOUT_MS, DEFAULT_LINGER_MS, PERMISSIONS } from "../../agents/plan.js";
-import { bytesOf, readText } from "../../core/text.js";
+import { readText } from "../../core/text.js";
 import { duration } from "../../core/units.js";
 import { choice, HELP_FLAG, type Parsed, positive, usageError } from "../flags.js";
 import { environmentOf, RUN_FLAGS } from "../run-flags.js";
@@ -69,7 +69,7 @@ export async function optionsOf(values: Values, words: string[]): Promise<Resume
 
 async function promptOf(file: string | undefined, words: string[]): Promise<string> {
   const [prompt] = words;
-  if (file !== undefined && prompt === undefined) return readText(bytesOf(file), file, MAX_PROMPT_BYTES);
+  if (file !== undefined && prompt === undefined) return readText({ path: file }, file, MAX_PROMPT_BYTES);
   if (file !== undefined) throw usageError("There is both a prompt and --prompt-file. Give one.");
   if (prompt === undefined) throw usageError("There is no prompt. See: hawser agent --help");
   if (words.length > 1) throw usageError("The prompt must be one argument. Put it in quotes.");

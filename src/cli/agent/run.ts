@@ -21,7 +21,7 @@ const FLAG_OF: Record<string, keyof typeof RESUME_FLAGS> = {
 };
 
 export async function attempt(parsed: Parsed<typeof NEW_FLAGS>, interrupts: Interrupts): Promise<number> {
-  const { values, operands, rest = [] } = parsed;
+  const { values, operands } = parsed;
   const agent = choice("--with", values.with, AGENT_NAMES);
   if (!agent) throw usageError(`Say which agent to run: --with ${AGENT_NAMES.join(" or ")}. See: hawser agent --help`);
   const { title, lacks } = ADAPTERS[agent];
@@ -33,12 +33,12 @@ export async function attempt(parsed: Parsed<typeof NEW_FLAGS>, interrupts: Inte
     ref: values.ref,
     maxKept: positive("--max-kept", values["max-kept"]),
   };
-  return toEnd(values, [...operands, ...rest], interrupts, (options) => runAttempt({ ...options, ...place }));
+  return toEnd(values, operands, interrupts, (options) => runAttempt({ ...options, ...place }));
 }
 
 export async function resume(args: string[], interrupts: Interrupts): Promise<number> {
-  const { values, operands, rest = [] } = parseFlags("agent", args, RESUME_FLAGS);
-  const [id, ...words] = [...operands, ...rest];
+  const { values, operands } = parseFlags("agent", args, RESUME_FLAGS);
+  const [id, ...words] = operands;
   if (!id) throw usageError("It needs an attempt and a prompt: hawser agent resume ID 'PROMPT'");
   return toEnd(values, words, interrupts, (options) => resumeAttempt(id, options));
 }

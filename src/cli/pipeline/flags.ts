@@ -11,7 +11,7 @@ export const WHERE_FLAGS = {
 /** `usage` is the action with its operands, of which those in brackets are optional. */
 export function parseAction<Flags extends Record<string, Flag>>(usage: string, args: string[], flags: Flags) {
   const parsed = parseFlags("pipeline", args, { ...WHERE_FLAGS, ...flags });
-  const operands = [...parsed.operands, ...(parsed.rest ?? [])];
+  const { operands } = parsed;
   const names = usage.split(" ").slice(1);
   const tooMany = operands.length > names.length && !usage.endsWith("…]");
   if (tooMany || operands.length < names.filter((name) => !name.startsWith("[")).length) {

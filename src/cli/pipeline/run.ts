@@ -1,3 +1,4 @@
+import { counted } from "../../core/words.js";
 import { stepsOf } from "../../pipelines/report.js";
 import { resumePipeline, runPipeline } from "../../pipelines/run.js";
 import type { Run, WatchOptions } from "../../pipelines/types.js";
@@ -25,9 +26,9 @@ export async function check(args: string[]): Promise<number> {
   const { values, operands } = parseAction("check FILE", args, {});
   const { planRun } = await import("../../pipelines/definition/plan.js");
   const plan = await planRun(operands[0]);
-  const [{ runKey, ...source }, count] = [plan.source, stepsOf(plan).length];
-  if (values.json) await printJson({ ...source, stages: plan.stages });
-  else await write("stdout", `It is valid, with ${count} step${count === 1 ? "" : "s"}.\n`);
+  const steps = stepsOf(plan).map(({ name }) => ({ name }));
+  if (values.json) await printJson({ ok: true, repo: plan.source.repo, ref: plan.source.ref, steps });
+  else await write("stdout", `It is valid, with ${counted(steps.length, "step")}.\n`);
   return 0;
 }
 

@@ -20,7 +20,10 @@ const LOCAL_CLOSE_AFTER_SIGNAL_MS = 1000;
 
 export async function runSql(args: string[], interrupts: Interrupts): Promise<number> {
   const json = asksForJson(args);
-  const printer = new Printer(json, json ? "json" : "table");
+  const printer = new Printer(
+    json,
+    json || (!process.stdout.isTTY && !args.some((arg) => arg.startsWith("--format"))) ? "json" : "table",
+  );
   const opened: Opened = {};
   try {
     const parsed = parseSqlFlags(args);

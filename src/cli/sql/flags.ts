@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import ms from "ms";
 import { duration, size } from "../../core/units.js";
 import { DEFAULT_FROZEN_MS } from "../../leases/lease.js";
@@ -87,8 +88,8 @@ export function parseSqlFlags(args: string[]): SqlArguments {
   const isSql = (arg: string, at: number) =>
     /^--.*\s/.test(arg) && !flagOf(arg.split("=", 1)[0])?.value && !flagOf(args[at - 1])?.value;
   const flags = args.filter((arg, at) => !isSql(arg, at));
-  const { values, operands, rest = [] } = parseFlags("sql", flags, FLAGS);
-  return { values, operands: [...args.filter(isSql), ...operands, ...rest], rest: undefined };
+  const { values, operands } = parseFlags("sql", flags, FLAGS);
+  return { values, operands: [...args.filter(isSql), ...operands], rest: undefined };
 }
 
 /** Works on arguments that cannot be parsed too, because their refusal needs a format. */
@@ -163,6 +164,8 @@ function taskOf({ values, operands }: SqlArguments): SqlRequest["task"] {
   // Not quoted, because a stray argument may be a URL.
   if (extra !== undefined) throw usageError("The SQL must be one quoted argument. Write: hawser sql --db URL 'SQL'");
   if (text !== undefined && file !== undefined) throw usageError("Give the SQL or --file, not both.");
+  if (/^\S+\.sql$/i.test(text ?? "") && existsSync(text ?? ""))
+    throw usageError(`${text} is a file, not SQL. Write: hawser sql --file ${text}`);
   if (text !== undefined && text !== "-") return { is, source: { text } };
   if ((text ?? file) === undefined && process.stdin.isTTY) {
     throw usageError("There is no SQL. Give it as an argument, with --file FILE, or on stdin.");

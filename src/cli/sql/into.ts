@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { counted } from "../../sql/format/format.js";
+import { counted } from "../../core/words.js";
 import { materialize } from "../../sql/materialize/materialize.js";
-import { identifier } from "../../sql/materialize/names.js";
 import { openTarget } from "../../sql/open.js";
+import { identifier } from "../../sql/quote.js";
 import type { Into } from "./flags.js";
 import type { Context } from "./tasks.js";
 

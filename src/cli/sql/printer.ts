@@ -1,7 +1,8 @@
 import { describeLease } from "../../core/cancelled.js";
 import type { Warning } from "../../core/errors.js";
+import { counted } from "../../core/words.js";
 import { harmless } from "../../output/harmless.js";
-import { counted, type Format } from "../../sql/format/format.js";
+import type { Format } from "../../sql/format/format.js";
 import { JsonFormat } from "../../sql/format/json.js";
 import type { Column, Progress, QueryResult, Value } from "../../sql/types.js";
 import { say, write } from "../terminal.js";

@@ -1,4 +1,4 @@
-import { bytesOf, readText } from "../../core/text.js";
+import { readText } from "../../core/text.js";
 import { usageError } from "../flags.js";
 import type { Source } from "./flags.js";
 
@@ -7,7 +7,7 @@ const MAX_SQL_BYTES = 16 * 1024 * 1024;
 export async function readSql(source: Source): Promise<string> {
   if ("text" in source) return source.text;
   const what = source.file === "-" ? "the SQL on stdin" : `the SQL file ${source.file}`;
-  const sql = await readText(source.file === "-" ? process.stdin : bytesOf(source.file), what, MAX_SQL_BYTES);
+  const sql = await readText(source.file === "-" ? process.stdin : { path: source.file }, what, MAX_SQL_BYTES);
   if (sql.includes("\0")) throw usageError(`Cannot read ${what}: it has a NUL character. Save it as UTF-8 text.`);
   return sql;
 }

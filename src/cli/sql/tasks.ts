@@ -1,6 +1,7 @@
 // What `hawser sql` can be asked to do. Each throws its failure, or returns one that goes with its answer.
+
 import { describeLease } from "../../core/cancelled.js";
-import { counted } from "../../sql/format/format.js";
+import { counted, shorten } from "../../core/words.js";
 import type { Check, Database, Statement, WaitOptions } from "../../sql/types.js";
 import { usageError } from "../flags.js";
 import type { Failure } from "./failure.js";
@@ -89,7 +90,7 @@ function statementsOf({ database, params }: Context, sql: string): Statement[] {
 
 function checkLines(check: Check): string[] {
   const text = check.text.replace(/\s+/g, " ");
-  const shown = text.length > MAX_STATEMENT_SHOWN ? `${text.slice(0, MAX_STATEMENT_SHOWN).toWellFormed()}…` : text;
+  const shown = shorten(text, MAX_STATEMENT_SHOWN);
   const reasons = check.status === "ok" ? [] : check.message.split("\n").map((line) => `${" ".repeat(11)}${line}`);
   return [`${check.status.padEnd(9)}  line ${check.line}: ${shown}`, ...reasons];
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { HawserError } from "../../core/errors.js";
-import { counted } from "../../sql/format/format.js";
+import { counted } from "../../core/words.js";
 import type { Databases } from "../databases.js";
 import { timeSpan } from "../phrases.js";
 import { Answer, type Call, type Tool } from "../tool.js";

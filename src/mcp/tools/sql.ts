@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { HawserError, type Warning } from "../../core/errors.js";
-import { counted } from "../../sql/format/format.js";
+import { counted } from "../../core/words.js";
 import type { QueryResult } from "../../sql/types.js";
 import type { Databases, ServedDatabase } from "../databases.js";
 import { timeSpan } from "../phrases.js";

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { ADAPTERS } from "../../agents/plan.js";
 import { HawserError } from "../../core/errors.js";
-import { nearest } from "../../core/nearest.js";
+import { hint } from "../../core/words.js";
 import {
   type Checked,
   type CheckedStage,
@@ -55,23 +55,23 @@ function show(path: Path): string {
 function explain(issue: z.core.$ZodIssue, schema: JsonSchema | undefined): Problem[] {
   const { path, input } = issue;
   const say = (message: string) => [{ path, message }];
-  const hint = (typed: string, known: string[]) => {
-    const near = known.find((key) => key === SYNONYMS[typed.toLowerCase()]) ?? nearest(typed, known);
-    return near ? `Did you mean ${near}?` : `Known here: ${known.join(", ")}.`;
-  };
+  const advise = (typed: string, known: string[]) =>
+    hint(known.find((key) => key === SYNONYMS[typed.toLowerCase()]) ?? typed, known);
   switch (issue.code) {
     case "unrecognized_keys": {
       const known = Object.keys(path.reduce(schemaAt, schema)?.properties ?? {});
-      return issue.keys.map((key) => ({ path: [...path, key], message: `is unknown. ${hint(key, known)}` }));
+      return issue.keys.map((key) => ({ path: [...path, key], message: `is unknown. ${advise(key, known)}` }));
     }
     case "invalid_value":
       if (typeof input !== "string") return say(`must be one of: ${issue.values.join(", ")}.`);
-      return say(`cannot be "${input}". ${hint(input, issue.values.map(String))}`);
+      return say(`cannot be "${input}". ${advise(input, issue.values.map(String))}`);
     case "invalid_type":
       return say(
         input === undefined ? "is missing." : input === "" ? "is empty." : `must be ${KINDS[issue.expected]}.`,
       );
     case "too_small":
+      // Zod also measures the empty text that stands where a list should.
+      if (input === "" && !path.reduce(schemaAt, schema)?.type?.includes("string")) return [];
       return say(
         issue.origin === "array" ? "is empty." : `must be ${issue.inclusive ? "at least" : "above"} ${issue.minimum}.`,
       );

@@ -1,7 +1,8 @@
 import { dirname, resolve } from "node:path";
 import * as yaml from "yaml";
 import { HawserError, messageOf } from "../../core/errors.js";
-import { bytesOf, readText } from "../../core/text.js";
+import { readText } from "../../core/text.js";
+import { parseYaml } from "../../core/yaml.js";
 import { check, type Path } from "./check.js";
 import { withAbsolutePaths } from "./paths.js";
 import { type Checked, type JsonSchema, jsonSchema, schemaAt } from "./schema.js";
@@ -12,28 +13,9 @@ const MAX_ALIAS_USES = 10_000;
 
 /** Reads and checks a pipeline file. Its paths are made absolute. */
 export async function readPipeline(file: string): Promise<Checked> {
-  const text = (await readText(bytesOf(file, SILENCE_MS), file, MAX_FILE_BYTES)).replace(/\r\n?/g, "\n");
-  const lines = new yaml.LineCounter();
-  // Every scalar stays text until the schema wants a number, so that `ref: 1.10` and `run: true` are as typed.
-  const document = yaml.parseDocument(text, {
-    schema: "failsafe",
-    merge: true,
-    lineCounter: lines,
-    prettyErrors: false,
-  });
-  const at = (offset: number) => `${file}, line ${Math.max(lines.linePos(offset).line, 1)}: `;
-  const refuse = (offset: number, problem: string) =>
-    new HawserError("INVALID_OPTION", `${at(offset)}${problem}`, { path: file });
-
-  const [error] = document.errors;
-  if (error) throw refuse(error.pos[0], `this is not valid YAML: ${error.message}.`);
-  yaml.visit(document, {
-    // `run: ! grep x` would silently lose its `!`.
-    Node(_, { tag, range }) {
-      if (tag) throw refuse(range?.[0] ?? 0, "YAML takes a leading ! for a tag. Put the value in quotes.");
-    },
-  });
-  const place = (path: Path) => at(offsetOf(document.contents, path, 0));
+  const text = await readText({ path: file, silenceMs: SILENCE_MS }, file, MAX_FILE_BYTES);
+  const { document, where } = parseYaml(yaml, text, file, { merge: true });
+  const place = (path: Path) => `${where(offsetOf(document.contents, path, 0))}: `;
   const plain = (): unknown => {
     try {
       return document.toJS({ maxAliasCount: MAX_ALIAS_USES }) ?? {};

@@ -50,7 +50,7 @@ export class Snapshots {
       await this.#push(git, `${snapshot}:${this.#refs}/${snapshot}`);
       return { ...state, snapshot };
     } catch (cause) {
-      throw unlessAborted(cause, "SNAPSHOT_FAILED", "The snapshot could not be saved");
+      throw failureAs(cause, "SNAPSHOT_FAILED", "The snapshot could not be saved");
     }
   }
 
@@ -61,7 +61,7 @@ export class Snapshots {
       .catch((cause: unknown) => {
         if (cause instanceof HawserError && cause.code === "CHECKOUT_TRANSIENT" && !this.#remote.isLocal) throw cause;
         const hint = this.#access.store ? "" : ", which only the machine that made it has,";
-        throw unlessAborted(cause, "WORKSPACE_LOST", `The snapshot of the earlier steps' work${hint} cannot be had`);
+        throw failureAs(cause, "WORKSPACE_LOST", `The snapshot of the earlier steps' work${hint} cannot be had`);
       });
   }
 
@@ -109,7 +109,8 @@ export class Snapshots {
   }
 }
 
-export function unlessAborted(cause: unknown, code: HawserError["code"], what: string): HawserError {
+/** An abort stays an abort. */
+export function failureAs(cause: unknown, code: HawserError["code"], what: string): HawserError {
   if (cause instanceof HawserError && cause.code === "ABORTED") return cause;
   return new HawserError(code, `${what}. ${messageOf(cause)}`, { cause });
 }

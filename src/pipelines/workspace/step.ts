@@ -3,7 +3,7 @@ import { statusOf } from "../codes.js";
 import { runAgentStep, runScript } from "../command.js";
 import type { Context } from "../context.js";
 import type { Job, Outcome } from "../model.js";
-import { unlessAborted } from "./snapshots.js";
+import { failureAs } from "./snapshots.js";
 import { missingOutputs, outputPathsOf, stateAfter, vanished } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
@@ -32,7 +32,7 @@ export async function runStep(context: Context, workspace: Workspace, job: StepJ
     if (!(await workspace.exists())) throw vanished(workspace, error);
     if (failure) context.warn({ code: "SNAPSHOT_FAILED", message: messageOf(error) });
     else if (error instanceof HawserError && error.code === "SNAPSHOT_FAILED") throw error;
-    else throw unlessAborted(error, "SNAPSHOT_FAILED", "The workspace cannot be read");
+    else throw failureAs(error, "SNAPSHOT_FAILED", "The workspace cannot be read");
   }
   if (failure && job.workspace !== "own" && from.lacking?.length) {
     const message = `${failure.message} That is no verdict, because it may have needed what went with a lost workspace: ${from.lacking.join(", ")}. Name what later steps need in outputs, and start a new run.`;

@@ -4,7 +4,7 @@ import { statusOf } from "../codes.js";
 import type { Context } from "../context.js";
 import type { Outcome, TreeState } from "../model.js";
 import type { StepAttempt } from "../types.js";
-import { unlessAborted } from "./snapshots.js";
+import { failureAs } from "./snapshots.js";
 import { firstState } from "./state.js";
 import { runStep, type StepJob } from "./step.js";
 import { Workspace } from "./workspace.js";
@@ -27,7 +27,7 @@ export class Workspaces implements AsyncDisposable {
     } catch (error) {
       const lost = !isCheckoutFailure(error) && !(await workspace.exists());
       await release(workspace);
-      throw lost ? unlessAborted(error, "WORKSPACE_LOST", "The workspace vanished while it was being made") : error;
+      throw lost ? failureAs(error, "WORKSPACE_LOST", "The workspace vanished while it was being made") : error;
     }
   }
 
@@ -79,7 +79,7 @@ async function rebuild(context: Context, state: TreeState): Promise<Workspace> {
     const doubt = changed ? ", and the earlier steps' changes may be why" : "";
     throw isCode(error, ...OWN_CAUSES)
       ? error
-      : unlessAborted(error, "WORKSPACE_LOST", `The workspace could not be made again${doubt}`);
+      : failureAs(error, "WORKSPACE_LOST", `The workspace could not be made again${doubt}`);
   }
   if (state.unsaved.length > 0) {
     const message = `This workspace is new, and lacks what earlier steps did to these ignored files: ${state.unsaved.join(", ")}. If that is needed, name them in outputs.`;

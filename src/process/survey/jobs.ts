@@ -1,6 +1,8 @@
 // The trees of a survey, as `hawser ps` tells of them.
+
 import { sleep } from "../../core/deadline.js";
 import { isOfStateFolder, type ProcessStatus, parseOwner } from "../../core/identity.js";
+import { shorten } from "../../core/words.js";
 import { readableCommand } from "../program.js";
 import { GUARDIAN } from "../sweep.js";
 import { processTable, procTable } from "../table.js";
@@ -60,8 +62,7 @@ export async function viewJobs(home: string, table = processTable): Promise<JobV
     return {
       pid,
       parent,
-      command:
-        command.length > MAX_COMMAND_LENGTH ? `${command.slice(0, MAX_COMMAND_LENGTH).toWellFormed()}…` : command,
+      command: shorten(command, MAX_COMMAND_LENGTH),
       state: activityOf([status]),
       cpuMs: cpuMs + childCpuMs,
       cpuPercent: Math.max(Math.round((100 * (cpuMs - (before.get(pid)?.cpuMs ?? cpuMs))) / sampleMs), 0),

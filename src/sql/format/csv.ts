@@ -1,6 +1,7 @@
 import { stringify } from "csv-stringify/sync";
+import { counted } from "../../core/words.js";
 import type { Column, QueryResult, Value } from "../types.js";
-import { counted, type Format, isNumeric } from "./format.js";
+import { type Format, isNumeric } from "./format.js";
 
 /** Spreadsheets pass over leading space, and some take the full-width signs too. */
 const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;

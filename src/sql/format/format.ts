@@ -15,7 +15,3 @@ export interface Format {
 export function isNumeric({ kind }: Column): boolean {
   return kind === "integer" || kind === "float" || kind === "decimal";
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}

@@ -1,6 +1,7 @@
+import { counted } from "../../core/words.js";
 import { type Cell, cellOf, cutTo } from "../../output/cells.js";
 import type { Column, QueryResult, Value } from "../types.js";
-import { counted, type Format, isNumeric } from "./format.js";
+import { type Format, isNumeric } from "./format.js";
 
 const GAP = " | ";
 /** Columns are left out before any is made narrower than this. */

@@ -1,3 +1,4 @@
+import { roundedMs } from "../../core/deadline.js";
 import { HawserError } from "../../core/errors.js";
 import { checkNames, oneOf, systemText, timeout } from "../../core/validate.js";
 import { directory } from "../../exec/inherit.js";
@@ -72,9 +73,9 @@ export class LocalDatabase implements Database {
       const { affectedRows } = await turn.run({ ...taskOf(last), rowLimit }, rows, true);
       const [durationMs, queuedMs] = [call.elapsedMs, call.queuedMs];
       const times = {
-        durationMs: rounded(durationMs),
-        queuedMs: rounded(queuedMs),
-        executionMs: rounded(durationMs - queuedMs),
+        durationMs: roundedMs(durationMs),
+        queuedMs: roundedMs(queuedMs),
+        executionMs: roundedMs(durationMs - queuedMs),
       };
       return {
         ...rows.result(),
@@ -145,8 +146,4 @@ export class LocalDatabase implements Database {
 
 function discarding(): RowCollector {
   return new RowCollector({ onRows: () => undefined });
-}
-
-function rounded(ms: number): number {
-  return Math.round(ms * 1000) / 1000;
 }

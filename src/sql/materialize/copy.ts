@@ -1,13 +1,14 @@
 import { HawserError, type Warning } from "../../core/errors.js";
 import { tempFolder } from "../../process/temp-folder.js";
 import type { Call } from "../call.js";
+import { identifier } from "../quote.js";
 import type { Column, QueryOptions, Value } from "../types.js";
 import { batchOf } from "./batch.js";
 import type { Caps } from "./caps.js";
 import { fitOf } from "./columns.js";
 import { countAhead } from "./count.js";
 import type { Fit } from "./fit.js";
-import { identifier, uniqueNames } from "./names.js";
+import { uniqueNames } from "./names.js";
 import { Staging } from "./staging.js";
 import { type Execute, Table } from "./table.js";
 import type {

@@ -1,4 +1,4 @@
-import { identifier } from "./names.js";
+import { identifier } from "../quote.js";
 
 /** The types whose JSON DuckDB casts back exactly. */
 const LEAF =

@@ -1,8 +1,8 @@
 import { HawserError } from "../../core/errors.js";
+import { identifier } from "../quote.js";
 import type { Column, Value } from "../types.js";
 import { BLOB, type Fit, provided, type Storage } from "./fit.js";
 import { MomentFit } from "./moments.js";
-import { identifier } from "./names.js";
 
 /** SQLite's rules of affinity, in their order. */
 const AFFINITIES: [RegExp, string][] = [

@@ -1,8 +1,8 @@
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
 import { HawserError, messageOf } from "../../core/errors.js";
+import { literal } from "../quote.js";
 import type { Batch } from "./batch.js";
-import { literal } from "./names.js";
 
 /** DuckDB's default. Its reader takes buffers of twice this size. */
 const LEAST_OBJECT_BYTES = 16 * 1024 * 1024;

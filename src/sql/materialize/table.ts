@@ -1,7 +1,8 @@
 import { HawserError, type Warning } from "../../core/errors.js";
+import { identifier, literal } from "../quote.js";
 import type { QueryResult } from "../types.js";
 import type { Storage } from "./fit.js";
-import { folded, identifier, literal } from "./names.js";
+import { folded } from "./names.js";
 import type { MaterializeMode } from "./types.js";
 
 export type Execute = (sql: string, params?: unknown[]) => Promise<QueryResult>;

@@ -1,5 +1,6 @@
 import type { LogicalType, PreparedStatement, Value } from "@duckdb/node-bindings";
 import { HawserError } from "../../../core/errors.js";
+import { counted } from "../../../core/words.js";
 import type { Param } from "../../params.js";
 import { duckdb } from "./library.js";
 import type { TypeName } from "./shapes.js";
@@ -10,7 +11,7 @@ const NUMBERS: TypeName[] = ["INTEGER", "BIGINT", "HUGEINT", "BIGNUM", "DOUBLE"]
 export function bind(prepared: PreparedStatement, params: Param[]): void {
   const count = duckdb.nparams(prepared);
   if (count !== params.length) {
-    const message = `The statement takes ${count} parameter${count === 1 ? "" : "s"}, and got ${params.length}.`;
+    const message = `The statement takes ${counted(count, "parameter")}, and got ${params.length}.`;
     throw new HawserError("QUERY_FAILED", message);
   }
   for (const [at, param] of params.entries()) {

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import type { Connection, Database } from "@duckdb/node-bindings";
+import { literal } from "../../quote.js";
 import type { Setup } from "../protocol.js";
 import { openError } from "./errors.js";
 import { duckdb } from "./library.js";
 import { ask } from "./results.js";
-import { quoted } from "./shapes.js";
 import { SharedState } from "./state.js";
 
 /** What `json_serialize_sql` says. It has a tree only for a query. */
@@ -74,7 +74,7 @@ export class Instance {
   }
 
   async parse(sql: string): Promise<Parsed> {
-    const call = `system.main.json_serialize_sql(${quoted(sql)}, skip_null := true, skip_empty := true)`;
+    const call = `system.main.json_serialize_sql(${literal(sql)}, skip_null := true, skip_empty := true)`;
     const [[json = ""] = []] = await ask(this.#own, `select ${call}`);
     return JSON.parse(json);
   }

@@ -1,3 +1,5 @@
+import { counted } from "../../../core/words.js";
+
 // Dates, times and intervals from DuckDB's counts, spelled as they are for PostgreSQL.
 const DAY_MS = 86_400_000;
 const DAY_SECONDS = 86_400n;
@@ -41,7 +43,7 @@ export function zonedTimeText(bits: bigint): string {
 /** PostgreSQL would put a plus after a negative part. DuckDB could not read that back. */
 export function intervalText(months: number, days: number, micros: bigint): string {
   const counts = Object.entries({ year: Math.trunc(months / 12), mon: months % 12, day: days });
-  const parts = counts.flatMap(([unit, count]) => (count ? `${count} ${unit}${count === 1 ? "" : "s"}` : []));
+  const parts = counts.flatMap(([unit, count]) => (count ? counted(count, unit) : []));
   const size = micros < 0n ? -micros : micros;
   const time = `${micros < 0n ? "-" : ""}${clock(Number(size / 1_000_000n), Number(size % 1_000_000n), 6)}`;
   return (micros !== 0n || parts.length === 0 ? [...parts, time] : parts).join(" ");

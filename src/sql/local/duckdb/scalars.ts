@@ -1,8 +1,9 @@
 // Plain values, straight from the memory of a vector.
+
 import type { Vector } from "@duckdb/node-bindings";
 import { HawserError } from "../../../core/errors.js";
 import type { Value } from "../../types.js";
-import { bytesValue, float32Value, floatValue, integerValue } from "../../values.js";
+import { bytesValue, decimalText, float32Value, floatValue, integerValue } from "../../values.js";
 import { duckdb } from "./library.js";
 import { dateText, intervalText, timestampWriter, timeText, zonedTimeText } from "./moments.js";
 import type { Shape, TypeName } from "./shapes.js";
@@ -120,13 +121,6 @@ function widthOf(id: TypeName): number {
   if (/^U?SMALLINT$/.test(id)) return 2;
   if (/^(U?INTEGER|FLOAT|DATE)$/.test(id)) return 4;
   return /^(U?HUGEINT|UUID|INTERVAL)$/.test(id) ? 16 : 8;
-}
-
-function decimalText(units: string, scale: number): string {
-  if (scale === 0) return units;
-  const sign = units.startsWith("-") ? "-" : "";
-  const digits = units.slice(sign.length).padStart(scale + 1, "0");
-  return `${sign}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }
 
 /** The top bit is kept flipped, so that UUIDs sort as signed integers. */

@@ -1,4 +1,5 @@
 import type { LogicalType, Type } from "@duckdb/node-bindings";
+import { identifier, literal } from "../../quote.js";
 import type { ColumnKind } from "../../types.js";
 import { duckdb } from "./library.js";
 
@@ -45,10 +46,6 @@ export function shapeOf(type: LogicalType): Shape {
   return { id, kind, text: SPELLINGS[id] ?? id, names: [], children: [], ...detailsOf(id, type) };
 }
 
-export function quoted(text: string, quote: "'" | '"' = "'"): string {
-  return quote + text.replaceAll(quote, quote + quote) + quote;
-}
-
 function detailsOf(id: TypeName, type: LogicalType): Partial<Shape> {
   switch (id) {
     case "VARCHAR":
@@ -60,7 +57,7 @@ function detailsOf(id: TypeName, type: LogicalType): Partial<Shape> {
     }
     case "ENUM": {
       const names = times(duckdb.enum_dictionary_size(type), (at) => duckdb.enum_dictionary_value(type, at));
-      const text = `ENUM(${names.map((name) => quoted(name)).join(", ")})`;
+      const text = `ENUM(${names.map(literal).join(", ")})`;
       return { names, text, storage: nameOf(duckdb.enum_internal_type(type)) };
     }
     case "LIST": {
@@ -91,7 +88,7 @@ function membersOf(id: "STRUCT" | "UNION", type: LogicalType): Partial<Shape> {
   const children = places.map((at) => shapeOf(duckdb.struct_type_child_type(type, at)));
   if (places.length === 0) return {};
   if (names[0] === "") return { children, text: `TUPLE(${children.map(({ text }) => text).join(", ")})` };
-  const members = children.map(({ text }, at) => `${quoted(names[at] ?? "", '"')} ${text}`);
+  const members = children.map(({ text }, at) => `${identifier(names[at] ?? "")} ${text}`);
   return { names, children, text: `${id}(${members.join(", ")})` };
 }
 

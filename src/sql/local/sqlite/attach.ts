@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { tokens } from "../../lex.js";
+import { literal as sqlText } from "../../quote.js";
 import { DIALECTS } from "../dialects.js";
 import { readOnlyError } from "./errors.js";
 
@@ -17,7 +18,7 @@ export function confinedAttach(sql: string, name: string | null): { text: string
     throw readOnlyError("ATTACH could make a file unless its name is a plain string");
   }
   const uri = confined(name);
-  return { text: `${sql.slice(0, literal.start)} '${uri.replaceAll("'", "''")}' ${sql.slice(literal.end)}`, uri };
+  return { text: `${sql.slice(0, literal.start)} ${sqlText(uri)} ${sql.slice(literal.end)}`, uri };
 }
 
 function confined(name: string): string {

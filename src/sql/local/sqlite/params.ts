@@ -1,4 +1,5 @@
 import { HawserError } from "../../../core/errors.js";
+import { counted } from "../../../core/words.js";
 import { tokens } from "../../lex.js";
 import type { Param } from "../../params.js";
 import { DIALECTS } from "../dialects.js";
@@ -46,10 +47,9 @@ export function bindingOf(sql: string, params: Param[]): Binding {
 
 export function checkCount({ count }: Binding, params: Param[]): void {
   if (count === params.length) return;
-  const takes = `The statement takes ${count} ${count === 1 ? "parameter" : "parameters"}`;
   throw new HawserError(
     "QUERY_FAILED",
-    `${takes}, but ${params.length} ${params.length === 1 ? "was" : "were"} given.`,
+    `The statement takes ${counted(count, "parameter")}, and got ${params.length}.`,
   );
 }
 

@@ -1,3 +1,4 @@
+import { identifier } from "../../quote.js";
 import { TRANSACTION } from "../protocol.js";
 import type { Connection } from "./connection.js";
 import { isSetting, type Pragma } from "./pragmas.js";
@@ -32,7 +33,7 @@ export class Holdings {
   /** Call it before the PRAGMA is prepared. */
   willSet(pragma: Pragma): void {
     const { name, schema } = pragma;
-    const reading = `pragma ${schema === null ? "" : `${quoted(schema)}.`}${quoted(name)}`;
+    const reading = `pragma ${schema === null ? "" : `${identifier(schema)}.`}${identifier(name)}`;
     if (!isSetting(pragma) || this.#defaults.has(reading)) return;
     const value = this.#read(reading);
     // A name that SQLite does not know reads as nothing, and sets nothing.
@@ -41,7 +42,7 @@ export class Holdings {
   }
 
   vacuumed(): void {
-    for (const name of PENDING) this.#defaults.delete(`pragma ${quoted(name)}`);
+    for (const name of PENDING) this.#defaults.delete(`pragma ${identifier(name)}`);
   }
 
   refresh(): void {
@@ -81,8 +82,4 @@ export class Holdings {
     // The file remembers which of these two journal modes it has.
     return value === "wal" ? "delete" : value;
   }
-}
-
-function quoted(name: string): string {
-  return `"${name.replaceAll('"', '""')}"`;
 }

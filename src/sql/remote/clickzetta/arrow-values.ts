@@ -1,5 +1,5 @@
 import type { Value } from "../../types.js";
-import { bytesValue, float32Value, floatValue, integerValue } from "../../values.js";
+import { bytesValue, decimalText, float32Value, floatValue, integerValue } from "../../values.js";
 import type { ServerType } from "./columns.js";
 import { clockText, dateText, durationText, timestampText } from "./time.js";
 
@@ -88,7 +88,7 @@ function converter(type: ArrowType, server: ServerType | undefined): (value: unk
     case FLOAT:
       return (value) => (type.precision === DOUBLE ? floatValue : float32Value)(value as number);
     case DECIMAL:
-      return (value) => decimalText(BigInt(value as bigint), type.scale ?? 0);
+      return (value) => decimalText(String(value), type.scale ?? 0);
     case DATE:
       return (value) => dateText(Math.floor((value as number) / MS_A_DAY));
     case TIME:
@@ -106,12 +106,6 @@ function converter(type: ArrowType, server: ServerType | undefined): (value: unk
         throw new Error(`it has a column of Arrow's type ${type.typeId}. Cast that to a string.`);
       };
   }
-}
-
-function decimalText(unscaled: bigint, scale: number): string {
-  if (scale <= 0) return String(unscaled * 10n ** BigInt(-scale));
-  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
-  return `${unscaled < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }
 
 /** From the bytes, because flechette refuses more nanoseconds than a number holds: 104 days. */

@@ -39,7 +39,9 @@ export async function guardUrl(database: string, config: string | undefined): Pr
 }
 
 export async function guardedEndpoint(database: string, config?: string): Promise<Endpoint> {
-  const endpoint = await findEndpoint(await findTarget(database, config));
-  if (endpoint.driver === postgresDriver) return endpoint;
-  throw new HawserError("INVALID_OPTION", `Only PostgreSQL can be guarded, and that is ${endpoint.label}.`);
+  const target = await findTarget(database, config);
+  const endpoint = /^\s*(duckdb|sqlite):/i.test(target.url) ? undefined : await findEndpoint(target);
+  if (endpoint?.driver === postgresDriver) return endpoint;
+  const label = endpoint?.label ?? "a local database";
+  throw new HawserError("INVALID_OPTION", `Only PostgreSQL can be guarded, and that is ${label}.`);
 }

@@ -1,0 +1,47 @@
+// YAML as people write it. Any text in it may be a secret, so errors give the line and quote nothing of it.
+import type * as Yaml from "yaml";
+import { HawserError } from "./errors.js";
+
+export const QUOTE_ADVICE = "Put a value in single quotes if it begins with punctuation, or holds a colon and a space.";
+const INVALID = `this is not valid YAML. Check the indentation. ${QUOTE_ADVICE}`;
+/** The parser's own messages quote the source. */
+const PROBLEMS: Partial<Record<Yaml.ErrorCode, string>> = {
+  DUPLICATE_KEY: "this key is there twice.",
+  TAB_AS_INDENT: "YAML is indented with spaces, not tabs.",
+  MULTIPLE_DOCS: "a second YAML document begins here, and there can be only one.",
+};
+
+export interface YamlFile {
+  document: Yaml.Document.Parsed;
+  /** The file and the line. */
+  where(offset: number): string;
+  refusal(offset: number, problem: string): HawserError;
+}
+
+/** Every scalar stays text, so that `ref: 1.10` and the password 0123 are as typed. The caller loads the parser. */
+export function parseYaml(yaml: typeof Yaml, text: string, path: string, { merge = false } = {}): YamlFile {
+  const lines = new yaml.LineCounter();
+  const options = { schema: "failsafe", merge, lineCounter: lines, prettyErrors: false };
+  const document = yaml.parseDocument(text.replace(/\r\n?/g, "\n"), options);
+  const where = (offset: number) => `${path}, line ${Math.max(lines.linePos(offset).line, 1)}`;
+  const refusal = (offset: number, problem: string) =>
+    new HawserError("INVALID_OPTION", `${where(offset)}: ${problem}`, { path });
+
+  const [error] = document.errors;
+  if (error) throw refusal(error.pos[0], PROBLEMS[error.code] ?? INVALID);
+  const anchors = new Set<string | undefined>();
+  yaml.visit(document, {
+    // `run: ! grep x` would silently lose its `!`, and the password !secret all of itself.
+    Node(_, node) {
+      const at = node.range?.[0] ?? 0;
+      if (node.tag) throw refusal(at, "YAML takes a leading ! for a tag. Put the value in single quotes.");
+      if (!yaml.isAlias(node)) anchors.add(node.anchor);
+      else if (!anchors.has(node.source))
+        throw refusal(
+          at,
+          "YAML takes a leading * for an alias, and there is none such. Put the value in single quotes.",
+        );
+    },
+  });
+  return { document, where, refusal };
+}

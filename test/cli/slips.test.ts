@@ -1,0 +1,42 @@
+// What a new user mistypes is refused with advice, in the same way by every subcommand.
+import { writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { hawser, hawserJson } from "../support/jobs.js";
+import { scratchFolder } from "../support/outside.js";
+
+test.each([
+  ["rn true", /Did you mean run\?/],
+  ["run --timout 1s true", /Did you mean --timeout\?/],
+  ["run ls -la", /Unknown flag -l. Write: hawser run 'SCRIPT'/],
+  ["agent lst", /Did you mean list\?/],
+  ["agent --with claude --bin /bin/false list", /Unknown flag --with/],
+  ["pipeline --namespace n lst", /Did you mean list\?/],
+  ["doctor now", /only flags/],
+  ["ps -- all", /only flags/],
+  ["run --guard sqlite:x true", /Only PostgreSQL can be guarded/],
+  ["sql --format jsn x", /table, json or csv/],
+])("hawser %s", async (line, advice) => {
+  const { code, stdout, stderr } = await hawser(line.split(" "));
+  expect([code, stdout + stderr]).toEqual([125, expect.stringMatching(advice)]);
+});
+
+test.each([["sql --file"], ["pipeline check"], ["agent --with claude --prompt-file"]])(
+  "hawser %s names a missing file in its JSON",
+  async (line) => {
+    const path = `${scratchFolder()}/nope`;
+    const { error } = await hawserJson([...line.split(" "), path]);
+    expect(error).toMatchObject({ code: "INVALID_OPTION", errno: "ENOENT", path });
+    expect(error.message).toMatch(/nope: no such file or directory\.$/);
+  },
+);
+
+test("a file in place of SQL, and a bad flag, get their JSON document in a pipe", async () => {
+  const path = `${scratchFolder()}/a.sql`;
+  writeFileSync(path, "select 1");
+  expect(JSON.parse((await hawser(["sql", path])).stdout).error.message).toContain(`--file ${path}`);
+  expect(JSON.parse((await hawser(["sql", "--bogus"])).stdout).error.code).toBe("INVALID_OPTION");
+});
+
+test("help takes a subcommand", async () => {
+  expect((await hawser(["help", "stop"])).stdout).toMatch(/^Usage: hawser stop/);
+});
