@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -20,15 +20,6 @@ const LIBRARY_ENTRIES = [
   "ai-sdk",
   "claude-agent-sdk",
 ];
-// A lazy module that used only a part of `hawser` would have that part split off, and every import pay for the files.
-const withWholeLibrary = {
-  name: "with the whole library",
-  setup: ({ onLoad }) =>
-    onLoad({ filter: /src\/pipelines\/(definition\/plan|temporal\/(server|worker))\.ts$/ }, ({ path }) => ({
-      contents: `import "../../entries/index.js";${readFileSync(path, "utf8")}`,
-      loader: "ts",
-    })),
-};
 const strict = process.argv.includes("--strict");
 const digest = digestOf(["src", "native", "scripts"], ["package.json", "tsconfig.json"]);
 
@@ -39,14 +30,16 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
   const shared = { bundle: true, format: "esm", platform: "node", target: "node20.19", packages: "external" };
   for (const entries of [LIBRARY_ENTRIES, ["cli"], ["watchdog"], ["service"], ["sql-helper"], ["workflow"]]) {
     const entryPoints = entries.map((entry) => `src/entries/${entry}.ts`);
-    await build({
+    const options = {
       ...shared,
       entryPoints,
       splitting: true,
-      plugins: entries === LIBRARY_ENTRIES ? [withWholeLibrary] : [],
       chunkNames: `${entries[0]}-[name]-[hash]`,
       outdir: "dist/lib",
-    });
+    };
+    const whole = entries === LIBRARY_ENTRIES || entries[0] === "cli";
+    const trial = whole && (await build({ ...options, write: false, metafile: true }));
+    await build({ ...options, plugins: whole ? [withWholeLibrary(trial.metafile)] : [] });
   }
   // See src/cli/load-run.ts.
   const entryPoints = { hawser: "src/entries/bin.ts", "warm-up": "src/entries/warm-up.ts" };
@@ -73,6 +66,27 @@ if (strict || !existsSync(STAMP) || readFileSync(STAMP, "utf8") !== digest) {
   node("scripts/build-sqlite.js", ...(strict ? ["--strict"] : []));
   node("dist/lib/warm-up.cjs");
   writeFileSync(STAMP, digest);
+}
+
+/** A lazy module that used only a part of `hawser` would have that part split off, and every start pay for the files. */
+function withWholeLibrary({ outputs }) {
+  const starts = new Set(Object.values(outputs).flatMap(({ entryPoint }) => (entryPoint ? resolve(entryPoint) : [])));
+  const library = resolve("src/entries/index.ts");
+  return {
+    name: "with the whole library",
+    setup: ({ onLoad }) =>
+      onLoad({ filter: /\.ts$/ }, ({ path }) =>
+        starts.has(path) && path !== library
+          ? {
+              contents: readFileSync(path, "utf8").replace(
+                /^(#!.*\n)?/,
+                (first) => `${first}import ${JSON.stringify(library)};`,
+              ),
+              loader: "ts",
+            }
+          : undefined,
+      ),
+  };
 }
 
 function node(...args) {

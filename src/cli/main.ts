@@ -2,6 +2,7 @@ import { isatty } from "node:tty";
 import { describeLease } from "../core/cancelled.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import { causesOf, plainError } from "../core/plain-error.js";
+import { dieOf } from "../process/guard.js";
 import { type Interrupts, signalExitCode } from "./interrupts.js";
 import { allWritten, awaitReader, printJson, say, WriteFailed } from "./terminal.js";
 
@@ -20,7 +21,7 @@ export async function main(command: Subcommand, args: string[], interrupts: Inte
   );
   await awaitReader(allWritten(), interrupts);
   // A shell goes on with its script after Ctrl-C, unless the child died of it.
-  if (interrupts.signal === "SIGINT" && [0, 1, 2].some(isatty)) (await import("../process/guard.js")).dieOf("SIGINT");
+  if (interrupts.signal === "SIGINT" && [0, 1, 2].some(isatty)) dieOf("SIGINT");
   return interrupts.signal ? signalExitCode(interrupts.signal) : code;
 }
 

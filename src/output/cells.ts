@@ -4,7 +4,8 @@ import { harmless } from "./harmless.js";
 
 /** More UTF-16 units than the longest emoji has for each of its cells. */
 const UNITS_PER_CELL = 8;
-const graphemes = new Intl.Segmenter();
+/** Making one takes 10 ms. */
+let graphemes: Intl.Segmenter | undefined;
 
 export interface Cell {
   text: string;
@@ -20,6 +21,7 @@ export function cellOf(value: string, room: number): Cell {
 
 export function cutTo({ text }: Cell, room: number): Cell {
   const kept = { text: "", width: 0 };
+  graphemes ??= new Intl.Segmenter();
   for (const { segment } of graphemes.segment(text)) {
     const width = kept.width + widthOf(segment);
     if (width >= room) break;
