@@ -3,10 +3,12 @@ import { messageOf } from "../../core/errors.js";
 import { ADOPTED_SUFFIX, jobIdOf, type ProcessStatus, parseOwner } from "../../core/identity.js";
 import type { KeeperPhase } from "../label.js";
 import { GUARDIAN } from "../sweep.js";
-import { processTable } from "../table.js";
+import { type ProcessTable, processTable } from "../table.js";
 import { membership } from "./membership.js";
 import { type Fate, fateOf } from "./owner.js";
 import { type KeptRecord, readKeptRecords } from "./records.js";
+
+const MAX_LOOKS = 4;
 
 export interface FoundTree {
   marker: string;
@@ -38,7 +40,23 @@ export interface Survey {
   recordsFault: string | undefined;
 }
 
+/**
+ * A look takes time, so one during which a tree ends can see its members and miss its guardians. A tree therefore
+ * passes for an orphan only if it did in the look before, too.
+ */
 export async function survey(home: string, table = processTable): Promise<Survey> {
+  let before = new Set<string>();
+  for (let looks = 1; ; looks++) {
+    const found = await look(home, table);
+    const orphans = found.trees.flatMap(({ marker, fate, keeper, kept }) =>
+      fate.is === "gone" && !keeper && !kept && !found.guarded.has(fate.owner.id) ? [marker] : [],
+    );
+    if (looks === MAX_LOOKS || orphans.every((marker) => before.has(marker))) return found;
+    before = new Set(orphans);
+  }
+}
+
+async function look(home: string, table: ProcessTable): Promise<Survey> {
   const all = (await table.read()).filter(({ ended }) => !ended);
   all.sort((a, b) => a.started - b.started || a.pid - b.pid);
   const living = new Map(all.map((status) => [status.pid, status]));
