@@ -1,9 +1,9 @@
-import { existsSync, lstatSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, existsSync, lstatSync, openSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { getSystemErrorName } from "node:util";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
 import { sleep } from "../core/deadline.js";
-import { HawserError, messageOf } from "../core/errors.js";
+import { errnoOf, HawserError, messageOf } from "../core/errors.js";
 import { lazyImport, requirePackage } from "../core/load.js";
 import { privateFolder } from "../core/state.js";
 
@@ -31,7 +31,9 @@ const BUSY_WAIT_MS = 500;
 const LOCK_WAIT_MS = 5000;
 const PATIENCE_MS = 15_000;
 const RETRY_PAUSE_MS = 20;
-const SQLITE_BUSY = 5;
+/** SQLite's own texts for SQLITE_BUSY and SQLITE_CANTOPEN. The errors of the binding's `all` have no code and no errno. */
+const BUSY = "database is locked";
+const CANNOT_OPEN = "unable to open database file";
 
 const loadSqlite = lazyImport(
   () => requirePackage<typeof import("@photostructure/sqlite")>("@photostructure/sqlite"),
@@ -121,8 +123,7 @@ export async function patiently<T>(use: () => T | Promise<T>): Promise<T> {
     try {
       return await use();
     } catch (error) {
-      const { errcode = 0 } = ((error as Error).cause ?? {}) as { errcode?: number };
-      if ((errcode & 0xff) !== SQLITE_BUSY || performance.now() > end) throw error;
+      if (!messageOf((error as Error).cause).includes(BUSY) || performance.now() > end) throw error;
     }
   }
 }
@@ -132,9 +133,21 @@ export function pathIn(home: string): string {
 }
 
 function failure(path: string, cause: unknown): HawserError {
-  // SQLite has one message for all the reasons why a file cannot be opened.
-  const { systemErrno } = cause as { systemErrno?: number };
-  const errno = systemErrno ? getSystemErrorName(-systemErrno) : undefined;
+  if (cause instanceof HawserError && cause.code === "LEDGER_FAILED" && cause.path === path) return cause;
+  const errno = errnoBehind(cause, path);
   const message = `The ledger ${path} cannot be used: ${messageOf(cause).replace(/\.$/, "")}${errno ? ` (${errno})` : ""}.`;
   return new HawserError("LEDGER_FAILED", message, { cause, path, errno });
+}
+
+/** SQLite has one message for all the reasons why a file cannot be opened. */
+function errnoBehind(cause: unknown, path: string): string | undefined {
+  const { systemErrno } = cause as { systemErrno?: number };
+  if (systemErrno) return getSystemErrorName(-systemErrno);
+  try {
+    // The folder, because closing the file would drop this process's locks on it.
+    if (messageOf(cause) === CANNOT_OPEN) closeSync(openSync(dirname(path), "r"));
+    return undefined;
+  } catch (error) {
+    return errnoOf(error);
+  }
 }

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import { MARKER_VARIABLE, ownerId } from "../core/identity.js";
 import { doorAddresses, doorEnvironment } from "./door.js";
 import { KEEPER_LABEL } from "./label.js";
+import { reserveDescriptor } from "./reserve.js";
 
 export interface Guardian {
   child: ChildProcess;
@@ -20,6 +21,7 @@ export function spawnGuardian(
   args: string[] = [],
 ): Guardian {
   const door = doorAddresses(ownerId())[name === "hawser-launcher" ? "launcher" : "watchdog"];
+  reserveDescriptor();
   const child = spawn(program, args, {
     argv0: name,
     cwd: "/",

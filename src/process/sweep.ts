@@ -1,9 +1,10 @@
 import { backoff } from "../core/backoff.js";
-import { sleep } from "../core/deadline.js";
-import { messageOf, type Warning } from "../core/errors.js";
+import { sleep, turns } from "../core/deadline.js";
+import { errnoOf, messageOf, type Warning } from "../core/errors.js";
 import type { ProcessIdentity, ProcessStatus } from "../core/identity.js";
 import { KILL_WAIT_MS, type TreeLeftover, unconfirmed } from "./backend.js";
 import { signalProcesses } from "./guard.js";
+import { isShortage } from "./start-error.js";
 import { processTable } from "./table.js";
 
 const FIRST_LOOK_MS = 2;
@@ -93,12 +94,18 @@ export class Sweep {
 
   /** TERM and CONT, the grace period, KILL, and confirmation. Never rejects. */
   async stop(graceMs: number): Promise<Swept> {
-    try {
-      const survivors = await this.name(await this.#signalUntilEmpty(graceMs), "survived");
-      return { survivors, warnings: survivors.length > 0 ? [unconfirmed("SIGKILL did not end them")] : [] };
-    } catch (error) {
-      return { survivors: [], warnings: [unconfirmed(`they could not be listed (${messageOf(error)})`)] };
+    let failure: unknown;
+    // Other work may have the last descriptor just now, and nobody else will stop this tree.
+    for await (const _ of turns(graceMs + KILL_WAIT_MS, SLOWEST_LOOK_MS)) {
+      try {
+        const survivors = await this.name(await this.#signalUntilEmpty(graceMs), "survived");
+        return { survivors, warnings: survivors.length > 0 ? [unconfirmed("SIGKILL did not end them")] : [] };
+      } catch (error) {
+        failure = error;
+        if (!isShortage(errnoOf(error))) break;
+      }
     }
+    return { survivors: [], warnings: [unconfirmed(`they could not be listed (${messageOf(failure)})`)] };
   }
 
   /** Freezes the tree first, and leaves an inner keeper's tree to it, for the reasons in native/stop.c. */

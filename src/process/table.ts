@@ -4,6 +4,7 @@ import { errnoOf } from "../core/errors.js";
 import { MARKER_VARIABLE, type ProcessStatus, readProcessStatus } from "../core/identity.js";
 import { commandLine } from "./backend.js";
 import { type Label, readLabel } from "./label.js";
+import { withReserve } from "./reserve.js";
 
 /** The system's processes. Every method leaves out those that are gone, and throws when it could not tell. */
 export interface ProcessTable {
@@ -21,8 +22,15 @@ const MARKER_ENTRY = new RegExp(`(?:^|[\\0 ])${MARKER_VARIABLE}=([^\\0 ]*)`);
 
 export const procTable: ProcessTable = {
   async read(pids) {
-    if (readProcessStatus("self").pid !== process.pid) throw new Error("/proc shows another pid namespace");
-    return eachVisible(pids ?? readdirSync("/proc").map(Number).filter(Boolean), readProcessStatus);
+    if (withReserve(() => readProcessStatus("self")).pid !== process.pid)
+      throw new Error("/proc shows another pid namespace");
+    return eachVisible(
+      pids ??
+        withReserve(() => readdirSync("/proc"))
+          .map(Number)
+          .filter(Boolean),
+      readProcessStatus,
+    );
   },
   async commands(pids) {
     const named = (pid: number) =>
@@ -97,7 +105,7 @@ function hasMarker(environment: string, marker: string): boolean {
 export function eachVisible<T>(pids: readonly number[], read: (pid: number) => T): T[] {
   return pids.flatMap((pid) => {
     try {
-      return [read(pid)];
+      return [withReserve(() => read(pid))];
     } catch (error) {
       if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(errnoOf(error) ?? "")) return [];
       throw error;

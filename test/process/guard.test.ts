@@ -70,6 +70,19 @@ test("a table that cannot be read is reported, not taken for an empty tree", asy
   ]);
 });
 
+test("a sweep outlasts a lack of descriptors", async () => {
+  const marker = newMarker();
+  const child = spawn("bash", ["-c", `exec ${marker.sleep}`], { detached: true, stdio: "ignore" });
+  onTestFinished(() => child.kill("SIGKILL"));
+  await marker.running();
+  const known = await procTable.read([child.pid]);
+  let refusals = 3;
+  const lack = Object.assign(new Error("too many open files"), { code: "EMFILE" });
+  const starved = { ...procTable, read: (pids) => (refusals-- > 0 ? Promise.reject(lack) : procTable.read(pids)) };
+  expect((await new Sweep({ marker: "none", known }, starved).stop(0)).warnings).toEqual([]);
+  expect(marker.pids()).toEqual([]);
+});
+
 test("every signal goes through a guard", () => {
   const files = ["src", "native"].flatMap((folder) =>
     readdirSync(ROOT + folder, { recursive: true }).map((name) => `${folder}/${name}`),

@@ -1,7 +1,8 @@
 // What the fault campaign found, at every count of free descriptors in place of a random one.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { inOwner, js } from "../support/owner.js";
+import { descendantsOf, newMarker, signal } from "../support/outside.js";
+import { inOwner, js, startOwner } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
 import { freePort } from "../support/servers.js";
 
@@ -52,6 +53,35 @@ test("a ledger that cannot be loaded or opened is EMFILE, and is opened later", 
     during: ["HawserError LEDGER_FAILED EMFILE", "ok"],
     after: ["ok"],
   });
+});
+
+test("so is a new ledger that opens, and has no descriptor left for its first read", async () => {
+  makeLedger();
+  expect(await starved(importing("agents"), "await hawser.listAttempts()", [2])).toEqual({
+    during: ["HawserError LEDGER_FAILED EMFILE"],
+    after: ["ok"],
+  });
+});
+
+test("an owner with no descriptor stops a tree whose keeper and launcher were killed", async () => {
+  const marker = newMarker();
+  const owner = startOwner(
+    `import fs from "node:fs"; import { Socket } from "node:net";
+     const job = start("echo; ${marker.sleep}"); await job.waitFor({ text: "\\n" }); print("up");
+     const takeAll = () => { try { for (;;) fs.openSync("/dev/null"); } catch {} };
+     // Each that a guardian's end frees is taken at once.
+     const { _destroy } = Socket.prototype;
+     Socket.prototype._destroy = function (...args) { _destroy.apply(this, args); takeAll(); };
+     takeAll(); print("full"); print((await job.result).outcome);`,
+    limitedTo(128),
+  );
+  await expect.poll(owner.printed).toContain("full");
+  await marker.running();
+  const guardians = descendantsOf(owner.pid).filter(({ command }) => command.startsWith("hawser-"));
+  for (const { pid } of guardians) signal(pid, "SIGSTOP");
+  for (const { pid } of guardians.toReversed()) signal(pid, "SIGKILL");
+  await expect.poll(owner.printed).toContain("lost");
+  expect(marker.pids()).toEqual([]);
 });
 
 test("a planner that cannot be loaded is EMFILE, and is loaded later", async () => {
