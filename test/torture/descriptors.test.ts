@@ -57,7 +57,8 @@ test("a ledger that cannot be loaded or opened is EMFILE, and is opened later", 
 
 test("so is a new ledger that opens, and has no descriptor left for its first read", async () => {
   makeLedger();
-  expect(await starved(importing("agents"), "await hawser.listAttempts()", [2])).toEqual({
+  const loaded = `${importing("agents")} (await import("node:module")).createRequire(${js(ROOT)})("@photostructure/sqlite");`;
+  expect(await starved(loaded, "await hawser.listAttempts()", [2])).toEqual({
     during: ["HawserError LEDGER_FAILED EMFILE"],
     after: ["ok"],
   });
