@@ -57,8 +57,9 @@ test("a ledger that cannot be loaded or opened is EMFILE, and is opened later", 
 
 test("so is a new ledger that opens, and has no descriptor left for its first read", async () => {
   makeLedger();
+  mkdirSync(`${process.env.HAWSER_HOME}/broken/ledger/ledger.db`, { recursive: true });
   // A call that fails has loaded SQLite, and holds no file.
-  const loaded = `${importing("agents")} const home = process.env.HAWSER_HOME; process.env.HAWSER_HOME = "/dev/null/none";
+  const loaded = `${importing("agents")} const home = process.env.HAWSER_HOME; process.env.HAWSER_HOME += "/broken";
     await hawser.listAttempts().catch(() => {}); process.env.HAWSER_HOME = home;`;
   expect(await starved(loaded, "await hawser.listAttempts()", [2])).toEqual({
     during: ["HawserError LEDGER_FAILED EMFILE"],
