@@ -19,7 +19,9 @@ export function keepDoor(path: string): Disposable {
     rmSync(path, { force: true });
     process.umask(0o077);
     server.listen(path);
-  } catch {}
+  } catch {
+    // As above: there is no door.
+  }
   return {
     [Symbol.dispose]() {
       server.close();

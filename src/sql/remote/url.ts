@@ -65,6 +65,8 @@ function decoded(text: string): string {
   try {
     const plain = decodeURIComponent(text);
     if (!plain.includes("\0")) return plain;
-  } catch {}
+  } catch {
+    // Refused below, in words that do not quote the URL.
+  }
   throw badUrl(`has a % that begins no valid escape. ${ENCODING_ADVICE}`);
 }

@@ -127,7 +127,9 @@ function encodeRows(rows: Value[][]): Buffer {
   try {
     const frame = encodeFrame({ is: "rows", rows } satisfies Note);
     if (frame.length <= MAX_FRAME_BYTES) return frame;
-  } catch {}
+  } catch {
+    // Rows that cannot be encoded are refused below, as too large.
+  }
   throw new HawserError(
     "TOO_LARGE",
     `A row is over the limit of ${MAX_FRAME_BYTES / 2 ** 20} MiB. Select a part of it.`,
