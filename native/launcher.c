@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "events.h"
@@ -15,6 +16,7 @@
 #include "service.h"
 #include "setup.h"
 #include "slots.h"
+#include "stale.h"
 #include "system.h"
 
 #define ROLE "launcher"
@@ -91,6 +93,17 @@ static void open_forwarded(struct launcher *l, double id) {
 static void remove_folders(const struct launcher *l) {
   for (size_t at = 0; at < l->folders.end; at += strlen(l->folders.data + at) + 1)
     remove_folder(l->folders.data + at);
+}
+
+/* A checkpoint guards a file with this name. The time of the file's folder then shows when the last command stopped. */
+static void date_markers(const struct launcher *l) {
+  for (size_t at = 0; at < l->folders.end; at += strlen(l->folders.data + at) + 1) {
+    char *slash = strrchr(l->folders.data + at, '/');
+    if (strcmp(slash, "/owner-is-alive") != 0) continue;
+    *slash = 0;
+    (void)utimensat(AT_FDCWD, l->folders.data + at, NULL, AT_SYMLINK_NOFOLLOW); /* it is gone if no command ran */
+    *slash = '/';
+  }
 }
 
 static void take_frames(struct launcher *l) {
@@ -172,6 +185,7 @@ static int give_up(enum start_stage stage) {
 
 int main(int argc, char **argv) {
   if (argc > 1 && strcmp(argv[1], "hawser-sandbox") == 0) return hold_sandbox(argv + 2);
+  if (argc == 4 && strcmp(argv[1], "hawser-stale") == 0) return list_stale_entries(argv[2], argv[3]);
   if (argc != 1 || strcmp(argv[0], "hawser-" ROLE) != 0) {
     fputs("hawser-keeper is started by hawser. Try: hawser doctor\n", stderr);
     return 2;
@@ -196,5 +210,6 @@ int main(int argc, char **argv) {
   }
   remove_service_sockets();
   remove_folders(&l); /* again, for what the stopped trees wrote meanwhile */
+  date_markers(&l);
   _exit(0);
 }

@@ -3,6 +3,7 @@ import { HawserError } from "../core/errors.js";
 import type { LoadLeaseSupport } from "../exec/command-leases.js";
 import { Execution, type ExecutionHooks } from "../exec/execution.js";
 import type { CommandPlan } from "../exec/plan.js";
+import { loadCheckpoints } from "./undo.js";
 
 /** A command may run the full hawser, which takes leases inside the tree. The result still reports their cancels. */
 const loadLeaseSupport: LoadLeaseSupport = async () => {
@@ -26,5 +27,5 @@ export function execute(plan: CommandPlan, hooks?: ExecutionHooks): Execution {
     const message = `hawser-core does not have the ${option} option. Install the full package, and import from "hawser".`;
     throw new HawserError("INVALID_OPTION", message);
   }
-  return new Execution(plan, loadLeaseSupport, hooks);
+  return new Execution(plan, { loadLeaseSupport, loadCheckpoints }, hooks);
 }

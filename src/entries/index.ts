@@ -4,7 +4,9 @@ import "../core/lines.js";
 import "../exec/describe.js";
 import "../sandbox/explain.js";
 
+export type { UndoOptions, UndoResult } from "../checkpoints/types.js";
 export { run, start } from "../commands/run.js";
+export { undo } from "../commands/undo.js";
 export type { CancelFailure, CancelledLease } from "../core/cancelled.js";
 export type { Traced } from "../core/diagnostics.js";
 export { type ErrorCode, HawserError, type HawserErrorOf, type Warning } from "../core/errors.js";
@@ -24,6 +26,7 @@ export type {
   WaitOptions,
 } from "../exec/job-types.js";
 export type {
+  Change,
   Command,
   CommandError,
   Env,

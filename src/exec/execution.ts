@@ -17,10 +17,12 @@ import {
 } from "../process/backend.js";
 import { insistOnKeeper, selectBackend } from "../process/select.js";
 import type { Stay } from "../sandbox/handle.js";
+import { CommandCheckpoint, type LoadCheckpoints } from "./command-checkpoint.js";
 import { CommandLeases, type LeaseReport, type LoadLeaseSupport } from "./command-leases.js";
 import { enterSandbox, wrapRequest } from "./confine.js";
 import { awaitGitUpkeep } from "./git-upkeep.js";
 import { adoptedEnd, confirmEnd, keepLeftovers, stopLeftovers } from "./leftovers.js";
+import { noteRunning } from "./neighbours.js";
 import { type CommandPlan, planForAdopted, shownCommand } from "./plan.js";
 import { addDenials, buildResult, nameLeftovers, type StopReason } from "./result.js";
 import { Input } from "./stdin.js";
@@ -36,6 +38,12 @@ export interface ExecutionHooks {
   onResult(result: Result, state: Buffer | undefined): void;
   /** Returns the error with which `result` rejects. */
   onFailure?(reason: unknown): unknown;
+}
+
+/** Loads the code that only some commands need. A program of hawser's own has no `loadCheckpoints`. */
+export interface Loaders {
+  loadLeaseSupport: LoadLeaseSupport;
+  loadCheckpoints?: LoadCheckpoints;
 }
 
 interface Launched {
@@ -65,7 +73,8 @@ export class Execution {
   readonly output: Output;
   readonly input: Input;
   readonly leases: CommandLeases;
-  readonly #loadLeaseSupport: LoadLeaseSupport;
+  readonly #loaders: Loaders;
+  readonly #checkpoint: CommandCheckpoint | undefined;
   readonly #hooks: ExecutionHooks | undefined;
   readonly #state: StateMachine<State>;
   /** A stop is an outcome, while a failure rejects `result`, even if it comes after a stop. */
@@ -81,11 +90,13 @@ export class Execution {
   /** The execution that receives the output of held leftovers, until a shell adopts it as a job. */
   #successor: Execution | undefined;
 
-  constructor(plan: CommandPlan, loadLeaseSupport: LoadLeaseSupport, hooks?: ExecutionHooks, inherited?: Launched) {
+  constructor(plan: CommandPlan, loaders: Loaders, hooks?: ExecutionHooks, inherited?: Launched) {
     this.id = jobIdOf(plan.tree.marker) + (plan.adopted ? ADOPTED_SUFFIX : "");
     this.plan = plan;
-    this.leases = new CommandLeases(plan, loadLeaseSupport);
-    this.#loadLeaseSupport = loadLeaseSupport;
+    this.leases = new CommandLeases(plan, loaders.loadLeaseSupport);
+    this.#loaders = loaders;
+    this.#checkpoint =
+      plan.checkpoint && loaders.loadCheckpoints && new CommandCheckpoint(plan, loaders.loadCheckpoints);
     this.#hooks = hooks;
     this.#state = new StateMachine(`command ${this.id}`, TRANSITIONS, "preparing");
     this.#launched = inherited;
@@ -169,6 +180,8 @@ export class Execution {
     }
     const mayStart = () => !this.plan.adopted && !this.#stopped.isSet;
     if (this.#hooks?.prepare && mayStart()) await this.#hooks.prepare(this.#stopped.signal);
+    if (this.#checkpoint) this.#scope.defer(() => this.#checkpoint?.finish());
+    if (this.#checkpoint && mayStart()) await this.#checkpoint.begin(this.#stopped.signal);
     if (this.plan.confinement) this.#scope.defer(() => this.#stay?.leave());
     if ((this.plan.confinement || this.plan.tree.limits) && mayStart())
       this.#stay = await enterSandbox(this.plan, backend);
@@ -190,6 +203,8 @@ export class Execution {
     const inherited = this.#launched?.tree;
     this.#scope.defer(() => this.#failure.isSet && this.#launched && confirmEnd(this.#launched.tree, output.redact));
     this.#state.moveTo("running");
+    if (this.#loaders.loadCheckpoints && !output.parsedStdout)
+      this.#scope.defer(noteRunning(request.marker, request.cwd));
     const tree = inherited ?? backend.launch(request, this.#outputSink());
     this.#launched = { backend, tree, stay: this.#stay };
     this.#tree.resolve(tree);
@@ -211,7 +226,7 @@ export class Execution {
         this.#state.moveTo("holding");
         this.#launched?.tree.setPaused(false);
         if (this.plan.leftovers === "adopt") {
-          this.#successor = new Execution(planForAdopted(this.plan), this.#loadLeaseSupport, undefined, this.#launched);
+          this.#successor = new Execution(planForAdopted(this.plan), this.#loaders, undefined, this.#launched);
           // Adoption clears `#successor`, and these two releases then do nothing.
           this.#scope.defer(async () => (await this.#successor?.result)?.dispose());
           this.#scope.defer(() => this.#successor?.stop("stopped"));
@@ -241,6 +256,7 @@ export class Execution {
     if (this.plan.tree.limits) result.limits = { ...this.plan.tree.limits };
     if (this.plan.confinement?.sandbox && !this.#stay?.wrap)
       addDenials(result, [...(end.denials ?? []), ...(this.#stay?.denials?.splice(0) ?? [])], redact);
+    if (this.#checkpoint) await this.#checkpoint.addTo(result);
     if (end.leftovers.some(({ fate }) => fate === "kept" || fate === "adopted")) this.#stay = undefined;
     debug("command finished", { id: this.id, containment, ...result.outcome, leftovers: end.leftovers.length });
     for (const { pid, fate } of end.leftovers)
@@ -268,6 +284,7 @@ export class Execution {
     const commands = nameLeftovers(end, this.plan.output.redact).map(({ command }) => command);
     const jobId = this.#hooks.adopt(successor, commands);
     this.leases.transferTo(successor.leases);
+    if (successor.#checkpoint) this.#checkpoint?.continueIn(successor.#checkpoint);
     this.#successor = this.#launched = undefined;
     const leftovers = end.leftovers.map((leftover) => ({ ...leftover, fate: "adopted" as const, jobId }));
     return { ...end, drainCut: false, leftovers };

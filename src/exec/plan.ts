@@ -12,6 +12,7 @@ import type { FullStart } from "../process/full-state.js";
 import { bashScript, capturingState, type Program, plainProgram, postponeTracing } from "../process/program.js";
 import { setUpError } from "../process/start-error.js";
 import { echoesOfWrapper } from "../process/wrapper.js";
+import { type CheckpointPlan, checkedCheckpoint } from "./checkpoint-option.js";
 import { type Confinement, confinementOf, type ShellConfinement } from "./confinement.js";
 import { mayDetachGc } from "./git-upkeep.js";
 import { commandEnvironment, resolveDirectory, stateFolderOrNone } from "./inherit.js";
@@ -61,6 +62,7 @@ const OPTION_NAMES = Object.keys({
   sandbox: 0,
   wrap: 0,
   limits: 0,
+  checkpoint: 0,
   lease: 0,
   guard: 0,
   config: 0,
@@ -82,6 +84,8 @@ export interface CommandPlan {
   requireKeeper: boolean;
   /** It is `undefined` for a command with no sandbox and no wrapper. */
   confinement: Confinement | undefined;
+  /** It is `undefined` for a command without a checkpoint. */
+  checkpoint: CheckpointPlan | undefined;
   /** Whether the plan is for the leftovers of another command. */
   adopted: boolean;
   leaseOptions: LeaseOptions;
@@ -93,6 +97,7 @@ export interface ShellContext extends ShellConfinement {
   env: Env;
   requireKeeper?: boolean;
   limits?: Limits | undefined;
+  checkpoint?: RunOptions["checkpoint"];
   /** Gives a script the full state that it starts from, in a shell that keeps one. */
   fullStart?: ((script: string, env: readonly string[], umask: number) => FullStart) | undefined;
 }
@@ -103,6 +108,8 @@ export interface PlanContext {
   shell?: ShellContext;
   /** The marker that the command already has, if it is being planned again. */
   marker?: string;
+  /** Hears how far a checkpoint has come, while it reads many files. */
+  onCheckpointProgress?: CheckpointPlan["onProgress"];
   /** In the host: the id and observers that the client chose, and the client's environment and umask. */
   client?: { jobId: string | undefined; env: Env; umask: number; observers: OutputOptions["clientObservers"] };
 }
@@ -118,6 +125,7 @@ export function plan(command: Command, options: RunOptions, context: PlanContext
   if (interactive && !job)
     throw new HawserError("INVALID_OPTION", "interactive works only for a job. Use start, or pass the input as stdin.");
   const confinement = confinementOf(options, context.shell, tree.cwd, client?.env);
+  const checkpoint = checkedCheckpoint(options.checkpoint ?? shell?.checkpoint);
   const defaultBytes = options.encoding === undefined ? DEFAULT_MAX_OUTPUT_BYTES : OUTPUT_LIMIT_BYTES;
   const maxBytes = check.byteCount("maxOutputBytes", options.maxOutputBytes, defaultBytes, OUTPUT_LIMIT_BYTES);
   const exact = options.encoding === undefined ? undefined : { encoding: checkedEncoding(options.encoding), maxBytes };
@@ -125,6 +133,9 @@ export function plan(command: Command, options: RunOptions, context: PlanContext
     command,
     tree,
     confinement,
+    checkpoint: checkpoint
+      ? { isOptional: checkpoint === "optional", onProgress: context.onCheckpointProgress }
+      : undefined,
     leftovers,
     interactive: interactive || (job && tree.terminal !== undefined),
     requireKeeper: check.oneOf("requireKeeper", options.requireKeeper, [false, true]) || shell?.requireKeeper === true,

@@ -89,6 +89,12 @@ export interface RunOptions extends Observers {
   wrap?: Wrap | undefined;
   /** Kills all of the command's processes when together they pass a limit, with the outcome `limit`. Default: none. */
   limits?: Limits | undefined;
+  /**
+   * Records the project's files before the command, so that the result lists what changed and `undo` can put it back. If
+   * that fails, the call rejects with `CHECKPOINT_FAILED`. With `"optional"`, the command runs with a warning instead.
+   * Default: `false`, or the shell's setting.
+   */
+  checkpoint?: boolean | "optional" | undefined;
   /** Scripts that cancel work which the command starts on another system. They run unless the command exits with 0. */
   lease?: ScriptLease | undefined;
   /** A PostgreSQL URL or connection name. hawser cancels queries that the command's libpq programs leave running. */
@@ -174,6 +180,14 @@ export interface Leftover {
   jobId?: string;
 }
 
+/** A file, a link or an empty folder that a command changed. */
+export interface Change {
+  /** The path, relative to the project. A byte that is not UTF-8 is shown as U+FFFD. */
+  path: string;
+  /** What happened to the path. A new mode counts as `modified`, and so does a file that became a folder. */
+  kind: "added" | "modified" | "deleted";
+}
+
 /** The error of a command with `throwOnFailure`. Its code is `COMMAND_FAILED`, or `TOO_LARGE` for output that was cut. */
 export interface CommandError extends HawserError {
   /** The result that the call would have returned without `throwOnFailure`. */
@@ -210,6 +224,12 @@ export interface Result extends AsyncDisposable {
   limits?: Limits;
   /** What the sandbox refused, even if the command hid the error. It is present only in a sandbox on Linux. */
   denials?: Denial[];
+  /** What the command changed in its project, sorted by path. It is present only with the `checkpoint` option. */
+  changes?: Change[];
+  /** The changes in a few words, such as `Deleted 214 files under src/`. It is absent if nothing changed. */
+  changeSummary?: string;
+  /** The id that `undo` takes. It is `"unchanged"` if the command changed nothing, because nothing is stored then. */
+  checkpoint?: string;
   /** The state of the shell after the command. It is present only for a command in a shell. */
   shell?: {
     /** The shell's directory, in which its next command starts. */

@@ -6,11 +6,10 @@ import { existsSync, promises as fs } from "node:fs";
 import { join } from "node:path";
 import { sleep } from "../core/async.js";
 import { errnoOf } from "../core/errors.js";
+import { type ByteString, byteStringOf, bytesOf, parentFolders, pathIn } from "../files/names.js";
 import { type Contents, stampOf } from "./contents.js";
 import { toleratingFilters } from "./filters.js";
-import { type ByteString, byteStringOf, bytesOf, pathIn } from "./git.js";
 import { readPlainFile, writeNewFile } from "./sandbox/plain-file.js";
-import { parentFolders } from "./trees.js";
 import { BASELINE_FILE, type Worktree } from "./worktree.js";
 
 /** These pauses add up to more than one tick of the coarsest clock that a file system has. */

@@ -2,9 +2,10 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import type { Warning } from "../core/errors.js";
+import { countedList } from "../files/names.js";
 import type { Contents } from "./contents.js";
 import { configKeysOf, filtersOf, filtersWith } from "./filters.js";
-import { countedList, Git } from "./git.js";
+import { Git } from "./git.js";
 import { isSubmodule } from "./trees.js";
 
 /** `git` runs in the worktree, and `checkout` is the folder of the user's own checkout. */

@@ -1,5 +1,7 @@
 // Reads commits, reflogs and refs.
-import type { ByteString, Git } from "./git.js";
+
+import type { ByteString } from "../files/names.js";
+import type { Git } from "./git.js";
 
 /** The start of the value that `listAllRefs` gives to a symbolic ref. The target's name follows it. */
 export const SYMBOLIC_PREFIX = "ref: ";

@@ -1,8 +1,10 @@
 // Lists a worktree's files from the disk itself, because `git status` shows neither a nested `.git` nor the files in a
 // submodule that was never initialised. A file's "stamp" is a string that differs after any write to the file.
-import { promises as fs } from "node:fs";
+import { lstatSync } from "node:fs";
 import { errnoOf, HawserError, ignoreErrno, messageOf } from "../core/errors.js";
-import { type ByteString, type Git, pathIn } from "./git.js";
+import { type ByteString, pathIn } from "../files/names.js";
+import { entriesOf } from "../files/walk.js";
+import type { Git } from "./git.js";
 import { isSubmodule } from "./trees.js";
 
 interface IndexEntry {
@@ -31,21 +33,18 @@ export async function readContents(git: Git): Promise<Contents> {
   const contents: Contents = { index, present: new Set(), otherFiles: new Map(), submodules: [] };
 
   async function visit(folder: ByteString): Promise<void> {
-    const entries = await fs.readdir(pathIn(git.cwd, folder), { withFileTypes: true, encoding: "latin1" });
-    if (isSubmodule(tracked.get(folder) ?? "")) {
-      if (entries.length > 0) contents.submodules.push(folder);
+    const entries = await entriesOf(git.cwd, folder);
+    if (isSubmodule(tracked.get(folder.slice(0, -1)) ?? "")) {
+      if (entries.length > 0) contents.submodules.push(folder.slice(0, -1));
       return;
     }
-    const pending: Promise<unknown>[] = [];
-    for (const entry of entries) {
-      const path = folder ? `${folder}/${entry.name}` : entry.name;
-      if (path === ".git" && entry.isFile()) continue;
-      if (entry.isDirectory()) pending.push(visit(path));
-      else if (!entry.isFile() && !entry.isSymbolicLink()) continue;
+    for (const [path, { kind }] of entries) {
+      if (path === ".git" && kind === "file") continue;
+      if (kind === "folder") await visit(path);
+      else if (kind !== "file" && kind !== "link") continue;
       else if (tracked.has(path)) contents.present.add(path);
-      else pending.push(statFile(pathIn(git.cwd, path)).then((file) => contents.otherFiles.set(path, file)));
+      else contents.otherFiles.set(path, statFile(pathIn(git.cwd, path)));
     }
-    await Promise.all(pending);
   }
   await visit("").catch((cause: unknown) => {
     const advice = errnoOf(cause) === "EACCES" ? " Make that path readable, and try again." : "";
@@ -65,11 +64,15 @@ function parseIndexEntry(field: ByteString): IndexEntry {
 
 /** Returns an empty stamp if the file does not exist. */
 export async function stampOf(path: Buffer): Promise<string> {
-  return (await statFile(path).catch(ignoreErrno("ENOENT", "ENOTDIR")))?.stamp ?? "";
+  try {
+    return statFile(path).stamp;
+  } catch (error) {
+    return ignoreErrno("ENOENT", "ENOTDIR")(error) ?? "";
+  }
 }
 
-async function statFile(path: Buffer) {
-  const { ino, size, mtimeNs, ctimeNs, nlink } = await fs.lstat(path, { bigint: true });
+function statFile(path: Buffer) {
+  const { ino, size, mtimeNs, ctimeNs, nlink } = lstatSync(path, { bigint: true });
   // A file that is hard-linked from a package store gets a new ctime whenever another project installs it.
   return { size: Number(size), changedNs: ctimeNs, stamp: `${ino} ${size} ${mtimeNs} ${nlink > 1n ? "" : ctimeNs}` };
 }

@@ -1,6 +1,7 @@
 import { debug } from "../core/debug.js";
 import * as is from "../core/rules.js";
-import { type Git, textOf } from "./git.js";
+import { textOf } from "../files/names.js";
+import type { Git } from "./git.js";
 import type { GitRemote, GitRemoteResult } from "./remote.js";
 
 export const FETCH = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"];

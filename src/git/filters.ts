@@ -3,8 +3,9 @@ import { existsSync, promises as fs } from "node:fs";
 import { join } from "node:path";
 import { debug } from "../core/debug.js";
 import { HawserError, ignoreErrno, type Warning } from "../core/errors.js";
+import { type ByteString, textOf } from "../files/names.js";
 import type { Contents } from "./contents.js";
-import { type ByteString, type Git, textOf } from "./git.js";
+import type { Git } from "./git.js";
 
 const RESET = ["-c", "core.logAllRefUpdates=true", "reset", "--quiet", "--hard", "--no-recurse-submodules"];
 const GIT_CRYPT_KEYS = "git-crypt/keys";

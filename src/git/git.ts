@@ -7,6 +7,7 @@ import { HawserError } from "../core/errors.js";
 import { describeOutcome } from "../exec/describe.js";
 import { planParsedCommand } from "../exec/plan.js";
 import type { Env, Outcome } from "../exec/types.js";
+import { type ByteString, bytesOf, textOf } from "../files/names.js";
 import { explainDenials } from "../sandbox/explain.js";
 import type { SandboxOptions } from "../sandbox/types.js";
 
@@ -52,22 +53,8 @@ const SETTINGS = [
   "maintenance.auto=false",
 ];
 
-/** A string with one character for each byte. Git's output has this form, because a file's name need not be UTF-8. */
-export type ByteString = string;
-export const bytesOf = (raw: ByteString): Buffer => Buffer.from(raw, "latin1");
-export const textOf = (raw: ByteString): string => bytesOf(raw).toString();
-export const byteStringOf = (text: string): ByteString => Buffer.from(text).toString("latin1");
-export const pathIn = (folder: string, raw: ByteString): Buffer => bytesOf(`${byteStringOf(folder)}/${raw}`);
-
 /** Quotes a path for the places where git would take a newline or a colon for the end of the path. */
 export const quotedPath = (path: string): string => `"${path.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`;
-
-/** Returns a phrase such as `5 changed files: a, b, c, …`. `noun` marks its plural ending, as in `changed file(s)`. */
-export function countedList(noun: string, names: readonly ByteString[], maxShown = 3): string {
-  const shown = names.slice(0, maxShown).map(textOf);
-  if (names.length > maxShown) shown.push("…");
-  return `${names.length} ${noun.replace(/\((e?s)\)/, names.length === 1 ? "" : "$1")}: ${shown.join(", ")}`;
-}
 
 export interface GitOptions {
   env?: Env | undefined;

@@ -3,7 +3,8 @@ import { constants, promises as fs } from "node:fs";
 import { join } from "node:path";
 import { errnoOf, HawserError, ignoreErrno, messageOf } from "../core/errors.js";
 import { readText } from "../core/text.js";
-import { type ByteString, Git, pathIn, textOf } from "./git.js";
+import { type ByteString, pathIn, textOf } from "../files/names.js";
+import { Git } from "./git.js";
 
 const LIST = ".worktreeinclude";
 const MAX_LIST_BYTES = 1024 * 1024;

@@ -3,10 +3,11 @@
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.js";
+import { type ByteString, countedList } from "../files/names.js";
 import { addedFiles, editedFiles, submodulesWithWork } from "./baseline.js";
 import { listCommits, tipsOf } from "./commits.js";
 import { readContents } from "./contents.js";
-import { type ByteString, countedList, Git } from "./git.js";
+import { Git } from "./git.js";
 import { readPlainFile } from "./sandbox/plain-file.js";
 import { BACKUP_REFS } from "./shared/backup.js";
 import type { Worktree } from "./worktree.js";

@@ -2,7 +2,8 @@
 import { promises as fs } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { errnoOf, ignoreErrno, messageOf } from "../core/errors.js";
-import { type Git, textOf } from "./git.js";
+import { textOf } from "../files/names.js";
+import type { Git } from "./git.js";
 
 /** Whether a repository lists a worktree at some path. */
 export type Registration =

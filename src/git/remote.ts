@@ -6,7 +6,8 @@ import { debug } from "../core/debug.js";
 import { errnoOf, HawserError } from "../core/errors.js";
 import { describeOutcome } from "../exec/describe.js";
 import type { Env } from "../exec/types.js";
-import { type ByteString, type Git, type GitResult, NO_HOOKS } from "./git.js";
+import type { ByteString } from "../files/names.js";
+import { type Git, type GitResult, NO_HOOKS } from "./git.js";
 
 const TRACE_LINE = /^\d\d:\d\d:\d\d\.\d+ \S+:\d+ +(.*)/;
 const MAX_TRACE_BYTES = 256 * 1024;

@@ -2,7 +2,8 @@
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
 import { newJobId } from "../core/identity.js";
-import { ALLOW_ANY_NAME, type ByteString, type Git, quotedPath } from "./git.js";
+import type { ByteString } from "../files/names.js";
+import { ALLOW_ANY_NAME, type Git, quotedPath } from "./git.js";
 
 const ABSENT_MODE = "000000";
 
@@ -105,9 +106,4 @@ export function writeBlob(git: Git, content: string | Uint8Array): Promise<strin
 /** Stores files byte for byte, without any filter, and returns the ids of their blobs. */
 export function writeFileBlobs(git: Git, paths: readonly ByteString[]): Promise<string[]> {
   return git.withLines(paths.map(quotedPath)).lines("hash-object", "-w", "--no-filters", "--stdin-paths");
-}
-
-/** Returns `a` and `a/b` for the path `a/b/c`. */
-export function parentFolders(path: ByteString): ByteString[] {
-  return Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index));
 }

@@ -113,7 +113,8 @@ export class ScriptCanceller implements Canceller {
     });
     const planned = isSandboxed ? confined(unconfined, ref.sandbox as RecordedSandbox, ownersEnv) : unconfined;
     // The script has no lease of its own, but a program in it may take one.
-    await using result = await new Execution(planned, async () => ({ takers: [], settleTree })).result;
+    await using result = await new Execution(planned, { loadLeaseSupport: async () => ({ takers: [], settleTree }) })
+      .result;
     const { ok, outcome, output, denials: [denial] = [] } = result;
     if (ok) return undefined;
     const lastLine = output.text.trim().split("\n").at(-1)?.slice(0, MAX_QUOTED_CHARACTERS);

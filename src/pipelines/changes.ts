@@ -2,7 +2,8 @@
 import { HawserError, type Warning } from "../core/errors.js";
 import { checkNames, systemText, wholeNumber } from "../core/validate.js";
 import { resolveDirectory } from "../exec/inherit.js";
-import { byteStringOf, bytesOf, type Git } from "../git/git.js";
+import { byteStringOf, bytesOf } from "../files/names.js";
+import type { Git } from "../git/git.js";
 import type { GitRemote } from "../git/remote.js";
 import { changesBetween, patchBetween, withChanges } from "../git/trees.js";
 import { whileOwning } from "../ledger/owners.js";

@@ -104,6 +104,8 @@ export interface Inspector {
   usage(pids: readonly number[]): Promise<Map<number, ResourceUsage>>;
   /** The names of the processes' programs, without their arguments. */
   names(pids: readonly number[]): Promise<Map<number, string>>;
+  /** The working directories of the processes. A system that does not tell gives none. */
+  directories(pids: readonly number[]): Map<number, string>;
   /** Returns a function that turns a start time into an age in milliseconds. */
   clock(): (started: number) => number;
   /** Whether a process would read start times differently from this one. */

@@ -2,6 +2,7 @@ import { execute } from "../commands/execute.js";
 import { debugEnvironment } from "../core/debug.js";
 import { HawserError } from "../core/errors.js";
 import { callback, checkNames, oneOf, wholeNumber } from "../core/validate.js";
+import { checkedCheckpoint } from "../exec/checkpoint-option.js";
 import type { Execution } from "../exec/execution.js";
 import { checkedEntries, resolveDirectory } from "../exec/inherit.js";
 import { LocalJob } from "../exec/job.js";
@@ -29,6 +30,7 @@ const OPTION_NAMES = [
   "sandbox",
   "wrap",
   "limits",
+  "checkpoint",
 ];
 
 /** The state and jobs of a shell. Both `createShell` and the host's shared shells are built on this class. */
@@ -40,7 +42,7 @@ export class ShellCore {
   #full: FullShell | undefined;
   /** Whoever closes the shell must close this, once the commands have stopped. */
   readonly sandbox: SandboxHandle | undefined;
-  readonly #forAll: Pick<ShellContext, "requireKeeper" | "sandbox" | "wrap" | "limits">;
+  readonly #forAll: Pick<ShellContext, "requireKeeper" | "sandbox" | "wrap" | "limits" | "checkpoint">;
 
   /** `ownersEnv` says where the home folder and its secrets are. A host passes its client's. */
   constructor(options: ShellOptions, onForget?: (job: LocalJob) => void, ownersEnv: NodeJS.ProcessEnv = process.env) {
@@ -56,6 +58,7 @@ export class ShellCore {
       sandbox: this.sandbox,
       wrap: callback("wrap", options.wrap),
       limits: checkedLimits(options.limits),
+      checkpoint: checkedCheckpoint(options.checkpoint),
     };
     this.jobs = new JobTable(wholeNumber("maxFinishedJobs", maxFinishedJobs, 0, Infinity), onForget);
   }

@@ -36,6 +36,8 @@ export interface ShellOptions {
   wrap?: Wrap | undefined;
   /** Limits for each command. A command can lower them, but not raise them. Default: none. */
   limits?: Limits | undefined;
+  /** The default of the `checkpoint` option for every command. Default: `false`. */
+  checkpoint?: boolean | "optional" | undefined;
 }
 
 /** Carries the directory and exported variables from one command to the next, and adopts leftover processes as jobs. */

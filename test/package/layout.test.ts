@@ -6,11 +6,11 @@ import { ROOT } from "../support/programs.js";
 const ROWS = [
   ["platform"],
   ["core"],
-  ["programs"],
+  ["programs", "files"],
   ["process", "output", "ledger"],
   ["sandbox"],
   ["exec"],
-  ["leases"],
+  ["leases", "checkpoints"],
   ["sql"],
   ["commands"],
   ["shell", "git"],

@@ -2,10 +2,10 @@
 import { promises as fs } from "node:fs";
 import { debug } from "../../core/debug.js";
 import { errnoOf } from "../../core/errors.js";
+import { type ByteString, countedList, pathIn } from "../../files/names.js";
 import { addedFiles, editedFiles } from "../../git/baseline.js";
 import { readContents } from "../../git/contents.js";
 import { withoutEncrypted } from "../../git/filters.js";
-import { type ByteString, countedList, pathIn } from "../../git/git.js";
 import { isInGitFolder, moveIntoIndex } from "../../git/save.js";
 import { releaseReserve } from "../../ledger/reserve.js";
 import { writingObjects } from "./full-disk.js";

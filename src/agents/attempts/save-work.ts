@@ -1,10 +1,10 @@
 // Finds the work that removing an attempt would lose, and saves that work under a ref.
 import { HawserError, messageOf } from "../../core/errors.js";
+import { countedList } from "../../files/names.js";
 import { addedFiles, submodulesWithWork } from "../../git/baseline.js";
 import { independentCommits, listCommits, tipsOf } from "../../git/commits.js";
 import { type Contents, readContents } from "../../git/contents.js";
 import { withoutEncrypted } from "../../git/filters.js";
-import { countedList } from "../../git/git.js";
 import { unreferencedCommits } from "../../git/losses.js";
 import { commitTree, isInGitFolder, withExactFiles, writeTrees } from "../../git/save.js";
 import { changesBetween } from "../../git/trees.js";

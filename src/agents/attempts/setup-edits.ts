@@ -1,8 +1,9 @@
 // Records the edits of the post-checkout hook and the set-up script, so that the agent's diff can leave them out. Each
 // set-up adds two commits to a ref. The first has the files before the set-up, and the second has the files after it.
+
+import type { ByteString } from "../../files/names.js";
 import { listCommits, readReflog } from "../../git/commits.js";
 import type { Contents } from "../../git/contents.js";
-import type { ByteString } from "../../git/git.js";
 import { commitTree, writeTrees } from "../../git/save.js";
 import { commitsMadeIn } from "../../git/work/authorship.js";
 import { mergeTrees } from "../../git/work/merge.js";

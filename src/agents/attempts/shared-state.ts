@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { debug } from "../../core/debug.js";
 import { messageOf, type Warning } from "../../core/errors.js";
+import { type ByteString, countedList, textOf } from "../../files/names.js";
 import { readReflog } from "../../git/commits.js";
-import { type ByteString, countedList, textOf } from "../../git/git.js";
 import { BACKUP_REFS, deleteBackup, readBackup, readSharedState, type SharedState } from "../../git/shared/backup.js";
 import { saveLostFiles } from "../../git/shared/files.js";
 import { saveLostRefs } from "../../git/shared/refs.js";

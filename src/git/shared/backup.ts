@@ -6,8 +6,9 @@ import { dirname, join } from "node:path";
 import { HawserError, ignoreErrno } from "../../core/errors.js";
 import * as is from "../../core/rules.js";
 import { parseRecord } from "../../core/validate.js";
+import type { ByteString } from "../../files/names.js";
 import { listCommits, listRefs, readReflog, tipsOf } from "../commits.js";
-import type { ByteString, Git } from "../git.js";
+import type { Git } from "../git.js";
 import { linkOnTheWay, readPlainFile, refuseLinks, writeNewFile } from "../sandbox/plain-file.js";
 import { commitTree } from "../save.js";
 

@@ -2,7 +2,8 @@
 import { promises as fs } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Warning } from "../../core/errors.js";
-import { type ByteString, bytesOf, countedList, Git } from "../git.js";
+import { type ByteString, bytesOf, countedList } from "../../files/names.js";
+import { Git } from "../git.js";
 import { refuseLinks } from "../sandbox/plain-file.js";
 import { readSharedFiles, type SharedState } from "./backup.js";
 

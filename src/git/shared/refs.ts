@@ -1,8 +1,9 @@
 // Saves the stash entries and the refs that were lost since the backup. It never restores them, because the user may
 // have made the same change on purpose in the meantime.
 import type { Warning } from "../../core/errors.js";
+import { type ByteString, bytesOf, textOf } from "../../files/names.js";
 import { isAncestor, listCommits } from "../commits.js";
-import { type ByteString, bytesOf, type Git, textOf } from "../git.js";
+import type { Git } from "../git.js";
 import { BACKUP_REFS, type SharedState, type SharedStateBackup } from "./backup.js";
 
 const MAX_WARNINGS = 10;

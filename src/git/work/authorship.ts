@@ -1,7 +1,9 @@
 // Tells the commits that were made in a worktree from those that came from elsewhere. Refs alone cannot tell, because
 // other refs reach a commit that was pushed or merged, and no ref reaches a commit that was pulled from a URL.
+
+import type { ByteString } from "../../files/names.js";
 import { type Commit, independentCommits, listCommits, type ReflogEntry, tipsOf } from "../commits.js";
-import type { ByteString, Git } from "../git.js";
+import type { Git } from "../git.js";
 
 // These patterns match the messages of a reflog, which git does not translate.
 const WRITTEN = /^(commit( \((initial|merge|cherry-pick)\))?|cherry-pick|revert|am): (?!fast-forward$)/;

@@ -1,5 +1,5 @@
 // A three-way merge of one file's lines. Unlike git's merge, it also merges edits to adjacent lines.
-import type { ByteString } from "../git.js";
+import type { ByteString } from "../../files/names.js";
 
 /** An edit that replaces the lines of the base from `start` up to `end`. Both numbers count from 0. */
 interface Hunk {

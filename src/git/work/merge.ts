@@ -1,15 +1,8 @@
 // A three-way merge of trees that never leaves a conflict. `git merge-tree` would need a newer git, and writes markers.
-import { type ByteString, bytesOf, type Git } from "../git.js";
-import {
-  changesBetween,
-  isDeletion,
-  isRegularFile,
-  modeOf,
-  oidOf,
-  parentFolders,
-  withChanges,
-  writeBlob,
-} from "../trees.js";
+
+import { type ByteString, bytesOf, parentFolders } from "../../files/names.js";
+import type { Git } from "../git.js";
+import { changesBetween, isDeletion, isRegularFile, modeOf, oidOf, withChanges, writeBlob } from "../trees.js";
 import { hunksOf, linesOf, mergeLines } from "./lines.js";
 
 const MAX_MERGED_BYTES = 32 * 1024 * 1024;

@@ -1,5 +1,6 @@
 import { HawserError, type Warning } from "../../core/errors.js";
-import { type ByteString, byteStringOf, type Git, textOf } from "../../git/git.js";
+import { type ByteString, byteStringOf, textOf } from "../../files/names.js";
+import type { Git } from "../../git/git.js";
 import { commitTree } from "../../git/save.js";
 import { stagedChanges, withChanges } from "../../git/trees.js";
 import type { TreeState } from "../model.js";

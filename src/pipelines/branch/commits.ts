@@ -1,7 +1,9 @@
 // Copies the steps' commits into the target repository. A commit keeps its id unless that repository's filters or
 // line-ending rules change one of its files, or a parent has changed.
+
+import { type ByteString, bytesOf } from "../../files/names.js";
 import { isAncestor } from "../../git/commits.js";
-import { type ByteString, bytesOf, type Git } from "../../git/git.js";
+import type { Git } from "../../git/git.js";
 import { type Changes, changesBetween, emptyTree, entriesIn, isRegularFile } from "../../git/trees.js";
 import type { Stager } from "./stager.js";
 

@@ -1,7 +1,8 @@
 // Unpacks from a snapshot the repository that a run's steps worked in.
 import { existsSync, promises as fs } from "node:fs";
 import { join } from "node:path";
-import { type ByteString, type Git, pathIn } from "../../git/git.js";
+import { type ByteString, pathIn } from "../../files/names.js";
+import type { Git } from "../../git/git.js";
 import type { TreeState } from "../model.js";
 import {
   entriesWhere,

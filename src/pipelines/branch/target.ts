@@ -1,7 +1,8 @@
 // The repository that gets a run's branch. New objects go to a scratch folder first, so it never gets unfiltered files.
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
-import { ALLOW_ANY_NAME, Git, NO_HOOKS, quotedPath, textOf } from "../../git/git.js";
+import { textOf } from "../../files/names.js";
+import { ALLOW_ANY_NAME, Git, NO_HOOKS, quotedPath } from "../../git/git.js";
 
 /** With these settings, git takes the files exactly as the scratch folder has them. */
 const PLAIN_FILES = ["core.fileMode=true", "core.symlinks=true", "core.safecrlf=false", "core.sparseCheckout=false"];

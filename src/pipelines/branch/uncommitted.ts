@@ -1,7 +1,8 @@
 // Builds trees from the files that the steps left uncommitted, using the exact bytes that the workspace had.
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
-import type { ByteString, Git } from "../../git/git.js";
+import type { ByteString } from "../../files/names.js";
+import type { Git } from "../../git/git.js";
 import { type Changes, changesBetween, emptyTree, entriesIn, isDeletion, isRegularFile } from "../../git/trees.js";
 import type { TreeState } from "../model.js";
 import type { StageRequest, Stager } from "./stager.js";

@@ -2,7 +2,8 @@
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
 import { HawserError, hasCode, messageOf } from "../../core/errors.js";
-import { type ByteString, type Git, NO_USER_CONFIG, pathIn, textOf } from "../../git/git.js";
+import { type ByteString, pathIn, textOf } from "../../files/names.js";
+import { type Git, NO_USER_CONFIG } from "../../git/git.js";
 import { initBare } from "../../git/repository.js";
 import { runScript } from "../command.js";
 import type { TaskContext } from "../context.js";

@@ -1,8 +1,9 @@
 import ms from "ms";
 import { onAbort, setDeadline } from "../../core/async.js";
 import { HawserError } from "../../core/errors.js";
+import { type ByteString, textOf } from "../../files/names.js";
 import { fetchCommit, PINNED_REF } from "../../git/fetch.js";
-import { type ByteString, type Git, textOf } from "../../git/git.js";
+import type { Git } from "../../git/git.js";
 import { objectFormat } from "../../git/repository.js";
 import { HAWSER_AS_AUTHOR } from "../../git/save.js";
 import { redactText } from "../../output/redact.js";

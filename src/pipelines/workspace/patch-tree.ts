@@ -3,7 +3,9 @@
 
 import { debug } from "../../core/debug.js";
 import { hasCode } from "../../core/errors.js";
-import { ALLOW_ANY_NAME, type ByteString, type Git, NO_USER_CONFIG, quotedPath } from "../../git/git.js";
+import type { ByteString } from "../../files/names.js";
+import { parentFolders } from "../../files/names.js";
+import { ALLOW_ANY_NAME, type Git, NO_USER_CONFIG, quotedPath } from "../../git/git.js";
 import * as trees from "../../git/trees.js";
 import type { TreeState } from "../model.js";
 import { isRefOrObject } from "./git/entries.js";
@@ -33,7 +35,7 @@ export async function patchTreeAfter(workspace: Workspace, from: TreeState, { he
   for (const path of new Set([...touched, ...untracked])) {
     if (submodules.has(path)) continue;
     const staged = index.get(path);
-    const isInSubmodule = trees.parentFolders(path).some((folder) => submodules.has(folder));
+    const isInSubmodule = parentFolders(path).some((folder) => submodules.has(folder));
     if (files.has(path) && !ignored.has(path) && !isInSubmodule) {
       if (touched.has(path)) toRead.push(path);
     } else if (staged?.skipWorktree) {

@@ -1,11 +1,12 @@
 // Turns the contents of a workspace after a step into the state that the next step starts from.
 import { sleep } from "../../core/async.js";
-import { type ByteString, type Git, textOf } from "../../git/git.js";
+import { type ByteString, textOf } from "../../files/names.js";
+import { statOf } from "../../files/walk.js";
+import type { Git } from "../../git/git.js";
 import { changesBetween, entriesIn, isDeletion, isSubmodule, oidOf } from "../../git/trees.js";
 import type { TreeState } from "../model.js";
 import { isSameMetadata } from "./files/metadata.js";
 import type { WorkspaceScan } from "./files/scanner.js";
-import { statOf } from "./files/stat.js";
 import { writeJsonLines } from "./git/blobs.js";
 import { loadEntries, storeEntries } from "./git/entries.js";
 import { repositoriesOf, repositoryAt } from "./git/folders.js";

@@ -1,6 +1,6 @@
 // Runs one attempt at a step, and saves its work however the attempt ends.
 import { failureAs, HawserError, hasCode, messageOf } from "../../core/errors.js";
-import { textOf } from "../../git/git.js";
+import { textOf } from "../../files/names.js";
 import { statusOf } from "../codes.js";
 import { runAgentStep, runScript } from "../command.js";
 import type { TaskContext } from "../context.js";

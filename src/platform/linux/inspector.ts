@@ -29,6 +29,7 @@ export const linuxInspector: Inspector = {
       }),
     );
   },
+  directories: (pids) => new Map(eachVisible(pids, (pid) => [pid, readlinkSync(`/proc/${pid}/cwd`)] as const)),
   clock() {
     const nowMs = Number.parseFloat(readFileSync("/proc/uptime", "latin1")) * 1000;
     return (started) => Math.max(Math.round(nowMs - started * TICK_MS), 0);

@@ -15,6 +15,7 @@ export const posixInspector: Inspector = {
   async names(pids) {
     return new Map(await ps("ww", ["ucomm"], pids));
   },
+  directories: () => new Map(),
   clock() {
     const nowMs = Date.now();
     return (started) => Math.max(nowMs - started * 1000, 0);

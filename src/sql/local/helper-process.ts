@@ -107,7 +107,7 @@ export class HelperProcess {
         },
         sandbox && { shell: { cwd: folder, env: {}, originals: new Map(), sandbox } },
       ),
-      noLeaseSupport,
+      { loadLeaseSupport: noLeaseSupport },
     );
     this.#execution = execution;
     const ended = execution.result.then(() => undefined);

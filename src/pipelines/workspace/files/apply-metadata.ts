@@ -2,11 +2,11 @@
 import { chmodSync, promises as fs, lchownSync, lutimesSync } from "node:fs";
 import { run } from "../../../commands/run.js";
 import { HawserError, ignoreErrno } from "../../../core/errors.js";
-import { type ByteString, byteStringOf, bytesOf, pathIn } from "../../../git/git.js";
+import { type ByteString, byteStringOf, bytesOf, pathIn } from "../../../files/names.js";
+import { linkOnTheWay, statOf, yieldSometimes } from "../../../files/walk.js";
 import type { CheckoutDefaults } from "../../model.js";
 import type { Listing } from "./listing.js";
 import { defaultMode, impliedFolders, type Metadata, microseconds, savedEntries } from "./metadata.js";
-import { linkOnTheWay, statOf, yieldSometimes } from "./stat.js";
 
 const MKFIFO_TIMEOUT_MS = 60_000;
 

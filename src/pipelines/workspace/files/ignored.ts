@@ -1,7 +1,7 @@
-import { type ByteString, textOf } from "../../../git/git.js";
+import { type ByteString, textOf } from "../../../files/names.js";
+import { mayHoldAny, type Stat, statOf } from "../../../files/walk.js";
 import { OutputPatterns } from "./outputs.js";
 import type { WorkspaceScan } from "./scanner.js";
-import { mayHoldAny, type Stat, statOf } from "./stat.js";
 
 /** Detects changes to the ignored files that no `outputs` names, so that a rebuild can report what it lacks. */
 export class IgnoredChanges {

@@ -1,8 +1,9 @@
 import { promises as fs } from "node:fs";
-import { type ByteString, type Git, pathIn } from "../../../git/git.js";
+import { type ByteString, pathIn } from "../../../files/names.js";
+import { isSameStat, linkOnTheWay, type Stat, statOf } from "../../../files/walk.js";
+import type { Git } from "../../../git/git.js";
 import { addToIndex, changesBetween, isDeletion, updateIndex } from "../../../git/trees.js";
 import { foldersHolding } from "./listing.js";
-import { isSameStat, linkOnTheWay, type Stat, statOf } from "./stat.js";
 
 /** Turns files into a git tree, with an index of its own. A file is read again only when its inode or ctime changes. */
 export class IndexedTree {

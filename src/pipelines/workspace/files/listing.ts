@@ -1,8 +1,15 @@
 // Sorts the paths in a workspace into those that a snapshot saves and those that it leaves out.
-import type { ByteString } from "../../../git/git.js";
-import { parentFolders } from "../../../git/trees.js";
+import { type ByteString, parentFolders } from "../../../files/names.js";
+import {
+  entriesOf,
+  isReadable,
+  isSameStat,
+  mayHoldAny,
+  type Stat,
+  statOf,
+  yieldSometimes,
+} from "../../../files/walk.js";
 import { OutputPatterns } from "./outputs.js";
-import { entriesOf, isReadable, isSameStat, mayHoldAny, type Stat, statOf, yieldSometimes } from "./stat.js";
 
 /** A folder's path ends in a slash, and the root's path is empty. */
 export interface Listing {

@@ -1,11 +1,12 @@
 // Records the details that a git tree cannot hold: times, modes, owners, hard links, empty folders and named pipes.
 import { promises as fs, lstatSync } from "node:fs";
-import { type ByteString, byteStringOf, type Git, pathIn } from "../../../git/git.js";
+import { type ByteString, byteStringOf, pathIn } from "../../../files/names.js";
+import { type Stat, yieldSometimes } from "../../../files/walk.js";
+import type { Git } from "../../../git/git.js";
 import type { CheckoutDefaults } from "../../model.js";
 import { readBytes } from "../../read-bytes.js";
 import { readJsonLines } from "../git/blobs.js";
 import { foldersHolding, type Listing } from "./listing.js";
-import { type Stat, yieldSometimes } from "./stat.js";
 
 /** Only a file's start is searched for the workspace's path, because scripts and build files have the path there. */
 const SEARCHED_BYTES = 64 * 1024;

@@ -1,6 +1,6 @@
 // Matches paths against the globs in a step's `outputs`. As in a shell, `*` stops at a slash and `**` does not.
 import { posix } from "node:path";
-import { type ByteString, textOf } from "../../../git/git.js";
+import { type ByteString, textOf } from "../../../files/names.js";
 
 /** Matches an escaped character, a class in brackets, a run of stars, or any other character. */
 const GLOB_TOKEN = /\\(.)|\[([!^]?)((?:\[:\w+:\]|[^\]])+)\]|\*+|./gsu;

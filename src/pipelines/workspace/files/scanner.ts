@@ -2,12 +2,13 @@
 // with git can hide a change, and an unchanged file costs one `lstat`.
 import { join } from "node:path";
 import { HawserError } from "../../../core/errors.js";
-import { ALLOW_ANY_NAME, type ByteString, type Git, NO_USER_CONFIG } from "../../../git/git.js";
+import type { ByteString } from "../../../files/names.js";
+import { nextTick } from "../../../files/walk.js";
+import { ALLOW_ANY_NAME, type Git, NO_USER_CONFIG } from "../../../git/git.js";
 import { disableAttributes } from "../../../git/save.js";
 import { IndexedTree } from "./indexed-tree.js";
 import { isUntouched, type Listing, listWorkspace } from "./listing.js";
 import { OutputPatterns } from "./outputs.js";
-import { nextTick } from "./stat.js";
 
 /** Restoring a `.gitignore` can uncover files that the install made, which takes another round. */
 const RESTORE_ROUNDS = 4;

@@ -1,4 +1,5 @@
-import { ALLOW_ANY_NAME, type ByteString, type Git, NO_USER_CONFIG } from "../../../git/git.js";
+import type { ByteString } from "../../../files/names.js";
+import { ALLOW_ANY_NAME, type Git, NO_USER_CONFIG } from "../../../git/git.js";
 import { type Changes, setEntries, withTemporaryIndex, writeBlob } from "../../../git/trees.js";
 
 /** Stores a blob with one line of JSON for each path, and resolves to its id. */

@@ -6,8 +6,9 @@ import { join } from "node:path";
 import { ignoreErrno } from "../../../core/errors.js";
 import { newJobId } from "../../../core/identity.js";
 import { removeFolder } from "../../../core/remove.js";
-import { type ByteString, byteStringOf, bytesOf, type Git, pathIn } from "../../../git/git.js";
-import { linkOnTheWay } from "../files/stat.js";
+import { type ByteString, byteStringOf, bytesOf, pathIn } from "../../../files/names.js";
+import { linkOnTheWay } from "../../../files/walk.js";
+import type { Git } from "../../../git/git.js";
 import { checkOutBlobs, readJsonLines, writeJsonLines } from "./blobs.js";
 
 /** Replaces the workspace's path in a stored text file. Such a file never holds this byte otherwise. */

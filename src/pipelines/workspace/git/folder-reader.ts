@@ -1,10 +1,11 @@
 // Reads the git folders of a workspace. A file is read again only when its inode or ctime changes.
 import { createHash } from "node:crypto";
 import { promises as fs } from "node:fs";
-import { type ByteString, byteStringOf, bytesOf, type Git, pathIn, textOf } from "../../../git/git.js";
+import { type ByteString, byteStringOf, bytesOf, pathIn, textOf } from "../../../files/names.js";
+import { isSameStat, type Stat, statOf, walk } from "../../../files/walk.js";
+import type { Git } from "../../../git/git.js";
 import { writeBlob, writeFileBlobs } from "../../../git/trees.js";
 import { redactText } from "../../../output/redact.js";
-import { isSameStat, type Stat, statOf, walk } from "../files/stat.js";
 import { type GitEntries, type GitEntry, isOwnObject, ROOT_MARK } from "./entries.js";
 import { readIndex } from "./index-file.js";
 

@@ -2,7 +2,8 @@
 // The files that the install put there, such as keys and submodules' objects, are left for the next install to make.
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
-import { type ByteString, type Git, pathIn } from "../../../git/git.js";
+import { type ByteString, pathIn } from "../../../files/names.js";
+import type { Git } from "../../../git/git.js";
 import {
   entriesChanged,
   entriesWhere,

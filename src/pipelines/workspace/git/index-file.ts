@@ -1,5 +1,7 @@
 // Reads the entries of a git index, without the times and inodes that it caches.
-import type { ByteString, Git } from "../../../git/git.js";
+
+import type { ByteString } from "../../../files/names.js";
+import type { Git } from "../../../git/git.js";
 
 const ASSUME_UNCHANGED = 0x8000;
 const INTENT_TO_ADD = 1 << 29;

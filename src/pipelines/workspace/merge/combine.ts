@@ -1,6 +1,6 @@
 import { HawserError } from "../../../core/errors.js";
-import { type ByteString, textOf } from "../../../git/git.js";
-import { type Changes, isDeletion, parentFolders } from "../../../git/trees.js";
+import { type ByteString, parentFolders, textOf } from "../../../files/names.js";
+import { type Changes, isDeletion } from "../../../git/trees.js";
 
 /** A value that belongs to one step of a group, with the name of that step. */
 export interface OfStep<T> {

@@ -1,7 +1,8 @@
 // Merges what the steps of a group did in their git folders.
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
-import { type ByteString, bytesOf, type Git, NO_USER_CONFIG, textOf } from "../../../git/git.js";
+import { type ByteString, bytesOf, textOf } from "../../../files/names.js";
+import { type Git, NO_USER_CONFIG } from "../../../git/git.js";
 import { writeBlob } from "../../../git/trees.js";
 import type { TaskContext } from "../../context.js";
 import type { TreeState } from "../../model.js";

@@ -1,6 +1,8 @@
 // Merges the refs of a group's steps. No step's commit is rewritten. Histories that diverge get a merge commit.
+
+import { type ByteString, textOf } from "../../../files/names.js";
 import { listAllRefs, SYMBOLIC_PREFIX } from "../../../git/commits.js";
-import { type ByteString, type Git, textOf } from "../../../git/git.js";
+import type { Git } from "../../../git/git.js";
 import { commitTree } from "../../../git/save.js";
 import { changesBetween, emptyTree, withChanges } from "../../../git/trees.js";
 import { deleteRefs } from "../checkout.js";

@@ -2,8 +2,9 @@
 // is given each step's git state in turn.
 import { promises as fs } from "node:fs";
 import { dirname, join } from "node:path";
+import { type ByteString, pathIn, textOf } from "../../../files/names.js";
 import { readReflog } from "../../../git/commits.js";
-import { type ByteString, type Git, NO_HOOKS, NO_USER_CONFIG, pathIn, textOf } from "../../../git/git.js";
+import { type Git, NO_HOOKS, NO_USER_CONFIG } from "../../../git/git.js";
 import { HAWSER_AS_AUTHOR } from "../../../git/save.js";
 import { type Changes, deletionEntry, updateIndex } from "../../../git/trees.js";
 import type { TaskContext } from "../../context.js";

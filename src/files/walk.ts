@@ -1,12 +1,12 @@
+// Lists the files of a project, for checkpoints, pipelines and attempts.
 // Git compares times in whole seconds and trusts a file's mtime. These functions use the inode and the ctime instead,
 // which no program can set.
 
 import { accessSync, constants, promises as fs, lstatSync, readdirSync, type Stats } from "node:fs";
 import { setImmediate } from "node:timers/promises";
-import { polling } from "../../../core/async.js";
-import { errnoOf, ignoreErrno } from "../../../core/errors.js";
-import { type ByteString, pathIn } from "../../../git/git.js";
-import { parentFolders } from "../../../git/trees.js";
+import { polling } from "../core/async.js";
+import { errnoOf, ignoreErrno } from "../core/errors.js";
+import { type ByteString, parentFolders, pathIn } from "./names.js";
 
 /** The calls are synchronous, because each takes a few microseconds, and ten times as long in the thread pool. */
 const CALLS_PER_YIELD = 1000;
@@ -15,7 +15,8 @@ const TICK_WAIT_MS = 2500;
 /** The last two codes mean that a file or a link has taken the place of a folder on the path. */
 const ignoreMissing = ignoreErrno("ENOENT", "ENOTDIR", "ELOOP");
 
-export interface Stat extends Pick<Stats, "size" | "ino" | "nlink" | "uid" | "gid" | "ctimeMs" | "mtimeMs"> {
+export interface Stat
+  extends Pick<Stats, "size" | "ino" | "nlink" | "uid" | "gid" | "ctimeMs" | "mtimeMs" | "birthtimeMs"> {
   kind: "file" | "link" | "folder" | "pipe" | "other";
   mode: number;
 }
@@ -33,10 +34,10 @@ export function yieldSometimes(): Promise<void> | undefined {
 export function statOf(root: string, path: ByteString): Stat | undefined {
   try {
     const stat = lstatSync(pathIn(root, path));
-    const { size, ino, nlink, uid, gid, ctimeMs, mtimeMs } = stat;
+    const { size, ino, nlink, uid, gid, ctimeMs, mtimeMs, birthtimeMs } = stat;
     const special = stat.isSymbolicLink() ? "link" : stat.isFIFO() ? "pipe" : "other";
     const kind = stat.isFile() ? "file" : stat.isDirectory() ? "folder" : special;
-    return { kind, mode: stat.mode & 0o7777, size, ino, nlink, uid, gid, ctimeMs, mtimeMs };
+    return { kind, mode: stat.mode & 0o7777, size, ino, nlink, uid, gid, ctimeMs, mtimeMs, birthtimeMs };
   } catch (error) {
     return ignoreMissing(error);
   }

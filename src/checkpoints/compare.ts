@@ -1,0 +1,56 @@
+// Lists the differences between two trees of a project.
+import type { ByteString } from "../files/names.js";
+import { statOf } from "../files/walk.js";
+import { childPath, type Entry, isAtOrUnder, isSameVersion, type Version, versionOf } from "./entry.js";
+import type { Difference } from "./store/record.js";
+
+export function compareTrees(project: string, before: Entry | undefined, after: Entry | undefined): Difference[] {
+  const differences: Difference[] = [];
+
+  function compare(path: ByteString, old: Entry | undefined, now: Entry | undefined, isHidden?: true): void {
+    if (old === now) return;
+    if (!isSameVersion(old, now) || hasLostContents(old, now))
+      differences.push({ path, before: old && versionOf(old), after: now && versionOf(now), isHidden });
+    const hidesChildren = isHidden || (now?.kind === "folder" && now.leftOut === "unreadable") || undefined;
+    for (const [name, child] of old?.children ?? []) {
+      const other = now?.children?.get(name);
+      // A name that is missing from a partial folder may only be unlisted.
+      const isUnlisted = !other && now?.isPartial && !hidesChildren && statOf(project, childPath(path, name));
+      if (child !== other && !isUnlisted) compare(childPath(path, name), child, other, hidesChildren);
+    }
+    // Nothing in a folder that was partial counts as added, because an undo would remove a file that was there all along.
+    if (old?.isPartial) return;
+    for (const [name, child] of now?.children ?? [])
+      if (!old?.children?.has(name)) compare(childPath(path, name), undefined, child);
+  }
+
+  compare("", before, after);
+  return withMoves(differences).sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** Whether a folder that is left out was replaced, or has fewer names in it. Nothing deeper in it is looked at. */
+export function hasLostContents(before: Version | undefined, after: Version | undefined): boolean {
+  if (before?.kind !== "folder" || !before.leftOut || after?.kind !== "folder") return false;
+  return before.ino !== after.ino || (after.leftOut === before.leftOut && after.size < before.size);
+}
+
+/** A path that was left out has no stored copy. If the command moved it, an undo must move it back and not remove it. */
+function withMoves(differences: Difference[]): Difference[] {
+  // The system reuses an inode at once, so only the time of birth tells a moved file from a new one.
+  const identity = ({ kind, ino, bornMs }: Version) => `${kind} ${ino} ${bornMs}`;
+  const gone = differences.filter(
+    ({ before, after }) => before?.leftOut && before.bornMs > 0 && before.ino !== after?.ino,
+  );
+  if (gone.length === 0) return differences;
+  const added = new Map(
+    differences.flatMap(({ path, before, after }) => (after && !before ? [[identity(after), path]] : [])),
+  );
+  const covered: ByteString[] = [];
+  for (const difference of gone) {
+    const movedTo = added.get(identity(difference.before as Version));
+    if (movedTo === undefined || covered.some((top) => isAtOrUnder(movedTo, top))) continue;
+    difference.movedTo = movedTo;
+    covered.push(movedTo, ...(difference.after ? [] : [difference.path]));
+  }
+  return differences.filter(({ path, movedTo }) => movedTo || !covered.some((top) => isAtOrUnder(path, top)));
+}

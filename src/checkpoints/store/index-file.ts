@@ -1,0 +1,100 @@
+// The index holds a project's tree as the last scan saw it. It is replaced and never changed, so a hard link to it is a
+// checkpoint that takes no space. native/stale.c reads it too.
+//
+// Each line ends in a NUL. The first is `hawser-index 1 ID LENGTH`, with the number of bytes that follow it. Then comes
+// one line for each entry, after that of its folder: `INODE CTIME KIND MODE UID GID SIZE BIRTH LEFT_OUT FLAGS CONTENT`,
+// a tab, and the path.
+import { closeSync, fstatSync, openSync, readFileSync, readSync } from "node:fs";
+import { newJobId } from "../../core/identity.js";
+import { type ByteString, bytesOf } from "../../files/names.js";
+import { yieldSometimes } from "../../files/walk.js";
+import { type Entry, entriesFrom, type LeftOut, parentPath } from "../entry.js";
+import { unlessMissing, writeWhole } from "./files.js";
+
+const HEADER = /^hawser-index 1 (\w+) (\d+)\0/;
+const MAX_HEADER_BYTES = 64;
+
+/** An owner usually works in one project, so the last tree is kept, and its index is not parsed again. */
+let cached: { id: string; root: Entry | undefined } | undefined;
+
+export class IndexFile {
+  readonly path: string;
+  /** Two indexes with the same id are the same. */
+  readonly id: string;
+  #tree: { id: string; root: Entry | undefined } | undefined;
+
+  private constructor(path: string, id: string) {
+    this.path = path;
+    this.id = id;
+    if (cached?.id === id) this.#tree = cached;
+  }
+
+  /** Returns `undefined` if the file is missing or is not whole. */
+  static open(path: string): IndexFile | undefined {
+    const descriptor = unlessMissing(() => openSync(path, "r"));
+    if (descriptor === undefined) return undefined;
+    try {
+      const start = Buffer.alloc(MAX_HEADER_BYTES);
+      readSync(descriptor, start);
+      const [header = "", id, length] = HEADER.exec(start.toString("latin1")) ?? [];
+      return id && fstatSync(descriptor).size === header.length + Number(length) ? new IndexFile(path, id) : undefined;
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  static async write(path: string, root: Entry | undefined): Promise<IndexFile> {
+    let text = "";
+    for (const [name, entry] of entriesFrom(root, "")) {
+      const pause = yieldSometimes();
+      if (pause) await pause;
+      text += lineOf(name, entry);
+    }
+    const id = newJobId();
+    writeWhole(path, bytesOf(`hawser-index 1 ${id} ${text.length}\0${text}`));
+    cached = { id, root };
+    return new IndexFile(path, id);
+  }
+
+  /** Resolves to the root, or to `undefined` if the project did not exist. */
+  async read(): Promise<Entry | undefined> {
+    if (cached?.id === this.id) this.#tree = cached;
+    if (this.#tree) return this.#tree.root;
+    const folders = new Map<ByteString, Entry>();
+    for (const line of readFileSync(this.path, "latin1").split("\0").slice(1, -1)) {
+      const pause = yieldSometimes();
+      if (pause) await pause;
+      const tab = line.indexOf("\t");
+      const [path, entry] = [line.slice(tab + 1), parseEntry(line.slice(0, tab))];
+      if (path) folders.get(parentPath(path))?.children?.set(path.slice(path.lastIndexOf("/") + 1), entry);
+      if (entry.children) folders.set(path, entry);
+    }
+    this.#tree = cached = { id: this.id, root: folders.get("") };
+    return this.#tree.root;
+  }
+}
+
+function lineOf(path: ByteString, entry: Entry): string {
+  const { ino, changedUs, kind, mode, uid, gid, size, bornMs, leftOut = "", content } = entry;
+  const flags = `${entry.isPartial ? "p" : ""}${entry.isIgnored ? "i" : ""}`;
+  return `${ino} ${changedUs} ${kind} ${mode} ${uid} ${gid} ${size} ${bornMs} ${leftOut} ${flags} ${content}\t${path}\0`;
+}
+
+function parseEntry(fields: string): Entry {
+  const [ino, changedUs, kind, mode, uid, gid, size, bornMs, leftOut, flags = "", content = ""] = fields.split(" ");
+  return {
+    kind: kind as Entry["kind"],
+    mode: Number(mode),
+    uid: Number(uid),
+    gid: Number(gid),
+    size: Number(size),
+    content,
+    leftOut: (leftOut || undefined) as LeftOut | undefined,
+    ino: Number(ino),
+    bornMs: Number(bornMs),
+    changedUs: Number(changedUs),
+    children: kind === "folder" ? new Map() : undefined,
+    isPartial: flags.includes("p"),
+    isIgnored: flags.includes("i"),
+  };
+}
