@@ -57,6 +57,17 @@ export function* entriesFrom(entry: Entry | undefined, path: ByteString): Genera
   }
 }
 
+/** Lists the root and every folder below it, parents first. */
+export function foldersFrom(root: Entry | undefined): [ByteString, Entry][] {
+  const folders: [ByteString, Entry][] = root ? [["", root]] : [];
+  for (const [path, { children }] of folders) {
+    children?.forEach((child, name) => {
+      if (child.children) folders.push([childPath(path, name), child]);
+    });
+  }
+  return folders;
+}
+
 /** Counts the entries and the stored bytes. The tree must be complete, because the answer is kept. */
 export function totalsOf(entry: Entry): Totals {
   if (!entry.children) return { entries: 1, bytes: entry.leftOut ? 0 : entry.size };

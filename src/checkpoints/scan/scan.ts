@@ -9,7 +9,7 @@ import { HeldFolder } from "../../files/held-folder.js";
 import { type ByteString, byteStringOf, textOf } from "../../files/names.js";
 import { nextTick } from "../../files/walk.js";
 import { realPath } from "../../sandbox/paths.js";
-import { type Entry, entriesFrom, isAtOrUnder, totalsOf } from "../entry.js";
+import { type Entry, foldersFrom, isAtOrUnder, totalsOf } from "../entry.js";
 import { MAX_PROJECT_ENTRIES, maxProjectBytes } from "../limits.js";
 import { IndexFile } from "../store/index-file.js";
 import { type Objects, PIECE_BYTES } from "../store/objects.js";
@@ -63,8 +63,7 @@ export async function scanProject(store: Store, options: ScanOptions): Promise<S
   });
   await store.counting(() => readContents(project, unread, store.objects, options));
   const index = await IndexFile.write(store.indexPath, root);
-  const leftOutFolders: ByteString[] = [];
-  for (const [path, { leftOut }] of entriesFrom(root, "")) if (leftOut === "ignored") leftOutFolders.push(path);
+  const leftOutFolders = foldersFrom(root).flatMap(([path, { leftOut }]) => (leftOut === "ignored" ? path : []));
   // After a command, a folder that is left out may have gained a tracked file, so the next command asks git again.
   const mayLackTracked = leftOutFolders.some((folder) => stale.some((path) => isAtOrUnder(path, folder)));
   const keptStamp = isBeforeCommand ? rulesStamp : mayLackTracked ? "" : notes.rulesStamp;

@@ -8,7 +8,7 @@ import { closeSync, fstatSync, openSync, readFileSync, readSync } from "node:fs"
 import { newJobId } from "../../core/identity.js";
 import { type ByteString, bytesOf } from "../../files/names.js";
 import { yieldSometimes } from "../../files/walk.js";
-import { type Entry, entriesFrom, type LeftOut, parentPath } from "../entry.js";
+import { childPath, type Entry, foldersFrom, type LeftOut, parentPath } from "../entry.js";
 import { unlessMissing, writeWhole } from "./files.js";
 
 const HEADER = /^hawser-index 1 (\w+) (\d+)\0/;
@@ -44,14 +44,13 @@ export class IndexFile {
   }
 
   static async write(path: string, root: Entry | undefined): Promise<IndexFile> {
-    let text = "";
-    for (const [name, entry] of entriesFrom(root, "")) {
-      const pause = yieldSometimes();
-      if (pause) await pause;
-      text += lineOf(name, entry);
+    const blocks = root ? [bytesOf(lineOf("", root))] : [];
+    for (const [name, folder] of foldersFrom(root)) {
+      await yieldSometimes();
+      blocks.push(linesOfChildren(name, folder));
     }
-    const id = newJobId();
-    writeWhole(path, bytesOf(`hawser-index 1 ${id} ${text.length}\0${text}`));
+    const [id, length] = [newJobId(), blocks.reduce((sum, block) => sum + block.length, 0)];
+    writeWhole(path, Buffer.concat([bytesOf(`hawser-index 1 ${id} ${length}\0`), ...blocks]));
     cached = { id, root };
     return new IndexFile(path, id);
   }
@@ -72,6 +71,17 @@ export class IndexFile {
     this.#tree = cached = { id: this.id, root: folders.get("") };
     return this.#tree.root;
   }
+}
+
+/** A folder that has not changed is the same object as in the last tree, so its lines need not be made again. */
+const writtenLines = new WeakMap<Entry, Buffer>();
+
+function linesOfChildren(path: ByteString, folder: Entry): Buffer {
+  const lines =
+    writtenLines.get(folder) ??
+    bytesOf(Array.from(folder.children ?? [], ([name, entry]) => lineOf(childPath(path, name), entry)).join(""));
+  writtenLines.set(folder, lines);
+  return lines;
 }
 
 function lineOf(path: ByteString, entry: Entry): string {
