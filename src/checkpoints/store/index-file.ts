@@ -14,19 +14,23 @@ import { unlessMissing, writeWhole } from "./files.js";
 const HEADER = /^hawser-index 1 (\w+) (\d+)\0/;
 const MAX_HEADER_BYTES = 64;
 
-/** An owner usually works in one project, so the last tree is kept, and its index is not parsed again. */
-let cached: { id: string; root: Entry | undefined } | undefined;
+/** The last two trees stay in memory. They are usually those before and after a command, and share nearly all entries. */
+const recent = new Map<string, Entry | undefined>();
+
+function remember(id: string, root: Entry | undefined): void {
+  recent.delete(id);
+  recent.set(id, root);
+  for (const old of [...recent.keys()].slice(0, -2)) recent.delete(old);
+}
 
 export class IndexFile {
   readonly path: string;
   /** Two indexes with the same id are the same. */
   readonly id: string;
-  #tree: { id: string; root: Entry | undefined } | undefined;
 
   private constructor(path: string, id: string) {
     this.path = path;
     this.id = id;
-    if (cached?.id === id) this.#tree = cached;
   }
 
   /** Returns `undefined` if the file is missing or is not whole. */
@@ -51,26 +55,43 @@ export class IndexFile {
     }
     const [id, length] = [newJobId(), blocks.reduce((sum, block) => sum + block.length, 0)];
     writeWhole(path, Buffer.concat([bytesOf(`hawser-index 1 ${id} ${length}\0`), ...blocks]));
-    cached = { id, root };
+    remember(id, root);
     return new IndexFile(path, id);
   }
 
   /** Resolves to the root, or to `undefined` if the project did not exist. */
   async read(): Promise<Entry | undefined> {
-    if (cached?.id === this.id) this.#tree = cached;
-    if (this.#tree) return this.#tree.root;
-    const folders = new Map<ByteString, Entry>();
-    for (const line of readFileSync(this.path, "latin1").split("\0").slice(1, -1)) {
-      const pause = yieldSometimes();
-      if (pause) await pause;
-      const tab = line.indexOf("\t");
-      const [path, entry] = [line.slice(tab + 1), parseEntry(line.slice(0, tab))];
-      if (path) folders.get(parentPath(path))?.children?.set(path.slice(path.lastIndexOf("/") + 1), entry);
-      if (entry.children) folders.set(path, entry);
-    }
-    this.#tree = cached = { id: this.id, root: folders.get("") };
-    return this.#tree.root;
+    const root = recent.has(this.id) ? recent.get(this.id) : await parseIndex(readFileSync(this.path));
+    remember(this.id, root);
+    return root;
   }
+}
+
+async function parseIndex(bytes: Buffer): Promise<Entry | undefined> {
+  const text = bytes.toString("latin1");
+  const folders = new Map<ByteString, Entry>();
+  let at = text.indexOf("\0") + 1;
+  const pathAt = (line: number) => text.slice(text.indexOf("\t", line) + 1, text.indexOf("\0", line));
+  function takeEntry(path: ByteString): Entry {
+    const tab = text.indexOf("\t", at);
+    const entry = parseEntry(text.slice(at, tab));
+    if (entry.children) folders.set(path, entry);
+    at = tab + path.length + 2;
+    return entry;
+  }
+  if (at < text.length) takeEntry("");
+  // The lines of one folder's children follow each other.
+  while (at < text.length) {
+    await yieldSometimes();
+    const [start, parent] = [at, parentPath(pathAt(at))];
+    const folder = folders.get(parent);
+    for (let path = pathAt(at); at < text.length && parentPath(path) === parent; path = pathAt(at)) {
+      const entry = takeEntry(path);
+      folder?.children?.set(path.slice(parent ? parent.length + 1 : 0), entry);
+    }
+    if (folder) writtenLines.set(folder, bytes.subarray(start, at));
+  }
+  return folders.get("");
 }
 
 /** A folder that has not changed is the same object as in the last tree, so its lines need not be made again. */
