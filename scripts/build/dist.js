@@ -114,7 +114,8 @@ function buildSingleFiles(modules, embedded) {
     // Temporal's own bundler takes this file, and must find its imports.
     build({ ...modules, entryPoints: ["src/entries/workflow.ts"], packages: "external", plugins: [] }),
     build({ ...commonJs, entryPoints: { hawser: "src/entries/bin.ts" }, external: ["./cli.js"] }),
-    buildRunCommand(commonJs),
+    buildRunCommand(commonJs, "run", ["../checkpoints/library.js", "./checkpoint.js"]),
+    buildRunCommand(commonJs, "run-checkpoint", []),
     build({ ...commonJs, entryPoints: { "run-proxy": "proxy-chain" } }),
   ];
 }
@@ -151,12 +152,12 @@ async function embeddedProgram() {
 }
 
 /** See src/cli/run/load-bundle.ts. */
-async function buildRunCommand(commonJs) {
+async function buildRunCommand(commonJs, name, leftOut) {
   const result = await build({
     ...commonJs,
-    entryPoints: { run: "src/entries/run-command.ts" },
+    entryPoints: { [name]: "src/entries/run-command.ts" },
     // See src/entries/bin.ts for the guard. Only a job has a screen.
-    external: ["../sql/server/postgres/guard.js", "@xterm/headless"],
+    external: ["../sql/server/postgres/guard.js", "@xterm/headless", ...leftOut],
     plugins: [...commonJs.plugins, inOwnFile("proxy-chain", "./run-proxy.cjs")],
     supported: { "dynamic-import": false },
     minifyWhitespace: true,
@@ -171,7 +172,7 @@ async function buildRunCommand(commonJs) {
       js: `/*! ms: ${readFileSync(join(ROOT, "node_modules/ms/license.md"), "utf8")} */ return module.exports; }`,
     },
   });
-  rewriteAsAscii(join(commonJs.outdir, "run.cjs"));
+  rewriteAsAscii(join(commonJs.outdir, `${name}.cjs`));
   return result;
 }
 

@@ -9,6 +9,8 @@ import { loadOnDemand } from "./subcommand.js";
 
 const SUBCOMMANDS = loadOnDemand({
   run: () => import("./run/command.js"),
+  undo: () => import("./checkpoints/undo.js"),
+  changes: () => import("./checkpoints/changes.js"),
   sql() {
     // The title hides a URL's password from the process list. It is set here, because the SQL code is slow to load.
     process.title = "hawser sql";
@@ -32,6 +34,8 @@ const HELP = `hawser runs commands and leaves nothing behind.
 Usage:
   hawser run [FLAGS] 'SCRIPT'          run a bash script
   hawser run [FLAGS] -- PROGRAM ARG…   run a program, with no shell
+  hawser changes [ID]                  show what a run with --checkpoint changed
+  hawser undo [ID]                     put back the files that it changed
   hawser sql [--db URL] [FLAGS] 'SQL'  run SQL on files or on a server
   hawser agent --with claude 'PROMPT'  run a coding agent in its own worktree
   hawser pipeline run FILE             run resumable steps in a checkout

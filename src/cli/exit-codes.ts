@@ -47,6 +47,7 @@ export function exitCodeOfOutcome(outcome: Outcome): number {
 export function exitCodeOfError(error: unknown): number {
   if (!(error instanceof HawserError)) return EXIT.hawserFailed;
   if (error.code === "COMMAND_NOT_FOUND") return EXIT.notFound;
+  if (error.code === "UNDO_CONFLICT" || error.code === "CHECKPOINT_NOT_FOUND") return EXIT.failed;
   return error.code === "SPAWN_FAILED" && error.program !== undefined ? EXIT.cannotRun : EXIT.hawserFailed;
 }
 

@@ -28,7 +28,7 @@ interface Item {
 }
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-const usageOf = (stores: Store[]): number =>
+export const usageOf = (stores: Store[]): number =>
   stores.reduce((sum, store) => sum + store.usage + sizeOf(store.indexPath), 0);
 
 /** `current` is the store that has just grown. Its index and its newest record stay. */

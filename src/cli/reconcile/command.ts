@@ -23,8 +23,9 @@ export const reconcile = subcommand({
 
 Cleans up after a crash. It stops the processes of dead owners, removes their
 folders, cancels the leases that no supervisor holds, and updates the records
-of their attempts and pipeline runs. If it cannot prove that an owner is dead,
-it leaves that owner's things alone and says why.`,
+of their attempts, pipeline runs and checkpoints. If it cannot prove that an
+owner is dead, it leaves that owner's things alone and says why. It also removes
+the checkpoints that are past their age or their quota.`,
   flags: {
     db: { value: "URL|NAME", multiple: true, help: "log in with this to cancel the leases on its server" },
     config: LEASE_FLAGS.config,

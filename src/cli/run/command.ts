@@ -48,32 +48,46 @@ export async function runToEnd(
   const { detach, json } = parsed.values;
   const pty = parsed.values.pty && ownTerminalSize();
   if (detach)
-    return (await import("./detach.js")).runDetached(command, { ...options, pty }, json).catch(throwWithFlagNames);
+    return (await import("./detach.js"))
+      .runDetached(command, { ...options, pty }, json, interrupts)
+      .catch(throwWithFlagNames);
   const output: RunOptions = json ? { keepSpill: true } : streamOutput(options, interrupts);
+  const display = options.checkpoint ? new (await import("./checkpoint.js")).CheckpointDisplay() : undefined;
   const execution = execute(
-    plan(command, {
-      ...options,
-      ...output,
-      pty,
-      stderr: options.stderr ?? (pty ? undefined : output.stderr),
-      stdin: pty || !stdinIsNull() ? ownStdin() : undefined,
-    }),
+    plan(
+      command,
+      {
+        ...options,
+        ...output,
+        pty,
+        stderr: options.stderr ?? (pty ? undefined : output.stderr),
+        stdin: pty || !stdinIsNull() ? ownStdin() : undefined,
+      },
+      { onCheckpointProgress: display?.onProgress },
+    ),
   );
   void interrupts.first.then(() => execution.stop("aborted"));
   void interrupts.second.then(() => {
     execution.stop("aborted", 0);
     execution.leases.abandonWait();
   });
-  const result = await (pty ? lendTerminal(execution, !json) : execution.result).catch(throwWithFlagNames);
+  // The terminal is lent only after the checkpoint, because Ctrl-C is then a key for the command.
+  if (display) await display.showUntilStart(execution);
+  const ending = pty ? lendTerminal(execution, !json) : execution.result;
+  const result = await (display?.finish(ending, interrupts) ?? ending).catch(throwWithFlagNames);
 
   if (json) await awaitReader(printJson(result), interrupts);
-  for (const line of notices(result, parsed)) say(line);
+  for (const line of notices(result, parsed, json ? undefined : display?.notices(result))) say(line);
   if (!json && (result.denials?.length || result.outcome.kind === "limit"))
     for (const line of (await import("./confinement.js")).confinementNotices(result)) say(line);
   return exitCodeOfOutcome(result.outcome);
 }
 
-function* notices({ outcome, leftovers, leases, warnings }: Result, { values }: RunArguments): Generator<string> {
+function* notices(
+  { outcome, leftovers, leases, warnings }: Result,
+  { values }: RunArguments,
+  changes: Iterable<string> = [],
+): Generator<string> {
   if (!values.json && outcome.kind === "timeout") yield `timed out after ${values.timeout} (--timeout)`;
   if (!values.json && outcome.kind === "idle") yield `no output for ${values["idle-timeout"]} (--idle-timeout)`;
   if (!values.json && outcome.kind === "stopped") yield "stopped by hawser stop, or with the job around it";
@@ -85,6 +99,7 @@ function* notices({ outcome, leftovers, leases, warnings }: Result, { values }: 
   if (leftovers.some(({ fate }) => fate === "kept"))
     yield "to stop a kept leftover, give hawser stop the id that hawser ps shows";
   yield* describeLeases(leases, MAX_LEFTOVERS_SHOWN);
+  yield* changes;
   for (const warning of warnings) {
     // A pending write is flushed before the exit. Only --json cleans the output, and the JSON holds that warning.
     if (warning.code !== "OBSERVER_ABANDONED" && !isAboutCleaning(warning)) yield warning.message;
