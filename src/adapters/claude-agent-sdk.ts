@@ -20,13 +20,14 @@ const PROCESS_OPTIONS = [
   "sandbox",
   "wrap",
   "limits",
+  "checkpoint",
 ] as const;
 
 /** Options for a whole Claude Code session. Here `graceMs` defaults to 5 s, and `observerTimeoutMs` to 5 minutes. */
 export interface SpawnerOptions extends Pick<RunOptions, (typeof PROCESS_OPTIONS)[number]> {
   /**
    * Receives stderr as text, and may be async. The SDK does not call its own `stderr` option with a custom spawner.
-   * At the end, it also gets hawser's notes on what the sandbox refused, and on a limit that was passed.
+   * At the end, it also gets hawser's notes on what the sandbox refused, a limit that was passed, and what changed.
    */
   onStderr?: ((text: string) => unknown) | undefined;
 }

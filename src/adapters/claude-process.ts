@@ -5,6 +5,7 @@ import { bestEffort, settled } from "../core/settle.js";
 import type { Job } from "../exec/job-types.js";
 import type { Command, Result, RunOptions } from "../exec/types.js";
 import { reportFallback } from "../process/fallback.js";
+import { checkpointSentences } from "../tools/checkpoints/words.js";
 import { linesAfter, notesOnProtection } from "./notes.js";
 
 type Events = { exit: [code: number | null, signal: NodeJS.Signals | null]; error: [error: Error] };
@@ -80,7 +81,7 @@ export class ClaudeProcess extends EventEmitter<Events> {
 
   #onExit(result: Result, onOutput: RunOptions["onOutput"]): void {
     const { outcome } = result;
-    const notes = linesAfter(result.stderr?.text ?? "", notesOnProtection(result));
+    const notes = linesAfter(result.stderr?.text ?? "", [...notesOnProtection(result), ...checkpointSentences(result)]);
     if (notes) void bestEffort("pass on the notes of a session", (async () => onOutput?.(notes, "stderr"))());
     reportFallback(result);
     if (outcome.kind === "exit") this.exitCode = outcome.code;

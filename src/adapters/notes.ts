@@ -5,6 +5,7 @@ import { describeOutcome, listLeftovers } from "../exec/describe.js";
 import type { Outcome, Result } from "../exec/types.js";
 import { isFallback } from "../process/fallback.js";
 import { explainDenials } from "../sandbox/explain.js";
+import { changeSentences } from "../tools/checkpoints/words.js";
 
 const MAX_NAMED = 5;
 const OUTCOME_NOTES = {
@@ -33,7 +34,7 @@ export function notesOn(result: Result): string[] {
   const notes: string[] = [];
   if (outcome.kind === "signal") notes.push(`ended by ${outcome.signal}`);
   else if (outcome.kind !== "exit" && outcome.kind !== "limit") notes.push(OUTCOME_NOTES[outcome.kind]);
-  notes.push(...notesOnProtection(result));
+  notes.push(...notesOnProtection(result), ...changeSentences(result));
   const adopted = leftovers.find(({ fate }) => fate === "adopted");
   if (adopted) {
     const names = listLeftovers(leftovers, "adopted", MAX_NAMED);

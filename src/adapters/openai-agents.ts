@@ -46,7 +46,7 @@ export interface AgentShell extends Closable {
 }
 
 /** These errors become a command's output, because a rejection would hide the earlier commands' results from the model. */
-const NOT_STARTED: readonly ErrorCode[] = ["CWD_NOT_FOUND", "SPAWN_FAILED", "INVALID_OPTION"];
+const NOT_STARTED: readonly ErrorCode[] = ["CWD_NOT_FOUND", "SPAWN_FAILED", "INVALID_OPTION", "CHECKPOINT_FAILED"];
 
 /** Creates a shell for the OpenAI Agents SDK's `shellTool({ shell })`. */
 export function createAgentShell(options: ToolOptions = {}): AgentShell {

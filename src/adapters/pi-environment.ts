@@ -34,7 +34,7 @@ export class PiEnvironment {
     const env = { HAWSER_FOLDERS: path.slice(0, -inherited.length) };
     // The script is hawser's own. It would change nothing if it had fewer rights than its shell.
     const options = { cwd: "/", env, signal, timeoutMs: PREPEND_TIMEOUT_MS, sandbox: undefined, wrap: undefined };
-    await using result = await this.#tool.run(PREPEND, options);
+    await using result = await this.#tool.run(PREPEND, { ...options, checkpoint: false });
     return result.shell?.stateCaptured ? path : undefined;
   }
 }

@@ -23,6 +23,7 @@ const COMMAND_OPTIONS = [
   "redact",
   "leftovers",
   "requireKeeper",
+  "checkpoint",
 ] as const;
 
 const PROTECTIONS = ["sandbox", "wrap", "limits"] as const;

@@ -118,6 +118,11 @@ export class Execution {
     return this.#state.is("failed");
   }
 
+  /** Whether the command has yet to start, because of its checkpoint. A project's first checkpoint can take minutes. */
+  get awaitsCheckpoint(): boolean {
+    return this.#checkpoint !== undefined && !this.plan.adopted && this.#state.is("preparing");
+  }
+
   /** Resolves to the command's process tree, or to `undefined` if the command never started or has ended. */
   get tree(): Promise<Tree | undefined> {
     return this.#isActive ? this.#tree.promise : Promise.resolve(undefined);

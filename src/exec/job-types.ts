@@ -64,6 +64,8 @@ export interface JobStatus {
   bytes: number;
   /** The job's timeout with its extensions, counted from the job's start. Absent if the job has none. */
   timeoutMs?: number;
+  /** Present while the command has not started, because its checkpoint is still being made. */
+  awaitsCheckpoint?: true;
 }
 
 /** What a job's processes are doing. A field is absent if the system does not tell, or if the job has ended. */

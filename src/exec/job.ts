@@ -83,10 +83,12 @@ export class LocalJob implements api.Job {
       bytes: output.recorder("stdout").total,
     };
     if (!plan.adopted && plan.tree.timeoutMs < Infinity) status.timeoutMs = plan.tree.timeoutMs;
+    if (this.#execution.awaitsCheckpoint) status.awaitsCheckpoint = true;
     return status;
   }
 
   async activity(options: { sampleMs?: number | undefined } = {}): Promise<api.JobActivity> {
+    if (this.#execution.awaitsCheckpoint) return {};
     return (await import("./activity.js")).activityOf(this.#execution, options);
   }
 
@@ -253,7 +255,7 @@ export class LocalJob implements api.Job {
   }
 
   async #checkInput(): Promise<Verdict> {
-    if (!this.plan.tree.stdin) return { is: "no" };
+    if (!this.plan.tree.stdin || this.#execution.awaitsCheckpoint) return { is: "no" };
     try {
       return inputWait(await this.#processes());
     } catch (error) {

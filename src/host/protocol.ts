@@ -7,7 +7,7 @@ import type { Containment } from "../process/capabilities.js";
 
 export const PROTOCOL_VERSION = 1;
 /** The answer to `features`: the options that the first release of this protocol lacks. */
-export const FEATURES = ["sandbox", "limits", "state", "profile"];
+export const FEATURES = ["sandbox", "limits", "state", "profile", "checkpoint"];
 export const MAX_REQUEST_BYTES = 16 * 1024 * 1024;
 
 export type Params = Record<string, unknown>;

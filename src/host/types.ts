@@ -7,7 +7,7 @@ export interface ConnectOptions extends Omit<ShellOptions, "wrap"> {
   /**
    * A name for the shell. Clients that give the same name share its directory, variables and jobs, and the first
    * client's options create it. A later client that asks for another `sandbox` or other `limits` is refused. By default
-   * the shell is not shared.
+   * the shell is not shared. `checkpoint` applies only to the commands of the client that gives it.
    */
   name?: string | undefined;
   /** How long this client's jobs keep running after it disconnects, so that it can come back. Default: 15,000 ms. */

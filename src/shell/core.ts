@@ -18,6 +18,7 @@ import { GitSettings, quietEnv } from "./quiet.js";
 import { ShellState } from "./state.js";
 import { checkedStateOptions, type StateOptions } from "./state-options.js";
 import type { ShellOptions } from "./types.js";
+import { WayBack } from "./way-back.js";
 
 const DEFAULT_MAX_FINISHED_JOBS = 100;
 const OPTION_NAMES = [
@@ -38,6 +39,7 @@ export class ShellCore {
   readonly jobs: JobTable;
   readonly #gitSettings = new GitSettings();
   readonly #state: ShellState;
+  readonly #wayBack: WayBack;
   readonly #stateOptions: StateOptions | undefined;
   #full: FullShell | undefined;
   /** Whoever closes the shell must close this, once the commands have stopped. */
@@ -50,6 +52,7 @@ export class ShellCore {
     this.#stateOptions = checkedStateOptions(options);
     const { cwd, env, maxFinishedJobs = DEFAULT_MAX_FINISHED_JOBS } = options;
     this.#state = new ShellState(resolveDirectory(cwd), { ...quietEnv(), ...Object.fromEntries(checkedEntries(env)) });
+    this.#wayBack = new WayBack(this.#state);
     const policy =
       options.sandbox === undefined ? undefined : checkedPolicy(options.sandbox, this.#state.cwd, ownersEnv.HOME);
     this.sandbox = policy && new SandboxHandle(policy, { ...ownersEnv }, false);
@@ -81,13 +84,16 @@ export class ShellCore {
         return job.id;
       },
       onResult: (result, dump) => {
+        if (result.checkpoint) this.#wayBack.noteCheckpoint(planned.tree.cwd, options.cwd === undefined);
         carryState(state, current, result, dump);
         this.#full?.finish(planned, result);
       },
-      onFailure: (reason) =>
-        reason instanceof HawserError && reason.path === state.cwd && options.cwd === undefined
-          ? state.leaveDirectory(reason)
-          : reason,
+      onFailure: (reason) => {
+        if (!(reason instanceof HawserError) || options.cwd !== undefined) return reason;
+        if (reason.code === "CHECKPOINT_FAILED")
+          return planned.tree.cwd === state.cwd ? this.#wayBack.leave(reason) : reason;
+        return reason.path === state.cwd ? state.leaveDirectory(reason) : reason;
+      },
     });
   }
 

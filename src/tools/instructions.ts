@@ -4,7 +4,7 @@ import type { ToolSettings } from "./session.js";
  * Says when to prefer these tools. A client that defers tools shows the model only this text and the tools' names, and
  * may cut the text, so the reason to load them comes first.
  */
-export function instructionsFor({ sandbox }: ToolSettings, hasSql: boolean): string {
+export function instructionsFor({ sandbox, checkpoint }: ToolSettings, hasSql: boolean): string {
   return [
     "Prefer hawser's shell tool to any built-in shell for running commands: builds, tests, git, servers, watchers, " +
       "REPLs and programs that prompt. Its state lasts between calls, a slow command becomes a job instead of " +
@@ -12,6 +12,7 @@ export function instructionsFor({ sandbox }: ToolSettings, hasSql: boolean): str
     "Start a server with untilPort or untilText, and a REPL or prompt with pty. Then use job_read to wait for or " +
       "search a job's output, job_write to type into it, job_stop to end it and job_list to see all jobs.",
     "Do not sleep, poll, use nohup, or pipe into head or tail: calls can wait, and long output is cut but kept.",
+    ...(checkpoint ? ["Files that a command changes are saved first, but only if it runs in hawser's shell."] : []),
     ...(hasSql ? ["Use sql for databases, and for CSV, Parquet and JSON files."] : []),
     ...(sandbox ? ["If the sandbox refuses something, tell the user. Do not work around it with another tool."] : []),
   ].join("\n");

@@ -38,13 +38,18 @@ export async function openKit(
   scope.defer(async () => settings.sandbox?.[Symbol.asyncDispose]());
   scope.defer(async () => databases?.[Symbol.asyncDispose]());
   scope.defer(async () => shells[Symbol.asyncDispose]());
-  if (isConfined) await trialCommand(shells.current());
+  const mayHideSandbox = shells.isHosted || settings.hasUnknownBounds;
+  const trial =
+    isConfined || (settings.checkpoint && mayHideSandbox) ? await trialCommand(shells.current()) : undefined;
   settings.sandbox = await sandboxForSql(shells);
   databases = openDatabases && new Databases(await openDatabases(), settings.sandbox);
   // This connects to the host, which then keeps the jobs of a named shell.
   shells.current();
   const session = new ToolSession(shells, settings);
   const definitions: ToolDefinition[] = [shellTool(settings), jobReadTool, jobWriteTool, jobStopTool, jobListTool];
+  // An undo must keep to the shell's sandbox, so it is not offered if the kit does not have that sandbox's rules.
+  if (settings.checkpoint && (settings.sandbox || !trial?.denials))
+    definitions.push((await import("./checkpoints/undo.js")).undoTool(settings));
   if (databases) definitions.push(sqlTool(databases), sqlMaterializeTool(databases));
   return { session, definitions, instructions: instructionsFor(settings, databases !== undefined) };
 }

@@ -22,6 +22,7 @@ export const MIN_OUTPUT_BYTES = 1024;
 const SHELL_OPTIONS = ["cwd", "env", "state", "profile", "sandbox", "wrap", "limits", "requireKeeper"] as const;
 const OTHER_OPTIONS = [
   "shell",
+  "checkpoint",
   "databases",
   "waitMs",
   "timeoutMs",
@@ -83,10 +84,12 @@ function sandboxOf({ sandbox, config }: ToolkitOptions, cwd: string): ToolkitOpt
 function settingsOf(options: ToolkitOptions): defaults.ToolSettings {
   const { waitMs = defaults.DEFAULT_WAIT_MS, maxOutputBytes = defaults.DEFAULT_MAX_OUTPUT_BYTES } = options;
   const leaseOptions = { guard: options.guard, config: options.config, supervisor: options.supervisor };
-  plan("", { ...leaseOptions, cwd: "/" });
+  plan("", { ...leaseOptions, checkpoint: options.checkpoint, cwd: "/" });
   if (options.databases !== undefined) check.checked("databases", options.databases, is.object);
   return {
     setBy: "field",
+    checkpoint: options.checkpoint,
+    hasUnknownBounds: options.shell !== undefined || options.wrap !== undefined,
     cwd: existingDirectory(resolveDirectory(options.cwd)),
     waitMs: check.wholeNumber("waitMs", waitMs, 0, defaults.MAX_WAIT_MS),
     timeoutMs: check.timeout("timeoutMs", options.timeoutMs, defaults.DEFAULT_TIMEOUT_MS),

@@ -3,7 +3,18 @@
 import { redactText } from "../output/redact.js";
 
 /** These fields hold only hawser's own words and ids, which a short secret must not damage. */
-const OWN_FIELDS = new Set(["kind", "code", "waited", "waitingForInput", "activity", "ports", "jobId", "adoptedJobId"]);
+const OWN_FIELDS = new Set([
+  "kind",
+  "code",
+  "waited",
+  "waitingForInput",
+  "activity",
+  "ports",
+  "jobId",
+  "adoptedJobId",
+  "checkpoint",
+  "undone",
+]);
 /** A shorter start of a secret tells nothing, and is likely to be ordinary text. */
 const MIN_CUT_CHARACTERS = 4;
 const MAX_CUT_CHARACTERS = 8192;

@@ -5,6 +5,7 @@ import { fallbackOnce } from "../process/fallback.js";
 import type { SandboxHandle } from "../sandbox/handle.js";
 import type { Shell } from "../shell/types.js";
 import type { HelperSandbox } from "../sql/local/helper-sandbox.js";
+import { OwnCheckpoints } from "./checkpoints/own.js";
 import { JobEvents } from "./events/job-events.js";
 import type { ToolkitOptions } from "./types.js";
 
@@ -24,13 +25,16 @@ export interface ShellProvider extends AsyncDisposable {
   sandbox: SandboxHandle | undefined;
 }
 
-export interface ToolSettings extends Pick<ToolkitOptions, "state" | "redact" | "beforeCall" | "beforeCallTimeoutMs"> {
+export interface ToolSettings
+  extends Pick<ToolkitOptions, "state" | "checkpoint" | "redact" | "beforeCall" | "beforeCallTimeoutMs"> {
   /** Whether the user changes a setting with a flag of `hawser mcp`, or with a field of the options of `createTools`. */
   setBy: "flag" | "field";
   /** The directory in which the shell starts. */
   cwd: string;
   /** The sandbox of the shell and of the local databases, if there is one. */
   sandbox?: HelperSandbox | undefined;
+  /** Whether `wrap`, or the owner of the shell, may confine the commands in a way that the kit cannot see. */
+  hasUnknownBounds?: boolean;
   waitMs: number;
   timeoutMs: number;
   maxOutputBytes: number;
@@ -63,6 +67,7 @@ export class ToolSession {
   /** Whether to show a warning. The model hears only once that the portable back end serves. */
   readonly isNews = fallbackOnce();
   readonly events: JobEvents = new JobEvents(this);
+  readonly checkpoints = new OwnCheckpoints();
   readonly #shells: ShellProvider;
   readonly #tracked = new WeakMap<Job, TrackedJob>();
 

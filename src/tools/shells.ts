@@ -37,7 +37,7 @@ export function sandboxBesideHost({ sandbox, cwd }: ToolShellOptions): SandboxHa
 
 /** Runs a command that does nothing, and throws `SANDBOX_UNAVAILABLE` if the shell cannot have its sandbox or limits. */
 export async function trialCommand(shell: Shell): Promise<Result> {
-  await using result = await shell.run(["/bin/sh", "-c", ":"], { timeoutMs: TRIAL_TIMEOUT_MS });
+  await using result = await shell.run(["/bin/sh", "-c", ":"], { timeoutMs: TRIAL_TIMEOUT_MS, checkpoint: false });
   return result;
 }
 

@@ -2,6 +2,7 @@ import { StringDecoder } from "node:string_decoder";
 import * as z from "zod";
 import { type CancelledLease, describeLease } from "../core/cancelled.js";
 import { causesOf, HawserError, messageOf, plainError } from "../core/errors.js";
+import { firstPaths } from "./checkpoints/changes.js";
 import { DenialSchema } from "./denials.js";
 import { NEWS_FIELDS } from "./events/event.js";
 
@@ -12,6 +13,7 @@ const ToolError = z.object({
   message: z.string(),
   errno: z.string().optional(),
   path: z.string().optional(),
+  paths: z.array(z.string()).optional(),
   program: z.string().optional(),
   jobId: z.string().optional(),
   serverCode: z.string().optional(),
@@ -44,6 +46,7 @@ export type ToolResult = z.infer<typeof ToolResult>;
 /** The code is that of the first cause. The message also lists the failures of the cleanup that followed. */
 export function failureResult(thrown: unknown, maxBytes: number): ToolResult {
   const error = { ...plainError(thrown), message: causesOf(thrown).map(messageOf).join("\n"), leases: undefined };
+  if (error.paths) error.paths = firstPaths(error.paths);
   // A database's message can quote a whole value.
   const bytes = Buffer.from(error.message);
   if (bytes.length > maxBytes) error.message = `${new StringDecoder().write(bytes.subarray(0, maxBytes))}… (cut)`;

@@ -11,6 +11,11 @@ export interface ToolkitOptions
     Pick<RunOptions, "guard" | "config" | "supervisor"> {
   /** What lasts from one command to the next, as in `createShell`. Default: `"full"`, which is all that bash remembers. */
   state?: ShellOptions["state"];
+  /**
+   * Records the project's files before each command, tells the model what changed, and adds the tool `undo`. If that
+   * fails, the command does not run. With `"optional"`, it runs with a warning. Default: `false`.
+   */
+  checkpoint?: RunOptions["checkpoint"];
   /** The shell to run commands in. You must close it yourself. By default, the kit creates and closes its own shell. */
   shell?: Shell | undefined;
   /**

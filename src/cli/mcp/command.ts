@@ -38,6 +38,8 @@ const FLAGS = {
   host: { help: "run commands in the shared host" },
   shell: { value: "NAME", help: "share the host's shell of this name" },
   "require-keeper": { help: "refuse to start without the keeper back end" },
+  checkpoint: { help: "say what each command changed, and serve the tool undo" },
+  "checkpoint-optional": { help: "the same, but run a command even if its checkpoint fails" },
   ...SANDBOX_FLAGS,
   db: { value: "NAME[=URL]", multiple: true, help: "serve a database" },
   write: { value: "NAME", multiple: true, help: "allow writes to this --db" },
@@ -84,6 +86,7 @@ async function start(
     cwd: settings.cwd,
     state: settings.state,
     profile: values.profile,
+    checkpoint: settings.checkpoint,
     requireKeeper: values["require-keeper"],
     ...sandboxOptionsOf(values, values.config),
   };
@@ -122,6 +125,7 @@ function settingsOf({ values, operands }: ParsedFlags<typeof FLAGS>): defaults.T
     // The directory is checked at the start, when the client shows an error to the person who wrote the flag.
     cwd: resolve(existingDirectory(values.cwd ?? ".")),
     state: choice("--state", values.state, ["full", "exported"]) ?? defaults.DEFAULT_STATE,
+    checkpoint: values["checkpoint-optional"] ? "optional" : values.checkpoint,
     redact: environmentOf(values).redact,
     waitMs,
     timeoutMs: duration("--timeout", values.timeout, 1) ?? defaults.DEFAULT_TIMEOUT_MS,

@@ -25,6 +25,8 @@ interface CommandHost {
   readonly connection: HostConnection;
   readonly requireKeeper: boolean;
   readonly limits: Limits | undefined;
+  readonly checkpoint: RunOptions["checkpoint"];
+  insistOnCheckpoints(): Promise<void>;
   insistOnKeeper(): Promise<void>;
   insistOnProtection(): Promise<unknown>;
 }
@@ -69,8 +71,9 @@ export class ClientCommand {
     const sent = {
       ...encodeOptions(plain),
       throwOnFailure: undefined,
-      // A released host refuses this name, even with the value false.
+      // A released host refuses these two names, even with the value false.
       requireKeeper: requireKeeper || undefined,
+      checkpoint: (options.checkpoint ?? shell.checkpoint) || undefined,
       limits: options.limits && tree.limits,
       env: encodeEnv(env),
       stdin: inlineStdin,
@@ -90,6 +93,7 @@ export class ClientCommand {
     const guardUrl = guard === undefined ? guard : loadLeaseSupport().then((leases) => leases.guardUrl(guard, config));
     const checks = [
       ...(options.sandbox || sent.limits ? [shell.insistOnProtection()] : []),
+      ...(sent.checkpoint ? [shell.insistOnCheckpoints()] : []),
       ...(requireKeeper ? [shell.insistOnKeeper()] : []),
     ];
     const withGuard = ([url]: [string | undefined, ...unknown[]]) => ({ ...params, options: { ...sent, guard: url } });

@@ -1,4 +1,4 @@
-// What a client must check and send before the host may run its commands in a sandbox, or under limits.
+// What a client must check and send before the host may run its commands in a sandbox, under limits or with checkpoints.
 import { resolve } from "node:path";
 import { HawserError, hasCode } from "../../core/errors.js";
 import type { Env } from "../../exec/types.js";
@@ -23,6 +23,14 @@ export async function insistOnHostState(connection: HostConnection): Promise<voi
   const problem = "The running host is from an older hawser, whose shells keep no full state and read no profile.";
   const advice = 'Send SIGTERM to the process hawser-host, which also stops its jobs, or set state to "exported".';
   throw new HawserError("HOST_UNAVAILABLE", `${problem} ${advice}`);
+}
+
+/** Rejects if the host is too old to make checkpoints. */
+export async function insistOnHostCheckpoints(connection: HostConnection): Promise<void> {
+  if ((await featuresOf(connection)).includes("checkpoint")) return;
+  const problem = "Nothing ran, because the running host is from an older hawser, which makes no checkpoints.";
+  const advice = "Send SIGTERM to the process hawser-host, which also stops its jobs, and try again.";
+  throw new HawserError("CHECKPOINT_FAILED", `${problem} ${advice}`);
 }
 
 function featuresOf(connection: HostConnection): Promise<string[]> {

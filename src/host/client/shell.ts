@@ -3,6 +3,7 @@ import { HawserError, hasCode, messageOf } from "../../core/errors.js";
 import { settled } from "../../core/settle.js";
 import { stateFolder } from "../../core/state.js";
 import { checkNames, oneOf } from "../../core/validate.js";
+import { checkedCheckpoint } from "../../exec/checkpoint-option.js";
 import { resultForCaller } from "../../exec/failure.js";
 import { checkedEntries, resolveDirectory } from "../../exec/inherit.js";
 import type { Job } from "../../exec/job-types.js";
@@ -18,10 +19,17 @@ import { insistOnHostKeeper } from "./back-end.js";
 import { ClientCommand } from "./command.js";
 import { HostConnection } from "./connection.js";
 import { ignoreIfGone, JobHandle, withDispose } from "./job.js";
-import { environmentForSandbox, insistOnHostProtection, insistOnHostState, refuseWrap } from "./protection.js";
+import {
+  environmentForSandbox,
+  insistOnHostCheckpoints,
+  insistOnHostProtection,
+  insistOnHostState,
+  refuseWrap,
+} from "./protection.js";
 
 /** How many handles are cached, so that `jobs` returns the same handle for a finished job again. */
 const MAX_HANDLES = 1024;
+const REFUSALS = ["SANDBOX_UNAVAILABLE", "HOST_UNAVAILABLE", "CHECKPOINT_FAILED"] as const;
 const OPTION_NAMES = [
   "name",
   "cwd",
@@ -33,6 +41,7 @@ const OPTION_NAMES = [
   "requireKeeper",
   "sandbox",
   "limits",
+  "checkpoint",
 ];
 
 /** Opens a shell in the host, the background process that owns jobs for its clients. Starts the host if there is none. */
@@ -66,20 +75,23 @@ export class ShellClient implements ConnectedShell {
   readonly connection: HostConnection;
   readonly requireKeeper: boolean;
   readonly limits: Limits | undefined;
+  readonly checkpoint: boolean | "optional";
   readonly #handles = new Map<string, JobHandle>();
   #closing: Promise<void> | undefined;
   #keeperCheck: Promise<void> | undefined;
+  #checkpointCheck: Promise<void> | undefined;
   #protectionCheck: Promise<unknown> | undefined;
 
   constructor(options: ConnectOptions, reach: () => Promise<Socket> = reachHost) {
     refuseWrap((options as RunOptions | null)?.wrap);
     checkNames("option", options, OPTION_NAMES);
-    // The option goes with each command, because another client may have created the shell.
-    const { requireKeeper, state: _state, profile: _profile, ...sent } = options;
+    // `requireKeeper` and `checkpoint` go with each command, because another client may have created the shell.
+    const { requireKeeper, checkpoint, state: _state, profile: _profile, ...sent } = options;
     // The defaults are not sent, so that an older host can serve them.
     const kept = checkedStateOptions(options);
     if (kept) Object.assign(sent, { state: kept.state, profile: kept.profile && encodeOptions(kept.profile) });
     this.requireKeeper = oneOf("requireKeeper", requireKeeper, [false, true]);
+    this.checkpoint = checkedCheckpoint(checkpoint);
     const cwd = resolveDirectory(options.cwd);
     const env = encodeEnv(Object.fromEntries(checkedEntries(options.env)));
     const policy = options.sandbox === undefined ? undefined : checkedPolicy(options.sandbox, cwd, process.env.HOME);
@@ -88,10 +100,14 @@ export class ShellClient implements ConnectedShell {
     const inherit = policy && { env: environmentForSandbox() };
     const params = { ...encodeOptions(sent), cwd, env, limits: this.limits, inherit, protocol: PROTOCOL_VERSION };
     this.connection = new HostConnection(reach());
-    const checks = [isProtected && insistOnHostProtection(this.connection), kept && insistOnHostState(this.connection)];
-    const checked = isProtected || kept ? Promise.all(checks).then(() => params) : params;
+    const checks = [
+      isProtected && insistOnHostProtection(this.connection),
+      kept && insistOnHostState(this.connection),
+      this.checkpoint && this.insistOnCheckpoints(),
+    ].filter(Boolean);
+    const checked = checks.length > 0 ? Promise.all(checks).then(() => params) : params;
     this.opened = this.connection.request("open", checked).then(() => this);
-    if (isProtected || kept) this.connection.holdUntil(this.opened);
+    if (checks.length > 0) this.connection.holdUntil(this.opened);
     this.opened.catch((error: unknown) => {
       if (error instanceof HawserError) this.connection.close(error);
     });
@@ -132,6 +148,11 @@ export class ShellClient implements ConnectedShell {
     return this.#protectionCheck;
   }
 
+  insistOnCheckpoints(): Promise<void> {
+    this.#checkpointCheck ??= insistOnHostCheckpoints(this.connection);
+    return this.#checkpointCheck;
+  }
+
   /** Resolves once a job of this client's has its sandbox and has started, or has failed. It never rejects. */
   launched({ id }: Job): Promise<void> {
     return settled(this.connection.request("launched", { id }));
@@ -159,8 +180,7 @@ export class ShellClient implements ConnectedShell {
       .then(
         () => undefined,
         // A shell that was refused has nothing to close.
-        (error: unknown) =>
-          hasCode(error, "SANDBOX_UNAVAILABLE") || hasCode(error, "HOST_UNAVAILABLE") ? undefined : ignoreIfGone(error),
+        (error: unknown) => (REFUSALS.some((code) => hasCode(error, code)) ? undefined : ignoreIfGone(error)),
       )
       .finally(() => this.connection.close(closedError()));
     return this.#closing;

@@ -8,7 +8,14 @@ import { packageFileCopies } from "../../programs/package.js";
 import { SERVICES_FILE } from "../../programs/services.js";
 
 /** Settings of hawser's own, and what it takes to trust the servers that the owner trusts. */
-const INHERITED = ["NODE_EXTRA_CA_CERTS", "HAWSER_CONTAINMENT", "HAWSER_KEEPER", "HAWSER_PLATFORM"];
+const INHERITED = [
+  "NODE_EXTRA_CA_CERTS",
+  "HAWSER_CONTAINMENT",
+  "HAWSER_KEEPER",
+  "HAWSER_PLATFORM",
+  "HAWSER_CHECKPOINT_QUOTA",
+  "HAWSER_CHECKPOINT_MAX_AGE",
+];
 
 /** The whole environment of a service or a watchdog. It has no marker, and almost nothing else of the owner's. */
 export function serviceEnvironment(files = packageFileCopies(SERVICES_FILE)): NodeJS.ProcessEnv {

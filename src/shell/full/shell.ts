@@ -101,7 +101,13 @@ export class FullShell {
   #readProfile({ client }: PlanContext, timeoutMs: number): { execution: Execution; done: Promise<void>; waiting: 0 } {
     const context = client ? { client: { ...client, jobId: undefined, observers: undefined } } : {};
     const memory = this.#memory ?? new ShellMemory(this.#state.env);
-    const { planned, visit } = this.#planWith(memory, PROFILE_SCRIPT, { ...PROFILE_OPTIONS, timeoutMs }, context, true);
+    const { planned, visit } = this.#planWith(
+      memory,
+      PROFILE_SCRIPT,
+      { ...PROFILE_OPTIONS, timeoutMs, checkpoint: false },
+      context,
+      true,
+    );
     const onResult = (result: Result, bytes: Buffer | undefined) => {
       if (result.outcome.kind === "stopped" && this.#reading?.waiting === 0) return;
       const env = Object.fromEntries(planned.tree.env.map((entry) => entry.split(/=(.*)/s, 2)));

@@ -1,9 +1,11 @@
 // One running job that the model knows of, and what the model was last told about it.
+
 import { sleep } from "../../core/async.js";
 import { plainError } from "../../core/errors.js";
 import { shorten } from "../../core/words.js";
 import { describeOutcome } from "../../exec/describe.js";
 import type { Job } from "../../exec/job-types.js";
+import { checkpointSentences } from "../checkpoints/words.js";
 import { listPorts, portsOf } from "../jobs/activity.js";
 import { oneLine } from "../phrases.js";
 import type { JobEvent, JobMention, WatchedSession } from "./event.js";
@@ -69,7 +71,10 @@ export class WatchedJob {
     } catch (error) {
       // A host forgets its oldest finished jobs, but a job that this client started still has its result.
       const event = await this.job.result.then(
-        ({ ok, outcome, limits }) => this.#event(ok ? "ended" : "failed", `${describeOutcome(outcome, limits)}.`),
+        (result) => {
+          const sentences = [`${describeOutcome(result.outcome, result.limits)}.`, ...checkpointSentences(result)];
+          return this.#event(result.ok ? "ended" : "failed", sentences.join(" "));
+        },
         () => this.#event("failed", `failed with ${plainError(error).code}: ${oneLine(plainError(error).message)}`),
       );
       return { event, errorCode: plainError(error).code, markTold };
@@ -86,6 +91,7 @@ export class WatchedJob {
     const sentences = [`${describeOutcome(result.outcome, result.limits)}.`];
     const unreadBytes = bytes - this.#session.track(this.job).shownCursor;
     if (!result.ok && unreadBytes > 0) sentences.push(...lastWords(result.output.text));
+    sentences.push(...checkpointSentences(result));
     const adopter = await this.#session.adoptingJob(result);
     if (adopter) sentences.push(`Its leftover processes became job ${adopter.id}.`);
     const hasTrouble =

@@ -72,10 +72,11 @@ function rowsThatFit(rows: readonly Row[], maxBytes: number): Row[] {
 }
 
 async function rowOf(session: ToolSession, job: Job, looks: boolean): Promise<Row> {
-  const { command, running, ageMs, bytes } = await job.status();
+  const { command, running, ageMs, bytes, awaitsCheckpoint } = await job.status();
   const { shownCursor, takesInput } = session.track(job);
   const unreadBytes = Math.max(bytes - shownCursor, 0);
   const row = { jobId: job.id, command: oneLine(command), running, ageMs: Math.round(ageMs), unreadBytes };
+  if (awaitsCheckpoint) return { ...row, state: "Waiting for its checkpoint" };
   if (running) {
     const { input, activity = {} } = looks ? await lookAt(job, takesInput) : {};
     const fields = { ...row, ...activityFields(activity) };

@@ -1,4 +1,5 @@
 // The result of the tools that run commands and jobs, and the parts of it that describe a job's state.
+
 import * as z from "zod";
 import type { CancelledLease } from "../../core/cancelled.js";
 import type { Warning } from "../../core/errors.js";
@@ -6,6 +7,8 @@ import { listLeftovers } from "../../exec/describe.js";
 import type { InputWait, Job, JobStatus } from "../../exec/job-types.js";
 import type { Result } from "../../exec/types.js";
 import { isAboutCleaning } from "../../output/losses.js";
+import { CHANGE_FIELDS, changePart } from "../checkpoints/changes.js";
+import { checkpointSentences } from "../checkpoints/words.js";
 import { denialPart } from "../denials.js";
 import { messagesOf, oneLine, outcomePhrase, timeSpan } from "../phrases.js";
 import type { ToolSession } from "../session.js";
@@ -32,6 +35,7 @@ export const OutcomeSchema = z.object({
 const JOB_STATE = {
   running: z.boolean().optional(),
   outcome: OutcomeSchema.optional(),
+  checkpoint: z.string().optional(),
   adoptedJobId: z.string().optional(),
   adoptedJobRunning: z.boolean().optional(),
   ports: z.array(z.number()).optional(),
@@ -47,6 +51,7 @@ export const AwaitedJob = z.object({ jobId: z.string(), ...JOB_STATE });
 
 export const JobReport = ToolResult.extend({
   ...JOB_STATE,
+  ...CHANGE_FIELDS,
   jobId: z.string().optional(),
   cwd: z.string().optional(),
   missedBytes: z.number().optional(),
@@ -66,6 +71,10 @@ export function joinParts(...parts: ReportPart[]): JobReport {
 /** Take `status` before reading the output, so that a job that is reported as ended has no unread output. */
 export async function statePart(session: ToolSession, job: Job, status: JobStatus): Promise<ReportPart> {
   if (!status.running) return { jobId: job.id, ...(await endPart(session, await job.result)) };
+  if (status.awaitsCheckpoint) {
+    const note = `Job ${job.id} starts once its checkpoint is made, which is slow only the first time in a project. Do not run it again: job_read waits for it, and job_stop cancels it.`;
+    return { jobId: job.id, running: true, notes: [note] };
+  }
   const tracked = session.track(job);
   const { timeoutMs = tracked.timeoutMs } = status;
   const { input, activity } = await lookAt(job, tracked.takesInput);
@@ -103,7 +112,8 @@ export async function endPart(session: ToolSession, result: Result): Promise<Rep
     notes.push(`Only the user can raise that limit, with ${setting}.`);
   }
   const { notes: denialNotes, ...denials } = denialPart(result.denials, session);
-  notes.push(...denialNotes);
+  const { notes: changeNotes, ...changes } = changePart(result);
+  notes.push(...denialNotes, ...changeNotes);
   const ports = adoptingJob && isAdopterRunning ? await portsOf(adoptingJob) : undefined;
   if (isAdopterRunning) {
     const listening = ports?.length ? `, listening on ${listPorts(ports)}` : "";
@@ -111,8 +121,11 @@ export async function endPart(session: ToolSession, result: Result): Promise<Rep
   } else if (adoptingJob) notes.push(`The job that adopted its leftover processes, job ${adoptingJob.id}, has ended.`);
   if (survived) notes.push(`These processes could not be stopped: ${survived}.`);
   notes.push(...leaseNotes, ...messagesOf(warnings.filter(isWorthShowing).filter(session.isNews)));
+  // The job that adopted the leftovers has a checkpoint of its own, for what changed after the command's end.
+  const later = adoptingJob && !isAdopterRunning ? await adoptingJob.result.then(checkpointSentences, () => []) : [];
+  if (later.length > 0) notes.push(`Job ${adoptingJob?.id}:`, ...later);
   const adopter = { adoptedJobId: adoptingJob?.id, adoptedJobRunning: isAdopterRunning, ...activityFields({ ports }) };
-  return { running: false, outcome, ...adopter, leases, ...denials, notes };
+  return { running: false, outcome, ...adopter, leases, ...denials, ...changes, notes };
 }
 
 /** Lists the cancelled leases of a job that has ended, even if the job failed. */

@@ -82,12 +82,13 @@ async function runCommand(input: z.infer<typeof Input>, call: ToolCall): Promise
   const defaultWaitMs = background && !until ? Math.min(BACKGROUND_WAIT_MS, settings.waitMs) : settings.waitMs;
   const quietMs = until || input.waitMs !== undefined ? undefined : PROMPT_QUIET_MS;
 
-  const { leaseOptions } = settings;
+  const { leaseOptions, checkpoint } = settings;
   const maxOutputBytes = Math.max(call.maxBytes, settings.maxOutputBytes);
   const waiting = new AbortController();
-  const options = { ...leaseOptions, stdin, interactive: takesInput, pty, timeoutMs, maxOutputBytes };
+  const options = { ...leaseOptions, checkpoint, stdin, interactive: takesInput, pty, timeoutMs, maxOutputBytes };
   const cwd = directoryOf(input.cwd);
   const job = shell.start(command, { ...options, cwd, redact: settings.redact, carryStateUntil: waiting.signal });
+  if (checkpoint) call.session.checkpoints.follow(job);
   Object.assign(call.session.track(job), { takesInput, timeoutMs });
   try {
     const wait = { until, waitMs: input.waitMs ?? defaultWaitMs, endsAtPrompt: true, quietMs };
