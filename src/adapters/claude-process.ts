@@ -2,10 +2,10 @@ import { EventEmitter } from "node:events";
 import { Readable, Writable } from "node:stream";
 import { start } from "../commands/run.js";
 import { bestEffort, settled } from "../core/settle.js";
+import { checkpointSentences } from "../exec/describe.js";
 import type { Job } from "../exec/job-types.js";
 import type { Command, Result, RunOptions } from "../exec/types.js";
 import { reportFallback } from "../process/fallback.js";
-import { checkpointSentences } from "../tools/checkpoints/words.js";
 import { linesAfter, notesOnProtection } from "./notes.js";
 
 type Events = { exit: [code: number | null, signal: NodeJS.Signals | null]; error: [error: Error] };

@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { describeLeases } from "../core/cancelled.js";
-import { describeOutcome, listLeftovers } from "../exec/describe.js";
+import { changeSentences, describeOutcome, listLeftovers } from "../exec/describe.js";
 import type { Outcome, Result } from "../exec/types.js";
 import { isFallback } from "../process/fallback.js";
 import { explainDenials } from "../sandbox/explain.js";
-import { changeSentences } from "../tools/checkpoints/words.js";
 
 const MAX_NAMED = 5;
 const OUTCOME_NOTES = {

@@ -1,5 +1,8 @@
 import { oneOf } from "../core/validate.js";
 
+/** The id of every checkpoint whose command changed nothing. Nothing is stored for it. */
+export const UNCHANGED = "unchanged";
+
 export interface CheckpointProgress {
   /** How many files have been stored, of `totalFiles` that have to be. */
   files: number;

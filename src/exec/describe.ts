@@ -1,7 +1,9 @@
-// The words in which the CLI, the MCP server and the adapters describe the end of a command.
+// The words in which the CLI, the MCP server and the adapters describe the end of a command, and its changes.
+import type { Warning } from "../core/errors.js";
 import { shorten } from "../core/words.js";
 import { clean } from "../output/clean.js";
-import type { Leftover, Limits, Outcome } from "./types.js";
+import { UNCHANGED } from "./checkpoint-option.js";
+import type { Leftover, Limits, Outcome, Result } from "./types.js";
 
 const PHRASES = {
   timeout: "timed out",
@@ -36,4 +38,29 @@ export function listLeftovers(leftovers: readonly Leftover[], fate: Leftover["fa
     .slice(0, maxNamed)
     .map(({ pid, command }) => `pid ${pid} (${shorten(clean(command.replace(/\s+/g, " ")), MAX_COMMAND_CHARACTERS)})`);
   return `${names.join(", ")}${matching.length > maxNamed ? ` and ${matching.length - maxNamed} more` : ""}`;
+}
+
+const CHECKPOINT_WARNINGS: Warning["code"][] = [
+  "NOT_RESTORABLE",
+  "HEAD_MOVED",
+  "CHANGES_UNCERTAIN",
+  "CHECKPOINT_FAILED",
+];
+
+/** Returns the id of the command's checkpoint, unless the command changed nothing. */
+export function storedCheckpoint({ checkpoint }: Pick<Result, "checkpoint">): string | undefined {
+  return checkpoint === UNCHANGED ? undefined : checkpoint;
+}
+
+/** Returns one sentence, such as `Deleted 214 files under src/ (checkpoint k3x9a01b).`, or none if no file changed. */
+export function changeSentences({ changes, changeSummary, checkpoint }: Result): string[] {
+  if (changeSummary) return [`${changeSummary} (checkpoint ${checkpoint}).`];
+  // The comparison failed, and a warning says why. The files from before the command can still be put back.
+  return checkpoint && !changes ? [`Its checkpoint is ${checkpoint}.`] : [];
+}
+
+/** The same with the checkpoint's warnings, for a text that does not list all of the result's warnings. */
+export function checkpointSentences(result: Result): string[] {
+  const warnings = result.warnings.filter(({ code }) => CHECKPOINT_WARNINGS.includes(code));
+  return [...changeSentences(result), ...warnings.map(({ message }) => message)];
 }

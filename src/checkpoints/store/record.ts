@@ -3,8 +3,7 @@ import type { ByteString } from "../../files/names.js";
 import type { Version } from "../entry.js";
 import type { Head } from "../scan/git.js";
 
-/** The id of every checkpoint whose command changed nothing. Nothing is stored for it. */
-export const UNCHANGED = "unchanged";
+export { UNCHANGED } from "../../exec/checkpoint-option.js";
 
 /** One path that differs. A version is absent if the path was. */
 export interface Difference {

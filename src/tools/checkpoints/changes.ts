@@ -1,8 +1,8 @@
 // What a command changed, as a part of a tool's result.
 import * as z from "zod";
+import { changeSentences, storedCheckpoint } from "../../exec/describe.js";
 import type { Change, Result } from "../../exec/types.js";
 import { jsonBytes } from "../../output/json-size.js";
-import { changeSentences, storedCheckpoint } from "./words.js";
 
 /** A result must stay small, however many files changed. */
 const MAX_LISTED = 20;

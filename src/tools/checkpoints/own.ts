@@ -1,9 +1,9 @@
 // Remembers which checkpoints are those of one session's commands.
 import { settled } from "../../core/settle.js";
+import { storedCheckpoint } from "../../exec/describe.js";
 import type { Job } from "../../exec/job-types.js";
 import type { Result } from "../../exec/types.js";
 import type { Shell } from "../../shell/types.js";
-import { storedCheckpoint } from "./words.js";
 
 const MAX_REMEMBERED = 10_000;
 

@@ -7,6 +7,7 @@ import { Store } from "../../checkpoints/store/store.js";
 import { undoCheckpoint } from "../../checkpoints/undo/undo.js";
 import { HawserError } from "../../core/errors.js";
 import { stateFolder } from "../../core/state.js";
+import { storedCheckpoint } from "../../exec/describe.js";
 import { invalidInput } from "../parameters.js";
 import { messagesOf } from "../phrases.js";
 import type { ToolSettings } from "../session.js";
@@ -14,7 +15,6 @@ import type { ToolCall, ToolDefinition } from "../tool.js";
 import { ToolResult } from "../tool-result.js";
 import { firstPaths } from "./changes.js";
 import { guardFor } from "./sandbox-guard.js";
-import { storedCheckpoint } from "./words.js";
 
 const Input = z.strictObject({
   checkpoint: z.string().optional().describe("Default: your last command that changed files and is not undone."),

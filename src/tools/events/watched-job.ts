@@ -3,9 +3,8 @@
 import { sleep } from "../../core/async.js";
 import { plainError } from "../../core/errors.js";
 import { shorten } from "../../core/words.js";
-import { describeOutcome } from "../../exec/describe.js";
+import { checkpointSentences, describeOutcome } from "../../exec/describe.js";
 import type { Job } from "../../exec/job-types.js";
-import { checkpointSentences } from "../checkpoints/words.js";
 import { listPorts, portsOf } from "../jobs/activity.js";
 import { oneLine } from "../phrases.js";
 import type { JobEvent, JobMention, WatchedSession } from "./event.js";

@@ -3,12 +3,11 @@
 import * as z from "zod";
 import type { CancelledLease } from "../../core/cancelled.js";
 import type { Warning } from "../../core/errors.js";
-import { listLeftovers } from "../../exec/describe.js";
+import { checkpointSentences, listLeftovers } from "../../exec/describe.js";
 import type { InputWait, Job, JobStatus } from "../../exec/job-types.js";
 import type { Result } from "../../exec/types.js";
 import { isAboutCleaning } from "../../output/losses.js";
 import { CHANGE_FIELDS, changePart } from "../checkpoints/changes.js";
-import { checkpointSentences } from "../checkpoints/words.js";
 import { denialPart } from "../denials.js";
 import { messagesOf, oneLine, outcomePhrase, timeSpan } from "../phrases.js";
 import type { ToolSession } from "../session.js";
