@@ -12,7 +12,7 @@ import { Neighbours } from "./neighbours.js";
 import { projectOf, refuseHome } from "./project.js";
 import { recordOf, recoverAbandoned } from "./recover.js";
 import { type Scan, scanProject } from "./scan/scan.js";
-import { pruneIfDue } from "./store/prune.js";
+import { pruneIfDue, sweepUnlessBusy } from "./store/prune.js";
 import { type Beginning, type CheckpointRecord, UNCHANGED } from "./store/record.js";
 import { RunningCheckpoint } from "./store/running.js";
 import { Store } from "./store/store.js";
@@ -33,6 +33,7 @@ export async function beginCheckpoint(request: CheckpointRequest): Promise<OpenC
     });
   } catch (cause) {
     if (errnoOf(cause) !== "ENOSPC" && errnoOf(cause) !== "EDQUOT") throw cause;
+    await bestEffort("free the space that a failed checkpoint took", sweepUnlessBusy(store));
     throw Object.assign(new Error(`The disk that holds ${store.home} is full. Free some space there.`), {
       code: errnoOf(cause),
     });

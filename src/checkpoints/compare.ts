@@ -2,6 +2,7 @@
 import type { ByteString } from "../files/names.js";
 import { statOf } from "../files/walk.js";
 import { childPath, type Entry, isAtOrUnder, isSameVersion, type Version, versionOf } from "./entry.js";
+import { namesOf } from "./scan/folders.js";
 import type { Difference } from "./store/record.js";
 
 export function compareTrees(project: string, before: Entry | undefined, after: Entry | undefined): Difference[] {
@@ -9,8 +10,9 @@ export function compareTrees(project: string, before: Entry | undefined, after: 
 
   function compare(path: ByteString, old: Entry | undefined, now: Entry | undefined, isHidden?: true): void {
     if (old === now) return;
-    if (!isSameVersion(old, now) || hasLostContents(old, now))
-      differences.push({ path, before: old && versionOf(old), after: now && versionOf(now), isHidden });
+    const hasLostFiles = hasLostContents(project, path, old, now) || undefined;
+    if (!isSameVersion(old, now) || hasLostFiles || hasOutgrown({ before: old, after: now }))
+      differences.push({ path, before: old && versionOf(old), after: now && versionOf(now), hasLostFiles, isHidden });
     const hidesChildren = isHidden || (now?.kind === "folder" && now.leftOut === "unreadable") || undefined;
     for (const [name, child] of old?.children ?? []) {
       const other = now?.children?.get(name);
@@ -29,15 +31,25 @@ export function compareTrees(project: string, before: Entry | undefined, after: 
 }
 
 /** Whether a folder that is left out was replaced, or has fewer names in it. Nothing deeper in it is looked at. */
-export function hasLostContents(before: Version | undefined, after: Version | undefined): boolean {
+function hasLostContents(project: string, path: ByteString, before?: Version, after?: Version): boolean {
   if (before?.kind !== "folder" || !before.leftOut || after?.kind !== "folder") return false;
-  return before.ino !== after.ino || (after.leftOut === before.leftOut && after.size < before.size);
+  if (before.ino !== after.ino || (after.leftOut === before.leftOut && after.size < before.size)) return true;
+  if (after.leftOut === "unreadable" || after.leftOut === "depth") return false;
+  // A new folder may get the old inode. But overlayfs gives an old folder a new birth when it is first written to.
+  const isOlder = (name: ByteString) => (statOf(project, childPath(path, name))?.birthtimeMs ?? 0) < after.bornMs;
+  const hasShrunk = !after.leftOut && before.leftOut === "ignored" && namesOf(project, path).length < before.size;
+  return hasShrunk || (before.bornMs !== after.bornMs && !namesOf(project, path).some(isOlder));
+}
+
+/** Whether a folder was recorded whole, and is now left out as a large ignored one. */
+export function hasOutgrown({ before, after }: Pick<Difference, "before" | "after">): boolean {
+  return before?.kind === "folder" && !before.leftOut && after?.leftOut === "ignored";
 }
 
 /** A path that was left out has no stored copy. If the command moved it, an undo must move it back and not remove it. */
 function withMoves(differences: Difference[]): Difference[] {
   // The system reuses an inode at once, so only the time of birth tells a moved file from a new one.
-  const identity = ({ kind, ino, bornMs }: Version) => `${kind} ${ino} ${bornMs}`;
+  const identity = ({ kind, ino, bornMs, content }: Version) => `${kind} ${ino} ${bornMs} ${content}`;
   const gone = differences.filter(
     ({ before, after }) => before?.leftOut && before.bornMs > 0 && before.ino !== after?.ino,
   );

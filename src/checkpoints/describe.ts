@@ -4,7 +4,7 @@ import { sizeText } from "../core/units.js";
 import { counted, shorten } from "../core/words.js";
 import type { Change } from "../exec/types.js";
 import { type ByteString, textOf } from "../files/names.js";
-import { hasLostContents } from "./compare.js";
+import { hasOutgrown } from "./compare.js";
 import { isAtOrUnder, type LeftOut, parentPath } from "./entry.js";
 import { MAX_FILE_BYTES } from "./limits.js";
 import type { Head } from "./scan/git.js";
@@ -18,12 +18,13 @@ const WHY_LEFT_OUT: Record<LeftOut, string> = {
   ignored: "a large ignored folder",
   git: "a git repository",
   unreadable: "not readable",
+  depth: "nested too deeply",
 };
 
 /** Whether the store can put the path back as it was. */
-export function isRestorable({ before, after }: Difference): boolean {
+export function isRestorable({ before, after, hasLostFiles }: Difference): boolean {
   if (!before) return !after?.leftOut || (after.leftOut === "unreadable" && after.uid === process.geteuid?.());
-  return !before.leftOut || (before.kind === "folder" && after?.kind === "folder" && !hasLostContents(before, after));
+  return !before.leftOut || (before.kind === "folder" && after?.kind === "folder" && !hasLostFiles);
 }
 
 export const kindOf = ({ before, after }: Difference): Change["kind"] =>
@@ -133,6 +134,11 @@ export function recordWarnings(record: CheckpointRecord): Warning[] {
     uncertain("Other commands or jobs ran in this project at the same time, so some of the changes may be theirs.");
   if (record.interrupted === "undated")
     uncertain("The command's owner was killed, and nothing tells when. Some of the changes may have been made later.");
+  const outgrown = record.differences.filter(hasOutgrown).map(nameOf);
+  if (outgrown.length > 0)
+    uncertain(
+      `Checkpoints now leave out ${namedList(outgrown, MAX_NAMED)} as large and ignored. Files added there are not listed, and an undo leaves them.`,
+    );
   if (record.isIncomplete)
     uncertain(
       "The project has grown past the limits of a checkpoint. Added files are not listed, and an undo leaves them.",

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { HawserError } from "../core/errors.js";
 import { withStore } from "./checkpoint.js";
 import { readJson } from "./store/files.js";
-import type { CheckpointRecord } from "./store/record.js";
+import type { CheckpointRecord, Difference } from "./store/record.js";
 import { RunningCheckpoint } from "./store/running.js";
 import { Store } from "./store/store.js";
 
@@ -26,6 +26,14 @@ export function readRecord(store: Store, id: string): CheckpointRecord | undefin
     "CHECKPOINT_NOT_FOUND",
     `The command of checkpoint ${id} is still running. Wait for it, or stop it.`,
   );
+}
+
+/** The caller holds the turn. Returns the differences that undos of this record had made when they were interrupted. */
+export function leftByInterruptedUndos(store: Store, { id, startedAt }: CheckpointRecord): Difference[] {
+  return store.recordNames().flatMap((name) => {
+    const record = name.startedAt > startedAt ? readJson<CheckpointRecord>(name.path) : undefined;
+    return record?.interrupted && record.undoes?.id === id ? record.differences : [];
+  });
 }
 
 export interface PastCommand {

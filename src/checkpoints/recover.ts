@@ -1,5 +1,6 @@
 // Records the changes of the commands whose owners were killed. Whoever next takes the project's turn does this first.
 import { unlinkSync } from "node:fs";
+import { uptime } from "node:os";
 import { polling } from "../core/async.js";
 import { ignoreErrno } from "../core/errors.js";
 import { ownerId, parseOwner } from "../core/identity.js";
@@ -9,7 +10,7 @@ import { ownerLiveness } from "../process/liveness.js";
 import { survey } from "../process/survey/survey.js";
 import { compareTrees } from "./compare.js";
 import { hasHeadMoved } from "./describe.js";
-import { type Entry, entriesFrom } from "./entry.js";
+import { childPath, type Entry, entriesFrom } from "./entry.js";
 import { type Scan, scanProject } from "./scan/scan.js";
 import type { Beginning, CheckpointRecord, Difference } from "./store/record.js";
 import { RunningCheckpoint } from "./store/running.js";
@@ -31,7 +32,7 @@ export async function recoverAbandoned(store: Store, signal: AbortSignal): Promi
   }
   if (abandoned.length === 0) return;
   const haveStopped = await awaitStop(store, dead, signal);
-  const ends = abandoned.map((running) => (haveStopped ? running.endedAt : undefined));
+  const ends = abandoned.map((running) => (haveStopped ? (running.endedAt ?? bootAfter(running)) : undefined));
   let scan = await scanProject(store, { signal });
   for (const { beginning } of abandoned) {
     if (beginning?.undoes && removeDrafts(store, beginning.id, await scan.index.read()))
@@ -63,6 +64,12 @@ export async function recordOf(
   return { ...beginning, headAfter: scan.head, differences, isShared: false, isIncomplete };
 }
 
+/** A power cut leaves no note of when a command stopped, but the command cannot have outlasted the next boot. */
+function bootAfter({ beginning }: RunningCheckpoint): number | undefined {
+  const bootedAt = Date.now() - uptime() * 1000;
+  return beginning && beginning.startedAt < bootedAt ? bootedAt : undefined;
+}
+
 /** Resolves to whether the guardians of these owners have finished, and no command of theirs is left. */
 async function awaitStop(store: Store, owners: ReadonlySet<string>, signal: AbortSignal): Promise<boolean> {
   if (owners.size === 0) return true;
@@ -84,7 +91,9 @@ function withoutLater({ project }: Store, differences: Difference[], endedAt: nu
     const { path, before, after } = difference;
     if (!after) return [difference];
     if (!before && after.bornMs > endedAt) return [];
-    const isLater = after.kind !== "folder" && (statOf(project, path)?.ctimeMs ?? 0) > endedAt;
+    const { ctimeMs = 0, mtimeMs = 0 } = statOf(project, path) ?? {};
+    // A new name in a folder sets both of its times. Moving the folder, or changing its mode, sets only the ctime.
+    const isLater = ctimeMs > endedAt && (after.kind !== "folder" || ctimeMs > mtimeMs);
     return [isLater ? { ...difference, isOverwritten: true } : difference];
   });
 }
@@ -92,11 +101,15 @@ function withoutLater({ project }: Store, differences: Difference[], endedAt: nu
 /** Removes the file that an undo was writing when it was killed. Returns whether there was one. */
 function removeDrafts({ project }: Store, undoId: string, root: Entry | undefined): boolean {
   using held = new HeldFolder(project);
-  const drafts = [...entriesFrom(root, "")].filter(([path]) => `/${path}`.endsWith(`/${draftName(undoId)}`));
-  try {
-    for (const [path] of drafts) unlinkSync(held.reach(path));
-  } catch (error) {
-    ignoreErrno("ENOENT", "EACCES")(error);
+  const name = draftName(undoId);
+  for (const [folder, { children, isPartial }] of entriesFrom(root, "")) {
+    if (!isPartial && !children?.has(name)) continue;
+    try {
+      unlinkSync(held.reach(childPath(folder, name)));
+      return true;
+    } catch (error) {
+      ignoreErrno("ENOENT", "EACCES", "EROFS", "ENAMETOOLONG")(error);
+    }
   }
-  return drafts.length > 0;
+  return false;
 }

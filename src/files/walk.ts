@@ -91,7 +91,7 @@ export function isSameStat(one: Stat | undefined, other: Stat | undefined): bool
  * an earlier ctime, so any later write changes the ctime. `probe` is a file of hawser's on the same file system.
  */
 export async function nextTick(probe: string): Promise<number> {
-  const read = () => fs.writeFile(probe, "").then(async () => (await fs.stat(probe)).ctimeMs);
+  const read = () => fs.writeFile(probe, "", { mode: 0o600 }).then(async () => (await fs.stat(probe)).ctimeMs);
   const first = await read();
   for await (const _ of polling(TICK_WAIT_MS, 1)) {
     const now = await read();

@@ -44,7 +44,7 @@ export async function takeTurn(folder: string, { home, timeoutMs, signal }: Turn
 /** Returns all claims, or `undefined` if the folder was missing. Its last user may remove it at any time. */
 function claim(folder: string, name: string): string[] | undefined {
   try {
-    writeFileSync(join(folder, name), "");
+    writeFileSync(join(folder, name), "", { mode: 0o600 });
     return readdirSync(folder);
   } catch (error) {
     ignoreErrno("ENOENT")(error);

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { getAttempt, runAttempt } from "../../src/entries/agents.js";
 import { getRun, resumePipeline, runPipeline } from "../../src/entries/pipelines.js";
 import { doing, git, newRepository, put } from "../support/agents.js";
+import { COMMIT, newProject } from "../support/checkpoints.js";
 import { keptJob } from "../support/jobs.js";
 import { stateFiles } from "../support/outside.js";
 import { newStore } from "../support/pipelines.js";
@@ -22,7 +23,7 @@ test("the exports", async () => {
   );
   expect(Object.fromEntries(names)).toMatchInlineSnapshot(`
     {
-      ".": "HawserError configure createShell run start",
+      ".": "HawserError configure createShell run start undo",
       "./agents": "HawserError diffAttempt discardAttempt getAttempt isWorktreeRegistered listAttempts resumeAttempt runAgent runAttempt startAgent",
       "./ai-sdk": "createShellTool createTools",
       "./claude-agent-sdk": "createSpawner createTools",
@@ -115,4 +116,47 @@ test("a ledger of version 3 opens whole", async () => {
     steps: [{ status: "passed" }, { attempts: [{ output: expect.stringMatching(/^no\n/) }] }],
   });
   expect(await resumePipeline("r")).toEqual(run);
+});
+
+test("the files and fields of a checkpoint", async () => {
+  const project = newProject(`printf 1 > a; chmod 644 a; ${COMMIT}`);
+  const stores = `${process.env.HAWSER_HOME}/checkpoints-v1`;
+  const { output } = await project.run(`printf 2 > a; cd ${stores}/*/running/*; echo *.index *.json owner*`);
+  const files = stateFiles(stores);
+  const read = (part) =>
+    readFileSync(
+      files.find((path) => path.includes(part)),
+      "latin1",
+    );
+  const record = JSON.parse(read("/records/"));
+  const general = (text) => text.replace(record.startedAt, "TIME").replaceAll(record.id, "ID");
+  expect(files.map((path) => general(path.slice(stores.length).replace(/^\/\w{24}\//, "PROJECT/"))).sort()).toEqual([
+    "/pruned",
+    "PROJECT/clock",
+    "PROJECT/index",
+    "PROJECT/objects/6/6b86b273ff34fce19d6b804eff5a3f5747ada4ea",
+    "PROJECT/objects/d/d4735e3a265e16eee03f59718b9b5d03019c07d8",
+    "PROJECT/project",
+    "PROJECT/records/TIME-ID.json",
+    "PROJECT/scan.json",
+    "PROJECT/usage",
+  ]);
+  expect(general(output.text)).toBe("ID.index ID.json owner-is-alive\n");
+  expect([
+    record.version,
+    ...[record, record.headBefore, record.differences[0], record.differences[0].before].map(keysOf),
+  ]).toEqual([
+    1,
+    "command differences headAfter headBefore id isIncomplete isShared marker startedAt version",
+    "branch commit",
+    "after before path",
+    "bornMs content gid ino kind mode size uid",
+  ]);
+  expect(read("/index").split("\0")).toEqual([
+    expect.stringMatching(/^hawser-index 1 \w+ \d+$/),
+    expect.stringMatching(/^\d+ \d+ folder \d+ \d+ \d+ 0 \d+ {3}\t$/),
+    expect.stringMatching(/^\d+ -1 folder \d+ \d+ \d+ 0 \d+ git p \t\.git$/),
+    expect.stringMatching(/^\d+ \d+ file 420 \d+ \d+ 1 \d+ {3}d4735e3a265e16eee03f59718b9b5d03019c07d8\ta$/),
+    "",
+  ]);
 });

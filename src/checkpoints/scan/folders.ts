@@ -1,11 +1,13 @@
 // The ways in which a scan reads one folder.
-import { readdirSync } from "node:fs";
-import { ignoreErrno } from "../../core/errors.js";
+import { lstatSync, readdirSync } from "node:fs";
+import { errnoOf, ignoreErrno } from "../../core/errors.js";
 import { type ByteString, parentFolders, pathIn } from "../../files/names.js";
 import { entriesOf, mayHoldAny, type Stat, statOf, yieldSometimes } from "../../files/walk.js";
 import { childPath, parentPath } from "../entry.js";
 import { MAX_FILE_BYTES, SMALL_IGNORED } from "../limits.js";
 
+const MAX_NAME_BYTES = 256;
+const SHORTEST_PATH_LIMIT = 1024;
 /** Another command may remove a folder during the scan. Its parent is then stale for the next scan. */
 const ignoreRemoved = ignoreErrno("ENOENT", "ENOTDIR");
 
@@ -29,11 +31,22 @@ export async function statNames(
   return found;
 }
 
-export function countNames(project: string, folder: ByteString): number {
+export function namesOf(project: string, folder: ByteString): ByteString[] {
   try {
-    return readdirSync(pathIn(project, folder)).length;
+    return readdirSync(pathIn(project, folder), "latin1");
   } catch (error) {
-    return ignoreRemoved(error) ?? 0;
+    return ignoreRemoved(error) ?? [];
+  }
+}
+
+/** Whether a name in the folder could make a longer path than the system takes. */
+export function isTooDeep(project: string, folder: ByteString): boolean {
+  const longest = pathIn(project, `${folder}/${"./".repeat(MAX_NAME_BYTES / 2)}`);
+  try {
+    if (longest.length >= SHORTEST_PATH_LIMIT) lstatSync(longest);
+    return false;
+  } catch (error) {
+    return errnoOf(error) === "ENAMETOOLONG";
   }
 }
 
@@ -44,7 +57,10 @@ export async function isLarge(project: string, folder: ByteString): Promise<bool
     left.bytes -= kind === "file" && size <= MAX_FILE_BYTES ? size : 0;
     return --left.entries < 0 || left.bytes < 0;
   };
-  return (await mayHoldAny(project, `${folder}/`, passesLimit).catch(ignoreRemoved)) ?? true;
+  return (
+    (await mayHoldAny(project, `${folder}/`, passesLimit).catch(ignoreErrno("ENOENT", "ENOTDIR", "ENAMETOOLONG"))) ??
+    true
+  );
 }
 
 /** The names to look for in the folders that are not listed. */

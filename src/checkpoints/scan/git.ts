@@ -1,9 +1,9 @@
 // The questions that a scan asks git. None of them writes to the repository, or runs a program that its settings name.
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { hasCode } from "../../core/errors.js";
 import { type ByteString, bytesOf, textOf } from "../../files/names.js";
-import { statusOf } from "../../sandbox/paths.js";
+import { isWithin, realPath, statusOf } from "../../sandbox/paths.js";
 import { askProgram } from "../program.js";
 
 /** The commit that `HEAD` leads to, and the branch on the way. Either is empty if there is none. */
@@ -25,6 +25,13 @@ const FOLDERS_PER_CALL = 200;
 
 export function stampOfFiles(files: readonly string[]): string {
   return files.map((file) => ((status) => (status ? `${status.ino} ${status.ctimeMs}` : ""))(statusOf(file))).join();
+}
+
+/** A sandboxed command may have written a `git` into the project, as in `node_modules/.bin`, which npm puts on `PATH`. */
+function pathOutside(project: string): string {
+  const isOutside = (folder: string) =>
+    isAbsolute(folder) && !isWithin(folder, project) && !isWithin(realPath(folder), project);
+  return (process.env.PATH ?? "").split(":").filter(isOutside).join(":") || "/usr/bin:/bin";
 }
 
 export class ProjectGit {
@@ -101,6 +108,7 @@ export class ProjectGit {
     const inherited = Object.keys(process.env).filter((name) => /^GIT_(?!CONFIG_|EXEC_PATH)/.test(name));
     const env = {
       ...Object.fromEntries(inherited.map((name) => [name, undefined])),
+      PATH: pathOutside(this.#project),
       GIT_DIR: gitDir,
       GIT_WORK_TREE: this.#project,
       GIT_OPTIONAL_LOCKS: "0",

@@ -3,7 +3,7 @@ import { type ByteString, parentFolders } from "../../files/names.js";
 import { isReadable, type Stat, statOf, yieldSometimes } from "../../files/walk.js";
 import { childPath, type Entry, type Totals, totalsOf } from "../entry.js";
 import { MAX_FILE_BYTES, MAX_PROJECT_ENTRIES, maxProjectBytes } from "../limits.js";
-import { countNames, isLarge, statAll, statNames, WantedNames } from "./folders.js";
+import { isLarge, isTooDeep, namesOf, statAll, statNames, WantedNames } from "./folders.js";
 import type { ProjectGit } from "./git.js";
 import { changedUsOf, isCurrent } from "./stale.js";
 
@@ -26,6 +26,8 @@ export interface ListRequest {
   stateFolder: ByteString | undefined;
   /** The file system's time before the scan. A file of that time or later may change again without a new ctime. */
   tickMs: number;
+  /** Where the system does not tell a file's time of birth, Node gives the ctime in its place. */
+  knowsBirths: boolean;
 }
 
 export interface Listed {
@@ -60,7 +62,7 @@ export async function listProject(request: ListRequest): Promise<Listed> {
   const { project, git, signal, previous, keepsPrevious, onlyKnown } = request;
   const top = statOf(project, "");
   if (top?.kind !== "folder") return { root: undefined, unread: [] };
-  const root = entryOf(top, request.tickMs);
+  const root = entryOf(top, request);
   const unread: Listed["unread"] = [];
   const touched = new Set([...request.stale, ...request.include].flatMap((path) => [path, ...parentFolders(path)]));
   const wanted = new WantedNames(request.include);
@@ -85,7 +87,8 @@ export async function listProject(request: ListRequest): Promise<Listed> {
     const old = folder.old?.children?.get(name);
     const mayDiffer =
       stat.kind === "folder" && (touched.has(path) || folder.hasNewRules || (old?.isPartial && !old.leftOut));
-    const entry = isCurrent(old, stat) && !mayDiffer ? old : entryOf(stat, request.tickMs);
+    const isKept = isCurrent(old, stat) && !mayDiffer && old.bornMs === birthOf(stat, request);
+    const entry = isKept ? old : entryOf(stat, request);
     folder.entry.children?.set(name, entry);
     if (entry !== old) classify(folder, path, entry, old, stat);
     count(entry === old ? totalsOf(old) : { entries: 1, bytes: entry.leftOut ? 0 : entry.size });
@@ -97,6 +100,8 @@ export async function listProject(request: ListRequest): Promise<Listed> {
       Object.assign(entry, { leftOut: "git", changedUs: -1, isPartial: true });
     else if (!isReadable(project, path, stat))
       Object.assign(entry, { leftOut: "unreadable", isPartial: stat.kind === "folder" });
+    else if (stat.kind === "folder" && isTooDeep(project, path))
+      Object.assign(entry, { leftOut: "depth", isPartial: true });
     else if (entry.size > MAX_FILE_BYTES) entry.leftOut = "size";
     else if (stat.kind !== "folder") unread.push({ path, entry, folder: folder.entry });
     else {
@@ -131,7 +136,7 @@ export async function listProject(request: ListRequest): Promise<Listed> {
       const isPackages = /(^|\/)node_modules$/.test(path);
       entry.isIgnored = isPackages || ignored.has(path);
       if (!isPackages && !(entry.isIgnored && (await isLarge(project, path)))) continue;
-      Object.assign(entry, { leftOut: "ignored", isPartial: true, size: countNames(project, path) });
+      Object.assign(entry, { leftOut: "ignored", isPartial: true, size: namesOf(project, path).length });
       large.push(path);
     }
     wanted.add(await git.findTracked(large));
@@ -152,10 +157,12 @@ export async function listProject(request: ListRequest): Promise<Listed> {
   return { root, unread };
 }
 
-function entryOf(stat: Stat, tickMs: number): Entry {
+const birthOf = (stat: Stat, { knowsBirths }: ListRequest): number => (knowsBirths ? Math.floor(stat.birthtimeMs) : 0);
+
+function entryOf(stat: Stat, request: ListRequest): Entry {
   const { mode, uid, gid, ino, ctimeMs } = stat;
   const kind = stat.kind as Entry["kind"];
-  const mayChangeUnseen = ctimeMs >= tickMs - (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : 0);
+  const mayChangeUnseen = ctimeMs >= request.tickMs - (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : 0);
   return {
     kind,
     mode,
@@ -165,7 +172,7 @@ function entryOf(stat: Stat, tickMs: number): Entry {
     content: "",
     leftOut: undefined,
     ino,
-    bornMs: Math.floor(stat.birthtimeMs),
+    bornMs: birthOf(stat, request),
     changedUs: mayChangeUnseen ? 0 : changedUsOf(stat),
     children: kind === "folder" ? new Map() : undefined,
     isPartial: false,

@@ -7,7 +7,7 @@ import { sizeText } from "../../core/units.js";
 import type { CheckpointPlan } from "../../exec/checkpoint-option.js";
 import { HeldFolder } from "../../files/held-folder.js";
 import { type ByteString, byteStringOf, textOf } from "../../files/names.js";
-import { nextTick } from "../../files/walk.js";
+import { nextTick, statOf } from "../../files/walk.js";
 import { realPath } from "../../sandbox/paths.js";
 import { type Entry, foldersFrom, isAtOrUnder, totalsOf } from "../entry.js";
 import { MAX_PROJECT_ENTRIES, maxProjectBytes } from "../limits.js";
@@ -59,6 +59,7 @@ export async function scanProject(store: Store, options: ScanOptions): Promise<S
     signal,
     stateFolder,
     tickMs,
+    knowsBirths: (statOf(store.folder, "clock")?.birthtimeMs ?? 0) < tickMs,
     onlyKnown: false,
   });
   await store.counting(() => readContents(project, unread, store.objects, options));

@@ -6,7 +6,7 @@ import { type Entry, entriesFrom } from "../entry.js";
 import { askProgram } from "../program.js";
 import type { IndexFile } from "../store/index-file.js";
 
-export const changedUsOf = ({ ctimeMs }: Stat): number => Math.floor(ctimeMs * 1000);
+export const changedUsOf = ({ ctimeMs }: Pick<Stat, "ctimeMs">): number => Math.floor(ctimeMs * 1000);
 
 /** Whether nothing has written to the path since the entry was made. No program can set a ctime. */
 export function isCurrent(entry: Entry | undefined, stat: Stat | undefined): entry is Entry {

@@ -52,6 +52,8 @@ export async function prune(home: string, current?: Store, { dryRun = false } = 
   if (dryRun) return expired.length;
   let removed = await removeItems(expired, oldest);
   if (usageOf(stores) <= quotaBytes()) return removed;
+  // Versions that no record needs, such as those of edits between commands, go before any checkpoint does.
+  for (const store of stores) await sweepUnlessBusy(store);
   const target = quotaBytes() * SHARE_KEPT;
   for (let excess = usageOf(stores) - target; excess > 0 && items.length > 0; excess = usageOf(stores) - target) {
     const enough = items.findIndex((item) => {
@@ -100,6 +102,12 @@ async function removeItems(items: Item[], oldest: number): Promise<number> {
     if (!existsSync(join(store.folder, "project"))) removeIfEmpty(join(store.folder, "turn"), store.folder);
   }
   return removed;
+}
+
+/** Removes the stored contents that nothing needs. */
+export async function sweepUnlessBusy(store: Store): Promise<void> {
+  if (existsSync(store.folder))
+    await store.withTurn(undefined, () => sweep(store), TURN_WAIT_MS).catch(ignoreErrno("EBUSY"));
 }
 
 async function sweep(store: Store): Promise<void> {

@@ -12,6 +12,8 @@ export interface Difference {
   after?: Version | undefined;
   /** The path was left out, and has moved here. */
   movedTo?: ByteString | undefined;
+  /** The folder was left out, and has been replaced or has fewer names in it. */
+  hasLostFiles?: true | undefined;
   /** The command made a folder above the path unreadable, so nobody knows what became of the path. */
   isHidden?: true | undefined;
   /** The owner was killed, and the path was written again before the changes were recorded. */

@@ -1,7 +1,7 @@
 // Works out what an undo has to do, and what stands in its way. It touches nothing.
 import { type ByteString, parentFolders } from "../../files/names.js";
 import { isRestorable } from "../describe.js";
-import { type Entry, entriesFrom, entryAt, isSameVersion, type Version } from "../entry.js";
+import { childPath, type Entry, entriesFrom, entryAt, isSameVersion, type Version, versionOf } from "../entry.js";
 import type { Difference } from "../store/record.js";
 
 export const OWNER_ACCESS = 0o700;
@@ -62,6 +62,35 @@ export function planUndo(
   for (const [path, target] of [...plan.targets]) if (target) makeRoom(plan, now, path, target);
   for (const path of plan.moves.keys()) makeRoom(plan, now, path, "folder");
   return plan;
+}
+
+/** Adds what the command put into the folders that it made unreadable. `differences` must be all of a record's. */
+export function withUnseenAdditions(
+  differences: Difference[],
+  now: Entry | undefined,
+  unlocked: ReadonlySet<ByteString>,
+): Difference[] {
+  if (unlocked.size === 0) return differences;
+  const all = new Map(differences.map((one) => [one.path, one]));
+  const visit = (folder: ByteString, entry: Entry | undefined) => {
+    if (entry?.isPartial || all.get(folder)?.before?.leftOut) return;
+    for (const [name, child] of entry?.children ?? []) {
+      const path = childPath(folder, name);
+      if (!all.has(path)) all.set(path, { path, after: versionOf(child) });
+      visit(path, child);
+    }
+  };
+  for (const path of unlocked) if (all.has(path)) visit(path, entryAt(now, path));
+  return [...all.values()];
+}
+
+/** An undo makes read-only folders writable while it works. `left` is what an interrupted undo changed. */
+export function closeOpenedFolders({ targets }: UndoPlan, now: Entry | undefined, left: Difference[]): void {
+  for (const { path, before, after } of left) {
+    if (before?.kind !== "folder" || after?.mode !== (before.mode | OWNER_ACCESS)) continue;
+    if (before.mode !== after.mode && !targets.has(path) && isSameVersion(entryAt(now, path), after))
+      targets.set(path, before);
+  }
 }
 
 /** Whether an interrupted undo may have left the path like this. */

@@ -6,8 +6,10 @@ import { ignoreErrno } from "../../core/errors.js";
 import { HeldFolder } from "../../files/held-folder.js";
 import type { ByteString } from "../../files/names.js";
 import { childPath, type Entry, entryAt, parentPath, type Version } from "../entry.js";
+import { unlessMissing } from "../store/files.js";
 import type { Store } from "../store/store.js";
 import { OWNER_ACCESS, type UndoPlan } from "./plan.js";
+import { refuseUnsaved } from "./unsaved.js";
 
 const LONGEST_BLOCK_MS = 10;
 const { O_CREAT, O_EXCL, O_WRONLY } = fs.constants;
@@ -56,28 +58,38 @@ export class Restorer implements Disposable {
     for (const path of paths.filter(isFolder)) {
       await this.#pause();
       const target = targets.get(path);
-      if (entryAt(now, path)?.kind !== "folder") this.#makeFolder(path, target === "folder" ? undefined : target);
+      const current = entryAt(now, path);
+      if (current && current.kind !== "folder") this.#removeFile(path, current);
+      if (current?.kind !== "folder") this.#makeFolder(path, target === "folder" ? undefined : target);
       if (typeof target === "object") finalModes.set(path, target.mode);
     }
     for (const [path, from] of moves) {
       using source = new HeldFolder(this.#store.project);
+      refuseUnsaved(held, this.#store.objects, path, undefined);
       fs.renameSync(source.reach(from), held.reach(path));
     }
-    for (const path of paths.reverse()) {
+    // Removals come first. They free space, and where case is ignored, `A` may be the name under which `a` comes back.
+    paths.reverse();
+    for (const path of [...paths.filter((path) => !targets.get(path)), ...paths.filter((path) => targets.get(path))]) {
       await this.#pause();
       const [target, current] = [targets.get(path), entryAt(now, path)];
       if (isFolder(path) || target === "folder") continue;
       if (current?.kind === "folder" && this.#removeFolder(path, target !== undefined)) finalModes.delete(path);
-      if (target) this.#write(path, target, draftName(undoId));
-      else if (current?.kind !== "folder") fs.unlinkSync(held.reach(path));
+      if (target) this.#write(path, target, draftName(undoId), current);
+      else if (current?.kind !== "folder") this.#removeFile(path, current);
     }
     // A folder comes after its contents, because its mode may forbid any further change inside it.
     for (const path of [...finalModes.keys()].sort().reverse()) held.chmod(path, finalModes.get(path) as number);
   }
 
+  #removeFile(path: ByteString, saved: Entry | undefined): void {
+    refuseUnsaved(this.#held, this.#store.objects, path, saved);
+    unlessMissing(() => fs.unlinkSync(this.#held.reach(path)));
+  }
+
   #makeFolder(path: ByteString, version: Version | undefined): void {
-    // The parents of the project are not the project's, so no file there is removed.
-    if (path) fs.rmSync(this.#held.reach(path), { force: true });
+    // A pipe or a socket may have the name.
+    if (path) this.#removeFile(path, undefined);
     fs.mkdirSync(this.#held.reach(path), version ? version.mode | OWNER_ACCESS : 0o777);
     if (!version) return;
     giveToOwner(this.#held.reach(path), version);
@@ -100,7 +112,7 @@ export class Restorer implements Disposable {
     }
   }
 
-  #write(path: ByteString, version: Version, name: string): void {
+  #write(path: ByteString, version: Version, name: string, saved: Entry | undefined): void {
     const draft = this.#held.reach(childPath(parentPath(path), name));
     const pieces = this.#store.objects.read(version.content);
     try {
@@ -114,6 +126,7 @@ export class Restorer implements Disposable {
         giveToOwner(draft, version);
         fs.fchmodSync(descriptor, version.mode);
       }
+      refuseUnsaved(this.#held, this.#store.objects, path, saved);
       fs.renameSync(draft, this.#held.reach(path));
     } catch (error) {
       fs.rmSync(draft, { force: true });

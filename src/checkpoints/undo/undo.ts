@@ -1,24 +1,22 @@
-import { failureAs, HawserError, messageOf, type Warning } from "../../core/errors.js";
+import { failureAs, HawserError, messageOf } from "../../core/errors.js";
 import * as is from "../../core/rules.js";
 import { bestEffort } from "../../core/settle.js";
 import { stateFolder } from "../../core/state.js";
 import { abortSignal, checked, checkNames, oneOf } from "../../core/validate.js";
 import { type ByteString, textOf } from "../../files/names.js";
-import { realPath, statusOf } from "../../sandbox/paths.js";
 import { Checkpoint, withStore } from "../checkpoint.js";
-import { listedOf, lossWarnings, namedList, recordWarnings, shownPath, summaryOf } from "../describe.js";
+import { listedOf, recordWarnings, summaryOf } from "../describe.js";
 import { type Entry, entryAt } from "../entry.js";
-import { readRecord, storeOf } from "../history.js";
+import { leftByInterruptedUndos, readRecord, storeOf } from "../history.js";
 import { type Scan, scanProject } from "../scan/scan.js";
 import { pruneIfDue } from "../store/prune.js";
 import { type CheckpointRecord, type Difference, UNCHANGED } from "../store/record.js";
 import type { Store } from "../store/store.js";
 import type { UndoOptions, UndoResult } from "../types.js";
-import { planUndo, type UndoPlan } from "./plan.js";
+import { closeOpenedFolders, planUndo, withUnseenAdditions } from "./plan.js";
+import { refuseConflicts, refuseReplacedProject, shortfallWarnings } from "./problems.js";
 import { Restorer } from "./restore.js";
 import { selectPaths } from "./select.js";
-
-const MAX_NAMED = 10;
 
 /** May refuse an undo by throwing, before anything is touched. It gets every path that the undo would write or remove. */
 export type UndoGuard = (project: string, paths: string[]) => void | Promise<void>;
@@ -54,13 +52,14 @@ async function undoRecord(
 ): Promise<UndoResult> {
   refuseReplacedProject(store);
   const differences = selectPaths(store.project, record.differences, paths);
-  const { scan, now, plan } = await prepare(store, differences, force, signal, guard);
+  const { scan, now, plan } = await prepare(store, record, differences, { force, signal, guard });
   const undoes = { id: record.id, isWhole: differences.length === record.differences.length };
   const checkpoint = await Checkpoint.open(store, scan, { command: `undo ${record.id}`, undoes });
   try {
     using restorer = new Restorer(store, signal);
     await restorer.apply(plan, now, checkpoint.id);
-    const done = (await checkpoint.close(signal)).record?.differences ?? [];
+    const closed = await checkpoint.close(signal);
+    const done = closed.record?.differences ?? [];
     // A job may have changed other files meanwhile.
     const own = done.filter(({ path, movedTo }) => plan.targets.has(path) || plan.moves.has(movedTo ?? path));
     const restored = new Set([...listedOf(own).map(({ path }) => path), ...plan.moves.keys()]);
@@ -69,11 +68,11 @@ async function undoRecord(
       restored: [...restored].sort().map((path) => textOf(path) || "."),
       checkpoint: checkpoint.id,
       ...(summary && { summary }),
-      warnings: [...lossWarnings(plan.skipped), ...keptWarnings(plan.skipped), ...recordWarnings(record)],
+      warnings: [...shortfallWarnings(plan, await closed.scan.index.read()), ...recordWarnings(record)],
     };
   } catch (cause) {
     await checkpoint.giveUp();
-    const message = `The undo of ${record.id} stopped partway: ${messageOf(cause)}. Remove the cause, and run it again to finish it.`;
+    const message = `The undo of ${record.id} stopped partway: ${messageOf(cause).replace(/\.$/, "")}. Remove the cause, and run it again to finish it.`;
     throw new HawserError("CHECKPOINT_FAILED", message, { cause });
   }
 }
@@ -81,17 +80,21 @@ async function undoRecord(
 /** Scans the project, and plans the undo. Paths that the command made unreadable are opened, so that they can be saved. */
 async function prepare(
   store: Store,
+  record: CheckpointRecord,
   differences: Difference[],
-  force: boolean,
-  signal: AbortSignal,
-  guard: UndoGuard | undefined,
+  { force, signal, guard }: { force: boolean; signal: AbortSignal; guard: UndoGuard | undefined },
 ) {
+  // A mode that the command itself changed is restored, or left, as the caller asked.
+  const changed = new Set(record.differences.map(({ path }) => path));
+  const left = leftByInterruptedUndos(store, record).filter(({ path }) => !changed.has(path));
   using restorer = new Restorer(store, signal);
   const include = differences.flatMap(({ path, movedTo }) => (movedTo ? [path, movedTo] : [path]));
   for (const unlocked = new Set<ByteString>(); ; ) {
     const scan: Scan = await scanProject(store, { signal, include });
     const now = await scan.index.read();
-    const plan = planUndo(differences, now, unlocked);
+    const isWhole = differences.length === record.differences.length;
+    const plan = planUndo(isWhole ? withUnseenAdditions(differences, now, unlocked) : differences, now, unlocked);
+    closeOpenedFolders(plan, now, left);
     refuseConflicts(plan, force);
     await guard?.(store.project, [...plan.targets.keys(), ...[...plan.moves].flat()].map(textOf));
     await restorer.verify(plan);
@@ -102,45 +105,4 @@ async function prepare(
       unlocked.add(path);
     }
   }
-}
-
-function refuseReplacedProject({ project }: Store): void {
-  if (realPath(project) === project && statusOf(project)?.isDirectory() !== false) return;
-  const message = `Nothing was undone, because a file or a link now stands in the place of ${project}, or of a folder above it. Move that away.`;
-  throw new HawserError("UNDO_CONFLICT", message, { paths: ["."] });
-}
-
-function refuseConflicts({ conflicts, tooLarge, blocked }: UndoPlan, force: boolean): void {
-  const refuse = (found: Set<ByteString>, problem: (names: string) => string) => {
-    if (found.size === 0) return;
-    const sorted = [...found].sort();
-    const message = `Nothing was undone. ${problem(
-      namedList(
-        sorted.map((path) => shownPath(path)),
-        MAX_NAMED,
-      ),
-    )}`;
-    throw new HawserError("UNDO_CONFLICT", message, { paths: sorted.map((path) => textOf(path) || ".") });
-  };
-  refuse(
-    blocked,
-    (names) => `A folder whose contents cannot be saved stands in the place of a file: ${names}. Move it away.`,
-  );
-  if (force) return;
-  refuse(
-    conflicts,
-    (names) => `Changed again since the command: ${names}. Use force to restore anyway, or name only other paths.`,
-  );
-  refuse(
-    tooLarge,
-    (names) => `No copy can be kept of what would be replaced: ${names}. Move it away, or use force to lose it.`,
-  );
-}
-
-/** An undo removes nothing that it could not bring back. */
-function keptWarnings(skipped: Difference[]): Warning[] {
-  const kept = skipped.flatMap(({ path, before, after }) => (before ? [] : shownPath(path, after?.kind === "folder")));
-  if (kept.length === 0) return [];
-  const message = `The undo did not remove ${namedList(kept, MAX_NAMED)}, which the command added, because checkpoints keep no copy of that.`;
-  return [{ code: "NOT_RESTORABLE", message }];
 }
