@@ -24,8 +24,8 @@ export class CheckpointDisplay {
     this.#progress = progress;
   };
 
-  /** Resolves once the checkpoint is made or has failed, and the line is erased. */
-  async showUntilStart(execution: Execution): Promise<void> {
+  /** Resolves to whether the command has started, once the checkpoint is over and the line is erased. */
+  async showUntilStart(execution: Execution): Promise<boolean> {
     execution.result.catch(() => undefined);
     const drawAt = performance.now() + QUIET_MS;
     const draw = () => performance.now() >= drawAt && !inBackground() && this.#draw();
@@ -33,6 +33,7 @@ export class CheckpointDisplay {
     this.#hasStarted = (await execution.tree) !== undefined;
     clearInterval(timer);
     if (this.#isDrawn) void write("stderr", ERASE);
+    return this.#hasStarted;
   }
 
   /** One interrupt still lets the changes be recorded. A second leaves that to whoever next opens the store. */

@@ -72,8 +72,8 @@ export async function runToEnd(
     execution.leases.abandonWait();
   });
   // The terminal is lent only after the checkpoint, because Ctrl-C is then a key for the command.
-  if (display) await display.showUntilStart(execution);
-  const ending = pty ? lendTerminal(execution, !json) : execution.result;
+  const hasStarted = !display || (await display.showUntilStart(execution));
+  const ending = pty && hasStarted ? lendTerminal(execution, !json) : execution.result;
   const result = await (display?.finish(ending, interrupts) ?? ending).catch(throwWithFlagNames);
 
   if (json) await awaitReader(printJson(result), interrupts);
