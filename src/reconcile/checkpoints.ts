@@ -20,6 +20,7 @@ type Outcome =
 
 export const checkpoints: OwnedKind<Subject, Outcome> = {
   key: "checkpoints",
+  isOptional: true,
   title: "Checkpoints",
 
   async *list({ home }) {

@@ -6,6 +6,8 @@ import type { Endpoint } from "../sql/server/endpoint.js";
 export interface OwnedKind<Subject = object, Result extends { action: string } = { action: string }> {
   /** The key in the JSON report. A kind that has no key is not listed. */
   key?: string;
+  /** Whether the JSON report has the key only if there are entries. */
+  isOptional?: true;
   /** Completes the sentence "… were not reconciled". */
   title: string;
   /** Whether the items of one batch are handled at the same time. By default they are handled in order. */

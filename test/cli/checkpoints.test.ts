@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { withStore } from "../../src/checkpoints/checkpoint.js";
 import { Store } from "../../src/checkpoints/store/store.js";
 import { textHunks } from "../../src/cli/checkpoints/hunks.js";
+import { jobOf } from "../support/jobs.js";
 import { newMarker, scratchFolder } from "../support/outside.js";
 import { HAWSER, quoted, startProcess } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
@@ -147,6 +148,7 @@ test("reconcile records the command of a killed owner, and removes expired check
   await marker.running();
   expect((await hawser("changes")).stdout).toContain("[still running] rm a;");
   expect(await hawser("undo")).toMatchObject({ code: 1, stderr: expect.stringContaining("still running") });
+  const job = await jobOf(marker.pids()[0]);
   owner.kill("SIGKILL");
   await owner.ended;
   expect((await json("reconcile", "--dry-run")).checkpoints).toMatchObject([
@@ -154,7 +156,7 @@ test("reconcile records the command of a killed owner, and removes expired check
   ]);
   expect((await json("reconcile")).checkpoints).toMatchObject([{ action: "recorded" }]);
   expect((await hawser("changes")).stdout).toMatch(/\[interrupted\] rm a;.*\n {4}Deleted a\n$/);
-  await hawser("undo");
+  await hawser("undo", job.id);
   expect(read("a")).toBe("1\n");
 
   const env = { ...process.env, HAWSER_CHECKPOINT_MAX_AGE: "1ms" };

@@ -82,7 +82,7 @@ async function printList(place: Place, values: ChangesFlags, signal: AbortSignal
 }
 
 async function printCommand(place: Place, id: string, values: ChangesFlags, signal: AbortSignal): Promise<void> {
-  const found = id === UNCHANGED ? undefined : await findPast(id, signal);
+  const found = id === UNCHANGED ? undefined : await findPast(place.checkpointOf(id), signal);
   if (!found) return values.json ? printJson({ id, changes: [], patch: "" }) : say("That command changed nothing.");
   const { store, record, isUndone } = found;
   const differences = differencesAt(store, record, place.pathsIn(store));

@@ -2,9 +2,12 @@
 import { realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { projectOf } from "../../checkpoints/project.js";
+import { readJson } from "../../checkpoints/store/files.js";
+import type { Beginning } from "../../checkpoints/store/record.js";
 import { RunningCheckpoint } from "../../checkpoints/store/running.js";
 import { Store } from "../../checkpoints/store/store.js";
 import { ignoreErrno } from "../../core/errors.js";
+import { jobIdOf } from "../../core/identity.js";
 import { stateFolder } from "../../core/state.js";
 import { isWithin, realPath, statusOf } from "../../sandbox/paths.js";
 import { type ParsedFlags, refuseEmpty, usageError } from "../flags.js";
@@ -53,6 +56,17 @@ export class Place {
       if (hasHistory(store)) return store;
       if (top === "/" || statusOf(join(top, ".git"))) return own;
     }
+  }
+
+  /** Returns `id`, or if that is the id of a job of this project, the id of the job's checkpoint. */
+  checkpointOf(id: string): string {
+    if (this.#folder === undefined) return id;
+    const store = this.findStore();
+    const names = store.recordNames().reverse();
+    if (names.some((name) => name.id === id)) return id;
+    const isOfJob = (one: Beginning | undefined) => one?.marker !== undefined && jobIdOf(one.marker) === id;
+    const running = RunningCheckpoint.all(store).find(({ beginning }) => isOfJob(beginning));
+    return (running ?? names.find(({ path }) => isOfJob(readJson(path))))?.id ?? id;
   }
 
   /** The paths that the user typed, made absolute. Outside the project, a relative path starts at the project's top. */

@@ -75,9 +75,9 @@ To list the commands and their ids: hawser changes`,
 
 /** Resolves to `undefined` for the id of a command that changed nothing. */
 async function findCommand(place: Place, signal: AbortSignal) {
-  const { id } = place;
-  if (id === UNCHANGED) return undefined;
-  if (id !== undefined) {
+  if (place.id === UNCHANGED) return undefined;
+  if (place.id !== undefined) {
+    const id = place.checkpointOf(place.id);
     const store = storeOf(stateFolder(), id);
     const record = await withStore(store, signal, async () => readRecord(store, id));
     return record && { store, record };

@@ -78,7 +78,8 @@ async function assumeDead(home: string, owners: readonly string[]): Promise<void
 }
 
 function documentOf({ entries, problems }: ReconcileReport): object {
-  return { ...Object.fromEntries([...entries].flatMap(([{ key }, list]) => (key ? [[key, list]] : []))), problems };
+  const listed = [...entries].filter(([{ isOptional }, list]) => !isOptional || list.length > 0);
+  return { ...Object.fromEntries(listed.flatMap(([{ key }, list]) => (key ? [[key, list]] : []))), problems };
 }
 
 async function printText({ entries, problems }: ReconcileReport): Promise<void> {

@@ -40,6 +40,6 @@ export async function runDetached(
   for (const { message } of warnings) say(message);
   if (process.stderr.isTTY && !json) say(`To follow the job's output: hawser logs -f ${job.id}`);
   if (process.stderr.isTTY && !json && options.checkpoint)
-    say("To see what it changed, once it has ended: hawser changes");
+    say(`To see what it changed, once it has ended: hawser changes ${job.id}`);
   return EXIT.ok;
 }
