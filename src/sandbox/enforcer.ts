@@ -10,12 +10,12 @@ export interface Enforcer {
   /** Makes the rules hold for later commands. `rootIds` changes when a writable folder has been replaced. */
   apply(policy: Policy, places: Places, rootIds: string): Promise<void>;
   /** `policy` returns the policy as it stands, because a person can allow a host while the command runs. */
-  enter(policy: () => Policy): Entry;
+  enter(policy: () => Policy): SandboxEntry;
   close(): Promise<void>;
 }
 
 /** What one command needs to run in a sandbox. It has either a request for the keeper or a wrapper. */
-export interface Entry {
+export interface SandboxEntry {
   request?: TreeSandbox;
   wrap?: Wrap;
   variables: ReadonlyMap<string, string>;

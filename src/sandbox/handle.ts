@@ -1,7 +1,7 @@
 // A sandbox that is set up at its first command. A shell holds one for its life, and any other command for its own.
 import { isDeepStrictEqual } from "node:util";
 import type { Backend } from "../process/backend.js";
-import type { Entry } from "./enforcer.js";
+import type { SandboxEntry } from "./enforcer.js";
 import type { Policy } from "./policy.js";
 import type { Sandbox } from "./sandbox.js";
 
@@ -10,7 +10,7 @@ type Module = typeof import("./sandbox.js");
 let loaded: Module | undefined;
 
 /** One command's stay in a sandbox. */
-export interface Stay extends Omit<Entry, "leave">, Pick<Sandbox, "roots"> {
+export interface Stay extends Omit<SandboxEntry, "leave">, Pick<Sandbox, "roots"> {
   /** The command's environment, with the sandbox's variables. */
   env: string[];
   /** Call it once the command's tree has ended. A second call does nothing. */

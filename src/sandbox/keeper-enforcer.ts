@@ -1,6 +1,6 @@
 // Enforces a sandbox on Linux, with the keeper, a holder of namespaces, and hawser's own proxy.
 import type { Backend, TreeSandbox } from "../process/backend.js";
-import type { Enforcer, Entry } from "./enforcer.js";
+import type { Enforcer, SandboxEntry } from "./enforcer.js";
 import { proxyVariables, sandboxVariables } from "./environment.js";
 import { type Holder, startHolder } from "./holder.js";
 import { directEndpoints } from "./hosts.js";
@@ -90,7 +90,7 @@ export class KeeperEnforcer implements Enforcer {
     insistOnSupport(policy, holder);
   }
 
-  enter(policy: () => Policy): Entry {
+  enter(policy: () => Policy): SandboxEntry {
     const { request, variables } = this.#applied as Applied;
     const denials: Denial[] = [];
     const { number, leave } = this.#proxy.admit({

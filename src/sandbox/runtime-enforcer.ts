@@ -7,7 +7,7 @@ import { TIMED_OUT, within } from "../core/async.js";
 import { debug } from "../core/debug.js";
 import { quoted } from "../process/wrapper.js";
 import { findPeer } from "../programs/package.js";
-import type { Enforcer, Entry } from "./enforcer.js";
+import type { Enforcer, SandboxEntry } from "./enforcer.js";
 import { sandboxVariables } from "./environment.js";
 import { type Policy, sandboxUnavailable } from "./policy.js";
 import type { Places } from "./rules.js";
@@ -71,7 +71,7 @@ export class RuntimeEnforcer implements Enforcer {
     );
   }
 
-  enter(): Entry {
+  enter(): SandboxEntry {
     const wrap = async (argv: readonly string[]) => {
       const script = await this.#call("wrap", `exec ${argv.map(quoted).join(" ")}`);
       // This bash runs outside the sandbox. With -p it reads no BASH_ENV, and PATH must not choose its `env` either.

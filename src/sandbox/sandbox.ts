@@ -3,7 +3,7 @@ import { HawserError, messageOf } from "../core/errors.js";
 import { Scope, throwFailures } from "../core/scope.js";
 import { forThisSystem } from "../platform/system.js";
 import type { Backend } from "../process/backend.js";
-import type { Enforcer, Entry } from "./enforcer.js";
+import type { Enforcer, SandboxEntry } from "./enforcer.js";
 import { KeeperEnforcer } from "./keeper-enforcer.js";
 import { narrowed } from "./narrow.js";
 import { findPlaces, findRoots, type Roots, watchPlaces } from "./places.js";
@@ -95,7 +95,7 @@ export class Sandbox {
     this.#seen = "";
   }
 
-  async enter(): Promise<Entry> {
+  async enter(): Promise<SandboxEntry> {
     while (this.#applying) await this.#applying.catch(() => undefined);
     const { roots, files } = this.#watch();
     if (this.#enforcer.needsApplying || this.#seen !== `${roots} ${files}`) {

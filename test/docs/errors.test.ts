@@ -6,9 +6,9 @@ import { CLI, startProcess } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
 import { textOf } from "./pages.js";
 
-const DECLARATIONS = textOf("src/core/errors.ts");
+const DECLARATIONS = textOf("src/core/codes.ts");
 const OTHER_SOURCES = readdirSync(`${ROOT}src`, { recursive: true })
-  .filter((name) => name.endsWith(".ts") && name !== "core/errors.ts")
+  .filter((name) => name.endsWith(".ts") && name !== "core/codes.ts")
   .map((name) => textOf(`src/${name}`))
   .join("\n");
 
