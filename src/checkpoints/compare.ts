@@ -38,7 +38,8 @@ function hasLostContents(project: string, path: ByteString, before?: Version, af
   // A new folder may get the old inode. But overlayfs gives an old folder a new birth when it is first written to.
   const isOlder = (name: ByteString) => (statOf(project, childPath(path, name))?.birthtimeMs ?? 0) < after.bornMs;
   const hasShrunk = !after.leftOut && before.leftOut === "ignored" && namesOf(project, path).length < before.size;
-  return hasShrunk || (before.bornMs !== after.bornMs && !namesOf(project, path).some(isOlder));
+  const isReborn = before.bornMs > 0 && after.bornMs > before.bornMs;
+  return hasShrunk || (isReborn && !namesOf(project, path).some(isOlder));
 }
 
 /** Whether a folder was recorded whole, and is now left out as a large ignored one. */

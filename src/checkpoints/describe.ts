@@ -19,6 +19,7 @@ const WHY_LEFT_OUT: Record<LeftOut, string> = {
   git: "a git repository",
   unreadable: "not readable",
   depth: "nested too deeply",
+  name: "a name that Deno cannot open",
 };
 
 /** Whether the store can put the path back as it was. */

@@ -2,7 +2,7 @@
 import type { ByteString } from "../files/names.js";
 
 /** Why the contents of a path are not stored. `ignored` is a large ignored folder, and `git` is a repository's own. */
-export type LeftOut = "size" | "ignored" | "git" | "unreadable" | "depth";
+export type LeftOut = "size" | "ignored" | "git" | "unreadable" | "depth" | "name";
 
 /** What a checkpoint stores of one path. */
 export interface Version {

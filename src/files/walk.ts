@@ -90,10 +90,10 @@ export function isSameStat(one: Stat | undefined, other: Stat | undefined): bool
  * Waits for the file system's clock to tick, and resolves to its time. Every file that was written before the call has
  * an earlier ctime, so any later write changes the ctime. `probe` is a file of hawser's on the same file system.
  */
-export async function nextTick(probe: string): Promise<number> {
+export async function nextTick(probe: string, maxWaitMs = TICK_WAIT_MS): Promise<number> {
   const read = () => fs.writeFile(probe, "", { mode: 0o600 }).then(async () => (await fs.stat(probe)).ctimeMs);
   const first = await read();
-  for await (const _ of polling(TICK_WAIT_MS, 1)) {
+  for await (const _ of polling(maxWaitMs, 1)) {
     const now = await read();
     if (now > first) return now;
   }

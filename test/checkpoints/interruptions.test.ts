@@ -5,7 +5,7 @@ import { Store } from "../../src/checkpoints/store/store.js";
 import { createShell, undo } from "../../src/entries/index.js";
 import { listed, newProject, warned } from "../support/checkpoints.js";
 import { descendantsOf, failureOf, isAlive, newMarker, pause } from "../support/outside.js";
-import { js, LIBRARY, startOwner } from "../support/owner.js";
+import { inOwner, js, LIBRARY, startOwner } from "../support/owner.js";
 
 const lastIn = ({ cwd }) => lastToUndo(new Store(process.env.HAWSER_HOME, cwd));
 const runInOwner = ({ cwd }, script, env = {}) =>
@@ -26,6 +26,19 @@ test.each(["keeper", "portable"])("a killed owner's command is undone on %s, and
   expect(await failureOf(undo(id))).toMatchObject({ code: "UNDO_CONFLICT", message: expect.stringContaining(": c.") });
   await undo(id, { paths: ["a", "b", "added"] });
   expect(project.sh("ls; cat a b c later")).toBe("a\nb\nc\nd\nlater\n1\n1\nmine\nmine\n");
+});
+
+test("after a power cut, work since the boot is not taken for the command's", async () => {
+  const project = newProject("echo 1 > a");
+  const { checkpoint } = await project.run("cp -r $HAWSER_HOME/checkpoints-v1/*/running ..; sed -i s/1/2/ a");
+  // The store is put back as it was during the command, with a time before the boot and an owner that has ended.
+  const { folder } = new Store(process.env.HAWSER_HOME, project.cwd);
+  const dead = await inOwner(`print((await run("echo $HAWSER_TREE")).output.text.trim().replace(/\\.[^.]*$/, ""))`);
+  project.sh(`mv ../running/* ${folder}/running/${dead}; rm ${folder}/records/*
+    sed -i 's/"startedAt":[0-9]*/"startedAt":1/' ${folder}/running/*/*.json; echo mine > later`);
+  expect((await failureOf(undo(checkpoint))).code).toBe("UNDO_CONFLICT");
+  await undo(checkpoint, { force: true });
+  expect(project.sh("cat a later")).toBe("1\nmine\n");
 });
 
 test("a command that timed out or was aborted has its changes", async () => {

@@ -1,8 +1,9 @@
 // The ways in which a scan reads one folder.
 import { lstatSync, readdirSync } from "node:fs";
 import { errnoOf, ignoreErrno } from "../../core/errors.js";
-import { type ByteString, parentFolders, pathIn } from "../../files/names.js";
+import { type ByteString, parentFolders, pathIn, textOf } from "../../files/names.js";
 import { entriesOf, mayHoldAny, type Stat, statOf, yieldSometimes } from "../../files/walk.js";
+import { runtimeName } from "../../platform/runtime.js";
 import { childPath, parentPath } from "../entry.js";
 import { MAX_FILE_BYTES, SMALL_IGNORED } from "../limits.js";
 
@@ -37,6 +38,12 @@ export function namesOf(project: string, folder: ByteString): ByteString[] {
   } catch (error) {
     return ignoreRemoved(error) ?? [];
   }
+}
+
+/** Deno puts U+FFFD in the place of bytes that are not UTF-8, and then finds no file of that name. */
+export function garbledNames(project: string, folder: ByteString, found: ReadonlyMap<ByteString, Stat>): ByteString[] {
+  if (runtimeName() !== "deno") return [];
+  return namesOf(project, folder).filter((name) => textOf(name).includes("\uFFFD") && !found.has(name));
 }
 
 /** Whether a name in the folder could make a longer path than the system takes. */

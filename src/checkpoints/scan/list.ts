@@ -1,9 +1,9 @@
 // Builds the tree of a project from the tree before it. Only the folders in which something is stale are listed again.
-import { type ByteString, parentFolders } from "../../files/names.js";
+import { type ByteString, parentFolders, textOf } from "../../files/names.js";
 import { isReadable, type Stat, statOf, yieldSometimes } from "../../files/walk.js";
 import { childPath, type Entry, type Totals, totalsOf } from "../entry.js";
 import { MAX_FILE_BYTES, MAX_PROJECT_ENTRIES, maxProjectBytes } from "../limits.js";
-import { isLarge, isTooDeep, namesOf, statAll, statNames, WantedNames } from "./folders.js";
+import { garbledNames, isLarge, isTooDeep, namesOf, statAll, statNames, WantedNames } from "./folders.js";
 import type { ProjectGit } from "./git.js";
 import { changedUsOf, isCurrent } from "./stale.js";
 
@@ -125,6 +125,12 @@ export async function listProject(request: ListRequest): Promise<Listed> {
     for (const [name, stat] of found) {
       await yieldSometimes();
       add(folder, name, stat);
+    }
+    for (const name of entry.isPartial ? [] : garbledNames(project, path, found)) {
+      const shown = JSON.stringify(textOf(childPath(path, name)));
+      if (!keepsPrevious)
+        throw new Error(`Deno cannot open ${shown}, whose name is not UTF-8. Rename it, or use Node or Bun.`);
+      entry.children?.set(name, { ...entry, kind: "file", ino: 0, leftOut: "name", children: undefined });
     }
   }
 

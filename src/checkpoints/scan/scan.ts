@@ -19,6 +19,8 @@ import { type Listed, type ListRequest, listProject, ProjectTooLarge } from "./l
 import { findStale } from "./stale.js";
 
 const LONGEST_BLOCK_MS = 10;
+/** Where times are whole seconds, as on Deno, reading the newest files again is faster than waiting for the clock. */
+const MAX_TICK_WAIT_MS = 30;
 
 export interface ScanOptions extends Partial<Pick<CheckpointPlan, "onProgress">> {
   signal: AbortSignal;
@@ -50,7 +52,8 @@ export async function scanProject(store: Store, options: ScanOptions): Promise<S
   }
 
   const stateFolder = byteStringOf(relative(project, realPath(store.home)));
-  const tickMs = await nextTick(join(store.folder, "clock"));
+  const tickMs = await nextTick(join(store.folder, "clock"), MAX_TICK_WAIT_MS);
+  const clock = statOf(store.folder, "clock");
   const known = { previous: await last?.read(), stale, include, keepsPrevious: !isBeforeCommand };
   const { root, unread } = await listWithinLimits({
     ...known,
@@ -59,7 +62,7 @@ export async function scanProject(store: Store, options: ScanOptions): Promise<S
     signal,
     stateFolder,
     tickMs,
-    knowsBirths: (statOf(store.folder, "clock")?.birthtimeMs ?? 0) < tickMs,
+    knowsBirths: clock?.birthtimeMs !== clock?.ctimeMs,
     onlyKnown: false,
   });
   await store.counting(() => readContents(project, unread, store.objects, options));
