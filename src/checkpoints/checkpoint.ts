@@ -5,6 +5,7 @@ import { newJobId } from "../core/identity.js";
 import { bestEffort } from "../core/settle.js";
 import { stateFolder } from "../core/state.js";
 import type { CheckpointReport, CheckpointRequest, OpenCheckpoint } from "../exec/command-checkpoint.js";
+import type { ByteString } from "../files/names.js";
 import { isWithin, realPath } from "../sandbox/paths.js";
 import { changesOf, hasHeadMoved, lossWarnings, recordWarnings, summaryOf } from "./describe.js";
 import { maxAgeMs, quotaBytes, TIME_LIMIT_MS } from "./limits.js";
@@ -114,17 +115,23 @@ export class Checkpoint implements OpenCheckpoint {
     }
   }
 
-  /** Scans the project, and stores a record if anything changed, or if this is an undo. The caller holds the turn. */
-  async close(signal: AbortSignal): Promise<{ record: CheckpointRecord | undefined; scan: Scan }> {
+  /**
+   * Scans the project, and stores a record if anything changed, or if this is an undo. The caller holds the turn.
+   * `include` has the paths that an undo wrote, which may be in a folder that is not listed.
+   */
+  async close(
+    signal: AbortSignal,
+    include: readonly ByteString[] = [],
+  ): Promise<{ record: CheckpointRecord | undefined; scan: Scan }> {
     using neighbours = this.#neighbours;
     const [store, beginning] = [this.#store, this.#beginning];
-    const scan = await scanProject(store, { signal });
+    const scan = await scanProject(store, { signal, include });
     const isWanted = beginning.undoes !== undefined || hasHeadMoved({ ...beginning, headAfter: scan.head });
     let record: CheckpointRecord | undefined;
     if (isWanted || scan.index.id !== this.#indexId) {
       const { index } = this.#running;
       if (!index) throw new Error(`The checkpoint has been removed from ${store.folder}.`);
-      record = await recordOf(store, beginning, await index.read(), scan);
+      record = await recordOf(store, beginning, await index.read(), scan, include);
       // The survey of other owners is a side channel. If it fails, nothing shows that the command was alone.
       if (record.differences.length > 0) record.isShared = await neighbours.any(this.id).catch(() => true);
       if (isWanted || record.differences.length > 0) store.addRecord(record);

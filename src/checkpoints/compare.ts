@@ -5,7 +5,13 @@ import { childPath, type Entry, isAtOrUnder, isSameVersion, type Version, versio
 import { namesOf } from "./scan/folders.js";
 import type { Difference } from "./store/record.js";
 
-export function compareTrees(project: string, before: Entry | undefined, after: Entry | undefined): Difference[] {
+/** `sought` has the paths that both scans looked for, even in a partial folder. */
+export function compareTrees(
+  project: string,
+  before: Entry | undefined,
+  after: Entry | undefined,
+  sought?: ReadonlySet<ByteString>,
+): Difference[] {
   const differences: Difference[] = [];
 
   function compare(path: ByteString, old: Entry | undefined, now: Entry | undefined, isHidden?: true): void {
@@ -21,9 +27,10 @@ export function compareTrees(project: string, before: Entry | undefined, after: 
       if (child !== other && !isUnlisted) compare(childPath(path, name), child, other, hidesChildren);
     }
     // Nothing in a folder that was partial counts as added, because an undo would remove a file that was there all along.
-    if (old?.isPartial) return;
-    for (const [name, child] of now?.children ?? [])
-      if (!old?.children?.has(name)) compare(childPath(path, name), undefined, child);
+    for (const [name, child] of now?.children ?? []) {
+      const isAdded = !old?.children?.has(name) && (!old?.isPartial || sought?.has(childPath(path, name)));
+      if (isAdded) compare(childPath(path, name), undefined, child);
+    }
   }
 
   compare("", before, after);

@@ -5,6 +5,7 @@ import { polling } from "../core/async.js";
 import { ignoreErrno } from "../core/errors.js";
 import { ownerId, parseOwner } from "../core/identity.js";
 import { HeldFolder } from "../files/held-folder.js";
+import type { ByteString } from "../files/names.js";
 import { statOf } from "../files/walk.js";
 import { ownerLiveness } from "../process/liveness.js";
 import { survey } from "../process/survey/survey.js";
@@ -57,9 +58,10 @@ export async function recordOf(
   beginning: Beginning,
   before: Entry | undefined,
   scan: Scan,
+  sought: readonly ByteString[] = [],
 ): Promise<CheckpointRecord> {
   const after = await scan.index.read();
-  const differences = compareTrees(store.project, before, after);
+  const differences = compareTrees(store.project, before, after, new Set(sought));
   const isIncomplete = after?.isPartial === true && !after.leftOut;
   return { ...beginning, headAfter: scan.head, differences, isShared: false, isIncomplete };
 }

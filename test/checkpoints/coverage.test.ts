@@ -99,6 +99,9 @@ test("a large ignored folder is left out, except for its tracked files", async (
   const project = newProject(`${FILES}; ${fill("big")}; echo kept > big/tracked; git init -q; git add -f big/tracked`);
   await undo((await project.run("mv big moved")).checkpoint);
   expect(project.sh("ls big | wc -l; ls")).toBe("1002\nbig\nempty\nlocal\nsrc\n");
+  expect((await undo((await project.run("rm big/tracked; touch big/other")).checkpoint)).restored).toEqual([
+    "big/tracked",
+  ]);
   const result = await project.run("rm -rf big");
   expect([listed(result), warned(result)]).toEqual([
     ["deleted big/tracked"],

@@ -93,7 +93,8 @@ test("a command that takes the project past the limit can be undone, and says wh
   const project = newProject("mkdir d; echo 1 > d/a");
   const result = await project.run(`rm d/a; ${random("large", "600K")}`);
   expect([listed(result), warned(result)]).toEqual([["deleted d/a"], expect.stringContaining("past the limits")]);
-  await undo(result.checkpoint);
+  const undone = await undo(result.checkpoint);
+  expect([undone.restored, warned(undone)]).toEqual([["d/a"], expect.not.stringContaining("Still not")]);
   expect(project.read("d/a")).toBe("1\n");
 });
 

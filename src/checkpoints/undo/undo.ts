@@ -58,7 +58,7 @@ async function undoRecord(
   try {
     using restorer = new Restorer(store, signal);
     await restorer.apply(plan, now, checkpoint.id);
-    const closed = await checkpoint.close(signal);
+    const closed = await checkpoint.close(signal, [...plan.targets.keys(), ...plan.moves.keys()]);
     const done = closed.record?.differences ?? [];
     // A job may have changed other files meanwhile.
     const own = done.filter(({ path, movedTo }) => plan.targets.has(path) || plan.moves.has(movedTo ?? path));
