@@ -20,9 +20,9 @@ import { Store } from "./store/store.js";
 
 export async function beginCheckpoint(request: CheckpointRequest): Promise<OpenCheckpoint | undefined> {
   const { cwd, command, marker, onProgress } = request;
-  const project = projectOf(cwd);
+  const project = projectOf(cwd, request.home);
   if (project === undefined) return undefined;
-  refuseHome(project);
+  refuseHome(project, request.home);
   // A wrong setting is refused now, and not after the command.
   quotaBytes();
   maxAgeMs();

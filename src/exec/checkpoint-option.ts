@@ -13,6 +13,8 @@ export interface CheckpointProgress {
 export interface CheckpointPlan {
   /** Whether the command runs even if the checkpoint cannot be made. */
   isOptional: boolean;
+  /** The home folder of a host's client, which may differ from that of the host. */
+  home: string | undefined;
   onProgress: ((progress: CheckpointProgress) => void) | undefined;
 }
 

@@ -5,7 +5,7 @@ import type { CheckpointPlan } from "./checkpoint-option.js";
 import { type CommandPlan, shownCommand } from "./plan.js";
 import type { Result } from "./types.js";
 
-export interface CheckpointRequest extends Pick<CheckpointPlan, "onProgress"> {
+export interface CheckpointRequest extends Pick<CheckpointPlan, "home" | "onProgress"> {
   cwd: string;
   /** The command as it may be stored and shown. */
   command: string;
@@ -45,7 +45,11 @@ export class CommandCheckpoint {
     const { tree, checkpoint } = this.#plan;
     const request = { cwd: tree.cwd, command: shownCommand(this.#plan), marker: tree.marker, signal };
     try {
-      this.#open = await (await this.#load()).beginCheckpoint({ ...request, onProgress: checkpoint?.onProgress });
+      this.#open = await (await this.#load()).beginCheckpoint({
+        ...request,
+        home: checkpoint?.home,
+        onProgress: checkpoint?.onProgress,
+      });
     } catch (cause) {
       if (signal.aborted) return;
       const why = `because no checkpoint could be made. ${messageOf(cause)}`;

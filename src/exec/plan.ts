@@ -134,7 +134,11 @@ export function plan(command: Command, options: RunOptions, context: PlanContext
     tree,
     confinement,
     checkpoint: checkpoint
-      ? { isOptional: checkpoint === "optional", onProgress: context.onCheckpointProgress }
+      ? {
+          isOptional: checkpoint === "optional",
+          home: client?.env.HOME || undefined,
+          onProgress: context.onCheckpointProgress,
+        }
       : undefined,
     leftovers,
     interactive: interactive || (job && tree.terminal !== undefined),

@@ -93,7 +93,7 @@ async function listWithinLimits(request: ListRequest): Promise<Listed> {
 }
 
 function describeExcess(project: string, { root, limit }: ProjectTooLarge): string {
-  const folders = [...(root.children ?? [])].filter(([, { kind }]) => kind === "folder");
+  const folders = [...(root.children ?? [])].filter(([, { kind, leftOut }]) => kind === "folder" && !leftOut);
   const [largest] = folders
     .sort(([, a], [, b]) => totalsOf(b)[limit] - totalsOf(a)[limit])
     .map(([name]) => textOf(name));
