@@ -24,12 +24,15 @@ export async function findConnection(name: string, config: string | undefined) {
   return { url, password, timeoutMs: timeout, named: { name, config: path } };
 }
 
-/** The default is never in the current directory, where a cloned repository could send secrets to its own host. */
-function configPath(given: string | undefined): string {
-  const { HAWSER_CONFIG, XDG_CONFIG_HOME } = process.env;
+export function configPath(given: string | undefined): string {
   if (given === "") throw new HawserError("INVALID_OPTION", "The config file's path is empty.");
-  const chosen = given ?? HAWSER_CONFIG;
-  if (chosen) return resolve(chosen);
+  const chosen = given ?? process.env.HAWSER_CONFIG;
+  return chosen ? resolve(chosen) : defaultConfigPath();
+}
+
+/** The default is never in the current directory, where a cloned repository could send secrets to its own host. */
+export function defaultConfigPath(): string {
+  const { XDG_CONFIG_HOME } = process.env;
   const folder = XDG_CONFIG_HOME && isAbsolute(XDG_CONFIG_HOME) ? XDG_CONFIG_HOME : join("/", homedir(), ".config");
   return join(folder, "hawser/config.yaml");
 }

@@ -1,5 +1,5 @@
 // Checks the options of `createTools`. A framework shows a failed call only to the model, so mistakes must throw here.
-import { statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { errnoOf, HawserError } from "../core/errors.js";
 import * as is from "../core/rules.js";
@@ -65,6 +65,7 @@ export async function partsOf(options: ToolkitOptions): Promise<KitParts> {
     throw new HawserError("SANDBOX_UNAVAILABLE", message);
   }
   settings.cwd = trial.shell?.cwd ?? settings.cwd;
+  settings.sqlFolders = settings.sqlFolders.with(0, realpathSync(settings.cwd));
   return { ...parts, shells: borrowedShell(shell), isConfined: false };
 }
 
@@ -86,11 +87,13 @@ function settingsOf(options: ToolkitOptions): defaults.ToolSettings {
   const leaseOptions = { guard: options.guard, config: options.config, supervisor: options.supervisor };
   plan("", { ...leaseOptions, checkpoint: options.checkpoint, cwd: "/" });
   if (options.databases !== undefined) check.checked("databases", options.databases, is.object);
+  const cwd = existingDirectory(resolveDirectory(options.cwd));
   return {
     setBy: "field",
     checkpoint: options.checkpoint,
     hasUnknownBounds: options.shell !== undefined || options.wrap !== undefined,
-    cwd: existingDirectory(resolveDirectory(options.cwd)),
+    cwd,
+    sqlFolders: [realpathSync(cwd)],
     waitMs: check.wholeNumber("waitMs", waitMs, 0, defaults.MAX_WAIT_MS),
     timeoutMs: check.timeout("timeoutMs", options.timeoutMs, defaults.DEFAULT_TIMEOUT_MS),
     maxOutputBytes: check.wholeNumber("maxOutputBytes", maxOutputBytes, MIN_OUTPUT_BYTES, MAX_OUTPUT_BYTES),

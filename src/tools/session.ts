@@ -31,6 +31,8 @@ export interface ToolSettings
   setBy: "flag" | "field";
   /** The directory in which the shell starts. */
   cwd: string;
+  /** The real paths of `cwd` and of the folders that are named for SQL. See `mayWriteFile`. */
+  sqlFolders: readonly string[];
   /** The sandbox of the shell and of the local databases, if there is one. */
   sandbox?: HelperSandbox | undefined;
   /** Whether `wrap`, or the owner of the shell, may confine the commands in a way that the kit cannot see. */

@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import ms from "ms";
 import { Scope, throwFailures } from "../../core/scope.js";
@@ -120,10 +121,12 @@ function settingsOf({ values, operands }: ParsedFlags<typeof FLAGS>): defaults.T
   if (maxOutputBytes !== undefined && maxOutputBytes < MIN_OUTPUT_BYTES) {
     throw usageError(`--max-output must be at least ${sizeText(MIN_OUTPUT_BYTES)}.`);
   }
+  // The directory is checked at the start, when the client shows an error to the person who wrote the flag.
+  const cwd = resolve(existingDirectory(values.cwd ?? "."));
   return {
     setBy: "flag",
-    // The directory is checked at the start, when the client shows an error to the person who wrote the flag.
-    cwd: resolve(existingDirectory(values.cwd ?? ".")),
+    cwd,
+    sqlFolders: [realpathSync(cwd)],
     state: choice("--state", values.state, ["full", "exported"]) ?? defaults.DEFAULT_STATE,
     checkpoint: values["checkpoint-optional"] ? "optional" : values.checkpoint,
     redact: environmentOf(values).redact,
