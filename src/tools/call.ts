@@ -46,7 +46,7 @@ async function runTool(tool: ToolDefinition, sent: unknown, call: ToolCall): Pro
     call.maxBytes = answerBytes(input, call.maxBytes);
     const result = await tool.execute(input, call);
     debug("tool call succeeded", { tool: tool.name });
-    return { result, isError: false, input };
+    return { result, isError: call.relays?.isError ?? false, input };
   } catch (error) {
     debug("tool call failed", { tool: tool.name, cancelled: signal.aborted, error });
     const cause = signal.aborted ? causeOfCancelled(error) : error;
@@ -66,12 +66,16 @@ async function buildReply(tool: ToolDefinition, end: CallEnd, call: ToolCall, se
   const { isError } = end;
   const news = await call.session.events.after(end.result, end.input?.jobId, call.signal, call.maxBytes);
   const result = secrets.hideInResult({ ...end.result, ...news });
-  const { text, data } = fitAnswer(result, (fitted) => textOf(tool, fitted, isError), call.maxBytes);
+  const { text, data } = fitAnswer(
+    result,
+    (fitted) => textOf(call.relays?.lines ?? tool.lines, fitted, isError),
+    call.maxBytes,
+  );
   // The round trip drops the fields that are `undefined`, so that every client gets the same plain JSON.
   return { text, data: JSON.parse(JSON.stringify(data)), isError };
 }
 
-function textOf({ lines = outputLines }: ToolDefinition, result: ToolResult, isError: boolean): string {
+function textOf(lines: ToolDefinition["lines"] = outputLines, result: ToolResult, isError: boolean): string {
   return [...(isError ? [result.note] : [...lines(result), `[${result.note}]`]), ...linesOfNews(result)].join("\n");
 }
 

@@ -33,10 +33,12 @@ export async function openKit(
   { settings, shells, isConfined, openDatabases }: KitParts,
   scope: Scope,
 ): Promise<OpenKit> {
+  let session: ToolSession | undefined;
   let databases: Databases | undefined;
   // The databases close after the shell, so that one that is slow to confirm a cancel does not keep commands running.
   scope.defer(async () => settings.sandbox?.[Symbol.asyncDispose]());
   scope.defer(async () => databases?.[Symbol.asyncDispose]());
+  scope.defer(async () => session?.queries[Symbol.asyncDispose]());
   scope.defer(async () => shells[Symbol.asyncDispose]());
   const mayHideSandbox = shells.isHosted || settings.hasUnknownBounds;
   const trial =
@@ -45,7 +47,7 @@ export async function openKit(
   databases = openDatabases && new Databases(await openDatabases(), settings.sandbox);
   // This connects to the host, which then keeps the jobs of a named shell.
   shells.current();
-  const session = new ToolSession(shells, settings);
+  session = new ToolSession(shells, settings);
   const definitions: ToolDefinition[] = [shellTool(settings), jobReadTool, jobWriteTool, jobStopTool, jobListTool];
   // An undo must keep to the shell's sandbox, so it is not offered if the kit does not have that sandbox's rules.
   if (settings.checkpoint && (settings.sandbox || !trial?.denials))

@@ -4,6 +4,9 @@ import * as z from "zod";
 import { HawserError, messageOf } from "../core/errors.js";
 import type { Until } from "../exec/job-types.js";
 
+/** This is long enough to show the error of a server or a query that fails as it starts. */
+export const BACKGROUND_WAIT_MS = 1000;
+
 export const waitMs = z.number().min(0).optional();
 
 export const untilParameters = {

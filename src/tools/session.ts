@@ -7,6 +7,7 @@ import type { Shell } from "../shell/types.js";
 import type { HelperSandbox } from "../sql/local/helper-sandbox.js";
 import { OwnCheckpoints } from "./checkpoints/own.js";
 import { JobEvents } from "./events/job-events.js";
+import { QueryJobs } from "./queries/query-jobs.js";
 import type { ToolkitOptions } from "./types.js";
 
 export const DEFAULT_STATE = "full";
@@ -69,6 +70,7 @@ export class ToolSession {
   /** Whether to show a warning. The model hears only once that the portable back end serves. */
   readonly isNews = fallbackOnce();
   readonly events: JobEvents = new JobEvents(this);
+  readonly queries = new QueryJobs();
   readonly checkpoints = new OwnCheckpoints();
   readonly #shells: ShellProvider;
   readonly #tracked = new WeakMap<Job, TrackedJob>();

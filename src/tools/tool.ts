@@ -11,6 +11,8 @@ export interface ToolCall {
   progress: ProgressReporter;
   /** The largest size of the answer, after JSON escaping. */
   maxBytes: number;
+  /** A tool sets this if it returns the result of an earlier call, which is then shown as that call's tool shows it. */
+  relays?: { lines: ToolDefinition["lines"]; isError: boolean };
 }
 
 export interface ToolDefinition<

@@ -19,6 +19,10 @@ export type News = z.infer<z.ZodObject<typeof NEWS_FIELDS>>;
 export interface WatchedSession {
   readonly shell: Shell;
   readonly settings: { maxOutputBytes: number };
+  readonly queries: {
+    find(id: string | undefined): { isEndTold: boolean } | undefined;
+    untoldEnds(): { event: JobEvent; markTold(): void }[];
+  };
   track(job: Job): { shownCursor: number; takesInput: boolean };
   adoptingJob(result: Result): Promise<Job | undefined>;
 }

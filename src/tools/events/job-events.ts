@@ -44,8 +44,15 @@ export class JobEvents {
     maxBytes: number,
   ): Promise<News | undefined> {
     if (signal.aborted) return undefined;
-    const mentions = [answer, ...(answer.jobs ?? [])].flatMap(splitOffAdopter);
-    if (this.#watched.size === 0 && !mentions.some(({ running }) => running)) return undefined;
+    const { queries } = this.#session;
+    const all = [answer, ...(answer.jobs ?? [])].flatMap(splitOffAdopter);
+    const mentions = all.filter(({ jobId }) => !queries.find(jobId));
+    for (const { jobId, running } of all) {
+      const query = queries.find(jobId);
+      if (query && !running) query.isEndTold = true;
+    }
+    if (this.#watched.size === 0 && !mentions.some(({ running }) => running))
+      return this.#tell(queries.untoldEnds(), maxBytes);
     const found = new Map<PendingEvent, { watched: WatchedJob; revision: number }>();
     const looking = this.#look(mentions, found);
     await within(LOOK_LIMIT_MS, bestEffort("look for changes in the jobs", looking));
@@ -61,10 +68,7 @@ export class JobEvents {
       this.#markTold(one);
       return [];
     });
-    return this.#tell(
-      pending.sort((a, b) => ORDER.indexOf(a.event.kind) - ORDER.indexOf(b.event.kind)),
-      maxBytes,
-    );
+    return this.#tell([...pending, ...queries.untoldEnds()], maxBytes);
   }
 
   /** The jobs that the answer describes are not looked at again. */
@@ -115,6 +119,7 @@ export class JobEvents {
 
   #tell(pending: PendingEvent[], maxBytes: number): News | undefined {
     if (pending.length === 0) return undefined;
+    pending.sort((a, b) => ORDER.indexOf(a.event.kind) - ORDER.indexOf(b.event.kind));
     let bytesLeft = maxBytes * MAX_SHARE_OF_OUTPUT;
     const told = pending.slice(0, MAX_EVENTS).filter(({ event }, index) => {
       bytesLeft -= Buffer.byteLength(JSON.stringify(event.message));

@@ -3,6 +3,7 @@ import { plainError } from "../../core/errors.js";
 import type { Job } from "../../exec/job-types.js";
 import { jsonBytes } from "../../output/json-size.js";
 import { oneLine, outcomePhrase, timeSpan } from "../phrases.js";
+import { queryRow } from "../queries/report.js";
 import type { ToolSession } from "../session.js";
 import { outputRoom, sizeParameter } from "../size.js";
 import type { ToolDefinition } from "../tool.js";
@@ -48,12 +49,17 @@ export const jobListTool: ToolDefinition<typeof Input, typeof Listing> = {
     }
     const finished = jobs.filter((_, index) => !rows[index]?.running);
     const cancelled = (await Promise.all(finished.map(leasesOfJob))).flat();
+    for (const query of session.queries.all) {
+      rows.push(queryRow(session, query));
+      cancelled.push(...(query.end?.leases ?? []));
+    }
+    const running = rows.filter((row) => row.running).length;
     const { leases, notes } = leasePart(cancelled.filter(({ confirmed }) => !confirmed));
-    const counts = `${jobs.length - finished.length} running, ${finished.length} finished.`;
+    const counts = `${running} running, ${rows.length - running} finished.`;
     const shown = rowsThatFit(rows, outputRoom(call));
     const missing = rows.length - shown.length;
     if (missing > 0) notes.unshift(`${missing} did not fit. To list all, raise maxOutputBytes.`);
-    return { jobs: shown, leases, note: [jobs.length === 0 ? "No jobs." : counts, ...notes].join(" ") };
+    return { jobs: shown, leases, note: [rows.length === 0 ? "No jobs." : counts, ...notes].join(" ") };
   },
   lines: ({ jobs = [] }) => jobs.map(lineOf),
 };

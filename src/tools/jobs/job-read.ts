@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { invalidInput, patternOf, untilOf, untilParameters, waitMs } from "../parameters.js";
+import { JobOrQueryReport, readQuery } from "../queries/report.js";
 import { outputRoom, sizeParameter } from "../size.js";
 import type { ToolCall, ToolDefinition } from "../tool.js";
 import { extendPart } from "./extend.js";
 import { pagePart, searchPart, updateParts } from "./output.js";
-import { JobReport, joinParts, type ReportPart, statePart } from "./report.js";
+import { type JobReport, joinParts, type ReportPart, statePart } from "./report.js";
 import { MAX_OTHER_JOBS, readSeveral } from "./several.js";
 import { waitPart } from "./wait.js";
 
@@ -29,7 +30,7 @@ export const jobReadTool: ToolDefinition<typeof Input, typeof JobReport> = {
     "Return a job's state and unread output. To wait, give an until parameter instead of sleeping or polling. " +
     "The call returns as soon as that happens or the job ends. For older or cut output, give cursor or search.",
   inputSchema: Input,
-  outputSchema: JobReport,
+  outputSchema: JobOrQueryReport,
   annotations: { readOnlyHint: true, openWorldHint: false },
   execute: readJob,
 };
@@ -45,6 +46,8 @@ async function readJob(input: z.infer<typeof Input>, call: ToolCall): Promise<Jo
       throw invalidInput("cursor, search and screen are for one job. Leave out otherJobIds.");
     return readSeveral(call, [input.jobId, ...input.otherJobIds], { ...input, until });
   }
+  const query = session.queries.find(input.jobId);
+  if (query) return readQuery(query, input, call);
   const job = await session.job(input.jobId);
 
   const waitMs = input.waitMs ?? (until ? session.settings.waitMs : 0);

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { HawserError } from "../../core/errors.js";
 import type { Job } from "../../exec/job-types.js";
 import { invalidInput, untilOf, untilParameters, waitMs } from "../parameters.js";
+import { noInputError } from "../queries/report.js";
 import { MAX_WAIT_MS } from "../session.js";
 import { sizeParameter } from "../size.js";
 import type { ToolCall, ToolDefinition } from "../tool.js";
@@ -43,6 +44,8 @@ export const jobWriteTool: ToolDefinition<typeof Input, typeof JobReport> = {
 async function writeToJob(input: Input, call: ToolCall): Promise<JobReport> {
   const { session } = call;
   const until = untilOf(input);
+  const query = session.queries.find(input.jobId);
+  if (query) throw noInputError(query);
   const job = await session.job(input.jobId);
   const first = await caretOf(job);
   if (!first.screen && input.keys?.length) {

@@ -4,6 +4,9 @@ import { deferred, onAbort } from "../../core/async.js";
 import { plainError } from "../../core/errors.js";
 import { settled } from "../../core/settle.js";
 import type { Job, Until } from "../../exec/job-types.js";
+import { QueryJob } from "../queries/query-job.js";
+import { CANNOT_EXTEND, queryState } from "../queries/report.js";
+import { MAX_WAIT_MS } from "../session.js";
 import { outputRoom } from "../size.js";
 import type { ToolCall } from "../tool.js";
 import { extendPart } from "./extend.js";
@@ -16,6 +19,8 @@ export const MAX_OTHER_JOBS = 32;
 /** The usual size of the heading and the note for one job. */
 const NOTE_BYTES = 200;
 
+type AnyJob = Job | QueryJob;
+
 interface SeveralWait {
   until: Until | undefined;
   waitMs?: number | undefined;
@@ -27,8 +32,8 @@ interface SeveralWait {
 export async function readSeveral(call: ToolCall, ids: readonly string[], options: SeveralWait): Promise<JobReport> {
   const { session } = call;
   const { until, waitMs = session.settings.waitMs, all = false } = options;
-  const jobs = await Promise.all([...new Set(ids)].map((id) => session.job(id)));
-  const extensions = await Promise.all(jobs.map((job) => extendPart(session, job, options.extendMs)));
+  const jobs = await Promise.all([...new Set(ids)].map(async (id) => session.queries.find(id) ?? session.job(id)));
+  const extensions = await Promise.all(jobs.map((job) => extend(call, job, options.extendMs)));
   const waits = await waitForJobs(call, jobs, { until, waitMs, endsAtPrompt: !until }, all);
   call.signal.throwIfAborted();
 
@@ -60,20 +65,34 @@ export async function readSeveral(call: ToolCall, ids: readonly string[], option
   };
 }
 
+async function extend({ session }: ToolCall, job: AnyJob, extendMs: number | undefined): Promise<ReportPart> {
+  if (job instanceof QueryJob) return { notes: extendMs === undefined ? [] : [CANNOT_EXTEND] };
+  return extendPart(session, job, extendMs);
+}
+
+async function waitForOne(call: ToolCall, job: AnyJob, wait: ToolWait): Promise<ReportPart> {
+  if (job instanceof QueryJob) {
+    await job.wait(Math.min(wait.waitMs, MAX_WAIT_MS), call.signal);
+    call.signal.throwIfAborted();
+    return { waited: job.end ? "exited" : "timeout", notes: [] };
+  }
+  return waitPart(call, job, wait).catch(async (error: unknown) => {
+    if (call.signal.aborted || (await job.status()).running) throw error;
+    // The job itself failed, which ends its wait as an exit would.
+    return { waited: "exited", notes: [] };
+  });
+}
+
 /** A job that asks for input ends even a wait for all, because it would never end unanswered. */
-async function waitForJobs(call: ToolCall, jobs: Job[], wait: ToolWait, all: boolean): Promise<Map<Job, ReportPart>> {
-  const waits = new Map<Job, ReportPart>();
+async function waitForJobs(call: ToolCall, jobs: AnyJob[], wait: ToolWait, all: boolean) {
+  const waits = new Map<AnyJob, ReportPart>();
   const over = deferred();
   const race = new AbortController();
   setMaxListeners(0, race.signal);
   call.signal.throwIfAborted();
   const stopListening = onAbort(call.signal, () => race.abort());
   const waiting = jobs.map(async (job) => {
-    const part = await waitPart({ ...call, signal: race.signal }, job, wait).catch(async (error: unknown) => {
-      if (race.signal.aborted || (await job.status()).running) throw error;
-      // The job itself failed, which ends its wait as an exit would.
-      return { waited: "exited", notes: [] } satisfies ReportPart;
-    });
+    const part = await waitForOne({ ...call, signal: race.signal }, job, wait);
     waits.set(job, part);
     if (!all || part.waited === "input" || waits.size === jobs.length) over.resolve();
   });
@@ -88,7 +107,8 @@ async function waitForJobs(call: ToolCall, jobs: Job[], wait: ToolWait, all: boo
 }
 
 /** `maxBytes` is false for a job whose output stays unread. */
-async function partsOf({ session }: ToolCall, job: Job, maxBytes: number | false): Promise<ReportPart[]> {
+async function partsOf({ session }: ToolCall, job: AnyJob, maxBytes: number | false): Promise<ReportPart[]> {
+  if (job instanceof QueryJob) return [await queryState(session, job)];
   const status = await job.status();
   const failure = status.running ? undefined : await job.result.then(() => undefined, plainError);
   if (failure) return [{ running: false, notes: [`Failed with ${failure.code}: ${failure.message}`] }];

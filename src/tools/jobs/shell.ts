@@ -4,7 +4,7 @@ import { Scope, throwFailures } from "../../core/scope.js";
 import type { Job } from "../../exec/job-types.js";
 import type { Result } from "../../exec/types.js";
 import type { Policy } from "../../sandbox/policy.js";
-import { directoryOf, invalidInput, untilOf, untilParameters, waitMs } from "../parameters.js";
+import { BACKGROUND_WAIT_MS, directoryOf, invalidInput, untilOf, untilParameters, waitMs } from "../parameters.js";
 import { timeSpan } from "../phrases.js";
 import { MAX_WAIT_MS, type ToolSession, type ToolSettings } from "../session.js";
 import { outputRoom, sizeParameter } from "../size.js";
@@ -14,8 +14,6 @@ import { updateParts } from "./output.js";
 import { endPart, JobReport, joinParts, type ReportPart } from "./report.js";
 import { type ToolWait, waitPart } from "./wait.js";
 
-/** This is long enough to show the error of a server that fails as it starts. */
-const BACKGROUND_WAIT_MS = 1000;
 const PROMPT_QUIET_MS = 1000;
 
 const Input = z.strictObject({

@@ -1,5 +1,6 @@
 import { HawserError } from "../../core/errors.js";
 import type { Database, QueryOptions, QueryResult, Statement } from "../../sql/types.js";
+import type { QueryInProgress } from "../queries/query-job.js";
 import type { ServedDatabase } from "./databases.js";
 
 const MAX_SPARES = 3;
@@ -36,16 +37,19 @@ export class Connections implements ServedDatabase {
     return this.#main.statements(sql);
   }
 
+  connectionFor(sql: string | Statement, { readOnly }: QueryOptions): QueryInProgress["connection"] {
+    if (this.#isLocal) return "main";
+    if (this.settings.write) return readOnly ? "reader" : "main";
+    const hasSpare = this.#queriesOnMain > 0 && this.#sessionChanges === 0 && this.#spares.size < MAX_SPARES;
+    return hasSpare && this.#isPlainRead(this.#split(sql)) ? "spare" : "main";
+  }
+
   async query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
     // A local database already runs reads concurrently.
-    if (this.engine === "duckdb" || this.engine === "sqlite") return this.#main.query(sql, options);
-    const statements = typeof sql === "string" ? this.statements(sql) : [sql];
-    const mayUseVariable = (text: string) => this.engine === "mysql" && text.includes("@");
-    const isPlainRead =
-      !this.settings.write && statements.every(({ text }) => PLAIN_READ.test(text) && !mayUseVariable(text));
-    if (isPlainRead && this.#queriesOnMain > 0 && this.#sessionChanges === 0 && this.#spares.size < MAX_SPARES) {
-      return this.#queryOnSpare(sql, options);
-    }
+    if (this.#isLocal) return this.#main.query(sql, options);
+    if (this.connectionFor(sql, options) === "spare") return this.#queryOnSpare(sql, options);
+    const statements = this.#split(sql);
+    const isPlainRead = this.#isPlainRead(statements);
     this.#queriesOnMain++;
     if (!isPlainRead) this.#sessionChanges++;
     try {
@@ -61,6 +65,19 @@ export class Connections implements ServedDatabase {
 
   async close(): Promise<void> {
     await Promise.all([this.#main, ...this.#spares].map(async (database) => (await database).close()));
+  }
+
+  get #isLocal(): boolean {
+    return this.engine === "duckdb" || this.engine === "sqlite";
+  }
+
+  #split(sql: string | Statement): Statement[] {
+    return typeof sql === "string" ? this.statements(sql) : [sql];
+  }
+
+  #isPlainRead(statements: readonly Statement[]): boolean {
+    const mayUseVariable = (text: string) => this.engine === "mysql" && text.includes("@");
+    return !this.settings.write && statements.every(({ text }) => PLAIN_READ.test(text) && !mayUseVariable(text));
   }
 
   async #queryOnSpare(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {

@@ -4,14 +4,17 @@ import { HawserError } from "../../core/errors.js";
 import type { TempFolder } from "../../process/temp-folder.js";
 import type { HelperSandbox } from "../../sql/local/helper-sandbox.js";
 import type { Queryable } from "../../sql/materialize/types.js";
-import type { Database } from "../../sql/types.js";
+import type { Database, QueryOptions, Statement } from "../../sql/types.js";
 import { invalidInput } from "../parameters.js";
+import type { QueryInProgress } from "../queries/query-job.js";
 
 export interface ServedDatabase {
   /** `timeoutMs` is the timeout that the config file gives this connection. */
   readonly settings: { name: string; write: boolean; timeoutMs: number | undefined };
   readonly engine: string;
   open(): Promise<Queryable>;
+  /** Names the connection that this query would get now, if the database has more than one. */
+  connectionFor?(sql: string | Statement, options: QueryOptions): QueryInProgress["connection"];
   close(): Promise<void>;
 }
 

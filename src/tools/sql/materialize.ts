@@ -3,11 +3,11 @@ import { HawserError } from "../../core/errors.js";
 import { counted } from "../../core/words.js";
 import { TRANSACTION_STATES } from "../../sql/explain.js";
 import { timeSpan } from "../phrases.js";
-import type { ToolCall, ToolDefinition } from "../tool.js";
+import type { ToolDefinition } from "../tool.js";
+import { asJobTool, jobFields, jobParameters, type SqlCall } from "./as-job.js";
 import type { Databases } from "./databases.js";
 import { withDenials } from "./denials.js";
 import { explainFailure, fitWarnings, headerLine, SqlToolResult, takeFitting } from "./result.js";
-import { timeoutOf } from "./sql.js";
 
 const Input = z.strictObject({
   db: z.string().optional().describe("The database to read."),
@@ -18,6 +18,7 @@ const Input = z.strictObject({
   maxRows: z.int().min(0).optional().describe("Fail above this many. Default: 2 million."),
   maxBytes: z.int().min(0).optional().describe("Default: 256 MiB."),
   timeoutMs: z.number().positive().optional(),
+  ...jobParameters,
 });
 
 const Copied = SqlToolResult.extend({
@@ -27,13 +28,14 @@ const Copied = SqlToolResult.extend({
   rows: z.number().optional(),
   bytes: z.number().optional(),
   durationMs: z.number().optional(),
+  ...jobFields,
 });
 type Copied = z.infer<typeof Copied>;
 
 export function sqlMaterializeTool(databases: Databases): ToolDefinition<typeof Input, typeof Copied> {
   const { scratch, configured } = databases;
   const destructiveHint = configured.includes(scratch);
-  return {
+  return asJobTool(databases, {
     name: "sql_materialize",
     title: "Copy rows to the scratch database",
     description:
@@ -45,19 +47,20 @@ export function sqlMaterializeTool(databases: Databases): ToolDefinition<typeof 
     execute: (input, call) => copy(databases, input, call),
     explainFailure: (failure, input, session) =>
       withDenials(explainFailure(failure, input, session.settings.maxOutputBytes), input, session),
-    lines: ({ columns = [] }) => [headerLine(columns)],
-  };
+    lines: ({ columns }) => (columns ? [headerLine(columns)] : []),
+  });
 }
 
-async function copy(databases: Databases, { db, ...input }: z.infer<typeof Input>, call: ToolCall): Promise<Copied> {
+async function copy(databases: Databases, given: z.infer<typeof Input>, call: SqlCall): Promise<Copied> {
+  const { db, waitMs: _, background: __, ...input } = given;
   const { scratch } = databases;
   const source = databases.find(db);
   const { materializeVia } = await import("../../sql/materialize/materialize.js");
   const copied = await materializeVia(call.session.settings.sandbox?.stagingFolder, {
     ...input,
-    from: await source.open(),
-    into: await scratch.open(),
-    timeoutMs: timeoutOf(source, input.timeoutMs),
+    from: await call.open(source),
+    into: await call.open(scratch),
+    timeoutMs: call.timeoutMs,
     cwd: call.session.cwd,
     signal: call.signal,
     onProgress: ({ state, rows }) => call.progress.report(() => `${state}, ${counted(rows, "row")}`),

@@ -6,17 +6,17 @@ import { TRANSACTION_STATES } from "../../sql/explain.js";
 import type { QueryResult } from "../../sql/types.js";
 import { timeSpan } from "../phrases.js";
 import { outputRoom, sizeParameter } from "../size.js";
-import type { ToolCall, ToolDefinition } from "../tool.js";
+import type { ToolDefinition } from "../tool.js";
+import { asJobTool, jobFields, jobParameters, type SqlCall } from "./as-job.js";
+import { AnswerRows } from "./clip.js";
 import type { Databases, ServedDatabase } from "./databases.js";
 import { withDenials } from "./denials.js";
 import { explainFailure, fitWarnings, headerLine, SqlToolResult, takeFitting } from "./result.js";
 
-/** Clients give up on a call after 60 s, and cancelling a query needs time too. */
-const DEFAULT_TIMEOUT_MS = 45_000;
-/** A local database's timeout leaves out the time in its queue, so this limit covers both together. */
-const MAX_CALL_MS = 55_000;
-const MIN_QUEUE_MS = 10_000;
+/** A local database's timeout leaves out the time in its queue, which may take as long again, and at least this. */
+const MIN_QUEUE_MS = 55_000;
 const DEFAULT_MAX_ROWS = 200;
+const FOR_THE_REST = "For the rest, raise maxOutputBytes, select a substr, or use sql_export.";
 const MAX_LISTING_CHARACTERS = 500;
 
 const Input = z.strictObject({
@@ -26,7 +26,9 @@ const Input = z.strictObject({
     .array(z.unknown())
     .optional()
     .describe("Values for $1, $2 on postgres, and for ? elsewhere. Send big integers as strings."),
-  timeoutMs: z.number().positive().optional().describe(`Cancel after this long. Default: ${DEFAULT_TIMEOUT_MS}.`),
+  timeoutMs: z.number().positive().optional().describe("Cancel after this long, even as a job."),
+  waitMs: jobParameters.waitMs.describe("Return a job after this long."),
+  background: jobParameters.background.describe("Return a job soon, with no default timeout."),
   maxRows: z.int().min(0).optional().describe(`Default: ${DEFAULT_MAX_ROWS}.`),
   ...sizeParameter,
 });
@@ -37,7 +39,8 @@ const Rows = SqlToolResult.extend({
   rowCount: z.number().optional(),
   truncated: z.boolean().optional(),
   affectedRows: z.number().optional(),
-  jobId: z.string().optional(),
+  clipped: z.array(z.object({ row: z.number(), column: z.number(), shown: z.number(), length: z.number() })).optional(),
+  ...jobFields,
   durationMs: z.number().optional(),
   queuedMs: z.number().optional(),
   executionMs: z.number().optional(),
@@ -48,7 +51,7 @@ export function sqlTool(databases: Databases): ToolDefinition<typeof Input, type
   const { listing, defaultDatabase, configured } = databases;
   const isWritable = configured.some(({ settings }) => settings.write);
   const names = listing.length > MAX_LISTING_CHARACTERS ? "call without db to list them" : listing;
-  return {
+  return asJobTool(databases, {
     name: "sql",
     title: "Run SQL",
     description:
@@ -66,34 +69,32 @@ export function sqlTool(databases: Databases): ToolDefinition<typeof Input, type
       ...(columns.length > 0 ? [headerLine(columns)] : []),
       ...rows.map((row) => JSON.stringify(row)),
     ],
-  };
+  });
 }
 
-export function timeoutOf({ settings }: ServedDatabase, givenMs: number | undefined): number {
-  return givenMs ?? Math.min(settings.timeoutMs ?? Infinity, DEFAULT_TIMEOUT_MS);
-}
-
-async function runSql(databases: Databases, input: z.infer<typeof Input>, call: ToolCall): Promise<Rows> {
+async function runSql(databases: Databases, input: z.infer<typeof Input>, call: SqlCall) {
   const { sql, params, maxRows = DEFAULT_MAX_ROWS } = input;
   const served = databases.find(input.db);
-  const database = await served.open();
-  const timeoutMs = timeoutOf(served, input.timeoutMs);
-  const { maxBytes } = call;
+  const database = await call.open(served);
+  const { timeoutMs, maxBytes, session } = call;
+  const kept = new AnswerRows(maxBytes);
   try {
     const result = await database.query(sql, {
       params,
       maxRows,
-      maxBytes,
+      onRows: kept.onRows,
       timeoutMs,
-      queueTimeoutMs: Math.max(MAX_CALL_MS - timeoutMs, MIN_QUEUE_MS),
+      queueTimeoutMs: Math.max(timeoutMs, MIN_QUEUE_MS),
       cwd: call.session.cwd,
       signal: call.signal,
       onProgress: ({ state, jobId }) => call.progress.report(() => (jobId ? `${state}, job ${jobId}` : state)),
     });
-    const rows = rowsResult(result, sql, maxBytes);
     // A pattern in a hidden folder matches nothing, and some of DuckDB's functions do not call that an error.
-    const mayBeHidden = served.engine === "duckdb" && result.rows.length === 0 && /[*?[]/.test(sql);
-    return mayBeHidden ? withDenials(rows, input, call.session) : rows;
+    const mayBeHidden = served.engine === "duckdb" && kept.count === 0 && /[*?[]/.test(sql);
+    return (answerBytes: number) => {
+      const rows = rowsResult(result, kept, sql, answerBytes, maxBytes);
+      return mayBeHidden ? withDenials(rows, input, session) : rows;
+    };
   } catch (error) {
     if (error instanceof HawserError && error.code === "READ_ONLY")
       error.message += ` ${howToWrite(databases, served, call)}`;
@@ -101,7 +102,7 @@ async function runSql(databases: Databases, input: z.infer<typeof Input>, call: 
   }
 }
 
-function howToWrite({ configured }: Databases, served: ServedDatabase, { session }: ToolCall): string {
+function howToWrite({ configured }: Databases, served: ServedDatabase, { session }: SqlCall): string {
   const { name, write } = served.settings;
   const hasFlags = session.settings.setBy === "flag";
   if (!configured.includes(served))
@@ -112,16 +113,16 @@ function howToWrite({ configured }: Databases, served: ServedDatabase, { session
   return `Only the operator can allow writes, ${how}.`;
 }
 
-function rowsResult(result: QueryResult, sql: string, maxBytes: number): Rows {
+/** `keptBytes` is the size of the answer for which the rows were collected. */
+function rowsResult(result: QueryResult, kept: AnswerRows, sql: string, maxBytes: number, keptBytes: number): Rows {
   const { affectedRows, transaction, statementCount = 1, jobId, durationMs, queuedMs, executionMs } = result;
-  // The query's own limit counts only the values, and their JSON is larger.
   const { warnings, lines } = fitWarnings(result.warnings, sql, maxBytes);
   const half = (outputRoom({ maxBytes }) - jsonBytes(lines.join("\n"))) / 2;
   const [columns, room] = takeFitting(result.columns, half);
   const hidden = result.columns.length - columns.length;
-  const narrowed = result.rows.map((row) => row.slice(0, columns.length));
-  const [rows] = takeFitting(narrowed, half + room);
-  const cutBy = rows.length < narrowed.length ? "maxBytes" : result.cutBy;
+  const { rows, clipped } = kept.fit(columns.length, half + room);
+  const cutBy = rows.length < kept.count ? "maxBytes" : result.cutBy;
+  const limit = rows.length < kept.count ? maxBytes : keptBytes;
 
   const counts = columns.length > 0 ? [counted(rows.length, "row")] : [];
   if (affectedRows !== undefined) counts.push(`${counted(affectedRows, "row")} affected`);
@@ -129,14 +130,16 @@ function rowsResult(result: QueryResult, sql: string, maxBytes: number): Rows {
   if (statementCount === 0) notes.push("The SQL is empty or holds only comments, so nothing ran.");
   if (statementCount > 1) notes.push(`That is the last of ${statementCount} statements.`);
   if (cutBy === "maxRows") notes.push("There are more rows. Raise maxRows, or narrow the query.");
-  if (cutBy === "maxBytes") notes.push(`The remaining rows did not fit in ${maxBytes} bytes. Select less data.`);
+  if (cutBy === "maxBytes") notes.push(`The remaining rows did not fit in ${limit} bytes. Select less data.`);
+  if (clipped.length > 0) notes.push(`Clipped ${counted(clipped.length, "value")} to fit. ${FOR_THE_REST}`);
   if (hidden > 0) notes.push(`The last ${counted(hidden, "column")} did not fit.`);
   if (transaction) notes.push(TRANSACTION_STATES[transaction]);
   return {
     columns,
     rows,
     rowCount: rows.length,
-    truncated: cutBy !== undefined || hidden > 0,
+    truncated: cutBy !== undefined || hidden > 0 || clipped.length > 0,
+    clipped: clipped.length > 0 ? clipped : undefined,
     affectedRows,
     transaction,
     warnings: warnings.length > 0 ? warnings : undefined,

@@ -1,0 +1,31 @@
+// Records which connection each query of a job uses, so that a call which has to wait can say for which job.
+import { HawserError } from "../../core/errors.js";
+import type { Queryable } from "../../sql/materialize/types.js";
+import type { QueryOptions } from "../../sql/types.js";
+import type { QueryInProgress, QueryJob } from "../queries/query-job.js";
+import type { QueryJobs } from "../queries/query-jobs.js";
+import { jobNames } from "../queries/report.js";
+import type { ServedDatabase } from "./databases.js";
+
+export function watchedBy(job: QueryJob, jobs: QueryJobs, served: ServedDatabase, database: Queryable): Queryable {
+  const query: Queryable["query"] = async (sql, options = {}) => {
+    const connection = served.connectionFor ? served.connectionFor(sql, options) : "main";
+    const own: QueryInProgress = { database: served.settings.name, connection, isQueued: false };
+    const onProgress: QueryOptions["onProgress"] = (progress) => {
+      // A query on a spare connection waits for no other.
+      own.isQueued = progress.state === "queued" && connection !== "spare";
+      options.onProgress?.(progress);
+    };
+    job.queries.add(own);
+    try {
+      return await database.query(sql, { ...options, onProgress });
+    } catch (error) {
+      const ahead = jobs.ahead(job);
+      if (error instanceof HawserError && ahead.length > 0) error.message += ` It waited for ${jobNames(ahead)}.`;
+      throw error;
+    } finally {
+      job.queries.delete(own);
+    }
+  };
+  return { engine: database.engine, statements: (sql) => database.statements(sql), query };
+}
