@@ -5,7 +5,7 @@ export const DEFAULT_MAX_ROWS = 1_000_000;
 const DEFAULT_MAX_BYTES = 128 * 1024 * 1024;
 /** The size that a value counts as, if it is not a string. */
 export const SCALAR_BYTES = 8;
-/** hawser's own `onRows` callbacks return this to end the result as `maxBytes` would. */
+/** hawser's own `onRows` callbacks return this to refuse a batch, which ends the result as `maxBytes` would. */
 export const ENOUGH_ROWS = Symbol("enough rows");
 
 /** Collects one statement's rows up to `maxRows` and `maxBytes`, or passes them to `onRows`. */
@@ -36,8 +36,10 @@ export class RowCollector {
     if (taken.length === 0) return undefined;
     if (this.#onRows) {
       const returned = this.#onRows(taken, this.columns);
-      if (returned === ENOUGH_ROWS) this.#cutBy = "maxBytes";
-      return returned;
+      if (returned !== ENOUGH_ROWS) return returned;
+      this.#count -= taken.length;
+      this.#cutBy = "maxBytes";
+      return undefined;
     }
     for (const row of taken) this.#rows.push(row);
     return undefined;

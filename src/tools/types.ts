@@ -23,9 +23,9 @@ export interface ToolkitOptions
    * With `shell` or `wrap`, the kit has SQL tools only if this option is given, because neither of those confines SQL.
    */
   databases?: Record<string, string | ToolDatabase> | undefined;
-  /** How long a call waits before its command becomes a job. The most is 50 s. Default: 30 s. */
+  /** How long a call waits before its command or query becomes a job. The most is 50 s. Default: 30 s. */
   waitMs?: number | undefined;
-  /** When to stop a command that is not in the background, unless the model gives a timeout. Default: 10 minutes. */
+  /** When to stop a command or query that is not in the background, unless the model gives a timeout. Default: 10 minutes. */
   timeoutMs?: number | undefined;
   /** The most output in one reply, from 1 KiB to 1 MiB. Default: 30 KiB. */
   maxOutputBytes?: number | undefined;

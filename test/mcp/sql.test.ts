@@ -138,6 +138,48 @@ describe.skipIf(!POSTGRES || !PSQL)("on PostgreSQL", () => {
     expect((await sql("show search_path")).rows).toEqual([["other"]]);
   });
 
+  test("a slow query becomes a job, whose rows or error come as the call would have given them", async () => {
+    const { sql, call } = await serve("--wait", "100ms");
+    const patient = { waitMs: 20_000 };
+    await server.sql("select pg_advisory_lock(7)");
+    const gate = "select pg_advisory_xact_lock_shared(7);\n";
+    const [good, bad] = [`${gate}select 1 as n`, `${gate}do 'begin raise warning ''odd''; end'; select nope`];
+    const jobs = [await sql(good)];
+    expect((await sql("select 2", patient)).rows).toEqual([[2]]);
+    jobs.push(await sql(bad));
+    for (const job of jobs) expect(job).toMatchObject({ running: true, isError: false });
+    expect(jobs[0].note).toContain("Its timeout is 10 min.");
+    await server.sql("select pg_advisory_unlock(7)");
+    const [rows, failure] = [
+      await call("job_read", { jobId: jobs[0].jobId, ...patient }),
+      await call("job_read", { jobId: jobs[1].jobId, ...patient }),
+    ];
+    expect(rows).toMatchObject({ rows: [[1]], running: false, jobId: jobs[0].jobId, queryId: expect.any(String) });
+    expect(rows.text).toMatch(/^"n" integer\n\[1\]\n\[1 row, in /);
+    const direct = await sql(bad, patient);
+    expect(direct.error).toMatchObject({ serverCode: "42703", position: { line: 2 }, warnings: [{}] });
+    expect(failure).toMatchObject({ isError: true, error: { ...direct.error, jobId: expect.any(String) } });
+    expect(failure.note).toBe(direct.note.replace(direct.error.jobId, failure.error.jobId));
+  });
+
+  test.for([["job_stop"], ["a disconnect"], ["kill -9"]])("the query of a job is gone after %s", async ([end]) => {
+    const [{ sql, call, client, pid }, slow] = [await serve(), server.slow()];
+    const { jobId } = await sql(`set search_path = other; ${slow.sql}`, { waitMs: 0 });
+    await slow.started();
+    if (end === "job_stop") {
+      const behind = await sql("show search_path", { waitMs: 50 });
+      expect(behind.note).toContain(`waits for job ${jobId}`);
+      expect((await sql("select 1", { timeoutMs: 50 })).note).toContain(`It waited for job ${jobId}.`);
+      const stopped = await call("job_stop", { jobId });
+      expect(await slow.running()).toEqual([]);
+      expect(stopped).toMatchObject({ isError: false, outcome: { kind: "stopped" }, leases: [{ confirmed: true }] });
+      expect(stopped.note).toMatch(/^Stopped\. Cancelled .* confirmed/);
+      expect((await call("job_read", { jobId: behind.jobId })).rows).toEqual([["other"]]);
+    } else if (end === "kill -9") process.kill(pid, "SIGKILL");
+    else await client.close();
+    await expect.poll(slow.running).toEqual([]);
+  });
+
   test("when the client leaves, so do its queries and sessions", async () => {
     const { sql, client } = await serve();
     const slows = [server.slow(), server.slow()];

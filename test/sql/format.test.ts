@@ -83,3 +83,12 @@ test("a table fits any width, and says so whenever it lost something", () => {
     }),
   );
 });
+
+test("a table cuts a value that is too large to keep, and shows the rows after it", () => {
+  const format = new TableFormat({ width: Infinity, colour: false, maxBytes: 5000 });
+  const text = print(format, columnsOf({ a: "text" }), [["x".repeat(6000)], ["y".repeat(2000)]]);
+  expect(text.split("\n").slice(2, 4)).toEqual([`${"x".repeat(1000)}…`, "y".repeat(2000)]);
+  expect(format.remarks).toEqual([expect.stringContaining("cut 1 very large value")]);
+  format.rows(Array(9).fill(["z".repeat(900)]), columnsOf({ a: "text" }));
+  expect(format.isFull).toBe(true);
+});

@@ -24,10 +24,13 @@ const MAX_ERRORS_SHOWN = 20;
 
 const FLAGS = {
   cwd: { value: "DIR", help: "start the shell in this directory" },
-  wait: { value: "TIME", help: `return a command as a job after this long (default: ${ms(defaults.DEFAULT_WAIT_MS)})` },
+  wait: {
+    value: "TIME",
+    help: `return a command or query as a job after this long (default: ${ms(defaults.DEFAULT_WAIT_MS)})`,
+  },
   timeout: {
     value: "TIME",
-    help: `stop a command after this long, or "none" (default: ${ms(defaults.DEFAULT_TIMEOUT_MS)})`,
+    help: `stop a command or query after this long, or "none" (default: ${ms(defaults.DEFAULT_TIMEOUT_MS)})`,
   },
   "max-output": {
     value: "SIZE",

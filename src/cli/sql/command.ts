@@ -107,5 +107,6 @@ async function perform(
   const subject = "source" in task ? await unlessAborted(signal, readSql(task.source)) : task.jobId;
   if ("source" in task) printer.sql = subject;
   const wait = { signal, onProgress: printer.onProgress, timeoutMs: open.timeoutMs ?? target.timeoutMs };
+  printer.hasMaxBytes = limits.maxBytes !== undefined;
   return TASKS[task.is]({ database, printer, wait, params, limits, into, open }, subject);
 }

@@ -19,7 +19,6 @@ import {
 } from "../flags.js";
 
 const TABLE_MAX_ROWS = 1000;
-const TABLE_MAX_BYTES = 16 * 1024 * 1024;
 const MAX_SQL_BYTES = 16 * 1024 * 1024;
 const DEFAULT_DB = "duckdb::memory:";
 const DEFAULT_SCRATCH = "scratch.duckdb";
@@ -151,7 +150,7 @@ export function requestOf(parsed: SqlArguments, format: FormatName): SqlRequest 
     },
     limits: {
       maxRows: rowLimit(values["max-rows"]) ?? (isTable ? TABLE_MAX_ROWS : undefined),
-      maxBytes: size("--max-bytes", values["max-bytes"]) ?? (isTable ? TABLE_MAX_BYTES : undefined),
+      maxBytes: size("--max-bytes", values["max-bytes"]),
     },
   };
 }

@@ -5,11 +5,13 @@ import { escapeControls } from "../../output/clean.js";
 import { describeWarning, positionLines, TRANSACTION_STATES } from "../../sql/explain.js";
 import type { Format } from "../../sql/format/format.js";
 import { JsonFormat } from "../../sql/format/json.js";
+import { ENOUGH_ROWS } from "../../sql/rows.js";
 import type { Column, Progress, QueryResult, Value } from "../../sql/types.js";
 import { DEFAULT_COLUMNS, say, write } from "../io/print.js";
 import type { FormatName } from "./flags.js";
 import { ProgressLine } from "./progress.js";
 
+const TABLE_MAX_BYTES = 16 * 1024 * 1024;
 /** These warnings are printed each time, with the statement's line. Any other warning is printed once in a run. */
 const ABOUT_ONE_STATEMENT = /^(SERVER_|NOTICES_OMITTED|TRANSACTION_ENDED|RESULTS_DROPPED)/;
 
@@ -33,6 +35,8 @@ export class Printer {
   reportsRollback = false;
   /** Whether the last statement that finished left a transaction open. */
   inTransaction = false;
+  /** Whether --max-bytes bounds the rows, so that a table need not. */
+  hasMaxBytes = false;
   readonly jobIds = new Set<string>();
   readonly #askedForJson: boolean;
   readonly #progress = new ProgressLine();
@@ -57,12 +61,13 @@ export class Printer {
     if (progress.jobId !== undefined) this.jobIds.add(progress.jobId);
   };
 
-  readonly onRows = (rows: Value[][], columns: Column[]) => this.#print(this.#format?.rows(rows, columns));
+  readonly onRows = (rows: Value[][], columns: Column[]) =>
+    this.#format?.isFull ? ENOUGH_ROWS : this.#print(this.#format?.rows(rows, columns));
 
   /** `several` is true unless there is exactly one result. */
   async expectResults(several: boolean): Promise<void> {
     this.#several = several;
-    this.#format = await loadFormat(this.formatName, this.#several);
+    this.#format = await loadFormat(this.formatName, this.#several, this.hasMaxBytes);
   }
 
   begin(line: number): void {
@@ -161,11 +166,12 @@ function describeFailure(failure: SqlErrorJson, sql: string): string {
   return [heading, ...positionLines(failure, sql), ...state].join("\n");
 }
 
-async function loadFormat(name: FormatName, several: boolean): Promise<Format> {
+async function loadFormat(name: FormatName, several: boolean, hasMaxBytes: boolean): Promise<Format> {
   if (name === "json") return new JsonFormat(several);
   if (name === "csv") return new (await import("../../sql/format/csv.js")).CsvFormat();
   const { stdout } = process;
   const width = stdout.isTTY ? stdout.columns || DEFAULT_COLUMNS : Infinity;
   const colour = stdout.isTTY && stdout.hasColors();
-  return new (await import("../../sql/format/table.js")).TableFormat({ width, colour });
+  const maxBytes = hasMaxBytes ? undefined : TABLE_MAX_BYTES;
+  return new (await import("../../sql/format/table.js")).TableFormat({ width, colour, maxBytes });
 }

@@ -5,6 +5,8 @@ export interface Format {
   /** Called before the statement that begins on `line` runs. */
   begin?(line: number): void;
   rows(rows: Value[][], columns: Column[]): string;
+  /** Whether the format holds as many rows of this result as it may. */
+  readonly isFull?: boolean;
   end(result: QueryResult): string;
   /** `error` is the failure that ended the output, in its JSON form. */
   close(error?: object): string;

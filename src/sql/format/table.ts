@@ -1,5 +1,6 @@
 import { counted } from "../../core/words.js";
 import { type Cell, measureCell, truncateCell } from "../../output/cells.js";
+import { rowBytes } from "../rows.js";
 import type { Column, QueryResult, Value } from "../types.js";
 import { type Format, isNumeric } from "./format.js";
 
@@ -8,12 +9,16 @@ const GAP = " | ";
 const MIN_WIDTH = 8;
 /** If there is no width to fit, a value that is wider than this sticks out, so that the other rows are not padded. */
 const MAX_PADDING = 200;
+/** A value that is too large to keep is cut to this many characters. */
+const CUT_LENGTH = 1000;
 const NULL: Cell = { text: "NULL", width: 4 };
 
 export interface TableStyle {
   /** The terminal's width in cells, or `Infinity`. */
   width: number;
   colour: boolean;
+  /** The most bytes of values to keep. A value that does not fit is cut, so that later rows do. Default: no limit. */
+  maxBytes?: number | undefined;
 }
 
 /** Keeps a result's rows until the result ends, because the widest value decides the layout. */
@@ -22,14 +27,20 @@ export class TableFormat implements Format {
   readonly #style: TableStyle;
   #columns: Column[] = [];
   #rows: Value[][] = [];
+  #bytes = 0;
+  #hugeValues = 0;
 
   constructor(style: TableStyle) {
     this.#style = style;
   }
 
+  get isFull(): boolean {
+    return this.#bytes > (this.#style.maxBytes ?? Infinity);
+  }
+
   rows(rows: Value[][], columns: Column[]): string {
     this.#columns = columns;
-    for (const row of rows) this.#rows.push(row);
+    for (const row of rows) this.#rows.push(row.map((value) => this.#keep(value)));
     return "";
   }
 
@@ -46,9 +57,24 @@ export class TableFormat implements Format {
     return count === 0 ? "" : `${this.#draw(this.#columns)}(${counted(count, "row")} before the failure)\n`;
   }
 
+  #keep(value: Value): Value {
+    const { width, maxBytes = Infinity } = this.#style;
+    const bytes = rowBytes([value]);
+    const isHuge = typeof value === "string" && value.length > CUT_LENGTH && bytes > maxBytes - this.#bytes;
+    // A slice would keep the whole value in memory, so this makes a copy.
+    const kept = isHuge ? Buffer.from(truncateText(value, CUT_LENGTH)).toString() : value;
+    // On a terminal, the value is cut again, and counted then.
+    if (isHuge && width === Infinity) this.#hugeValues++;
+    this.#bytes += isHuge ? rowBytes([kept]) : bytes;
+    return kept;
+  }
+
   #draw(columns: Column[]): string {
     const { width: maxWidth, colour } = this.#style;
     const rows = this.#rows.splice(0);
+    if (this.#hugeValues > 0)
+      this.remarks.push(`cut ${counted(this.#hugeValues, "very large value")} (…). To see everything, use --json.`);
+    this.#bytes = this.#hugeValues = 0;
     if (columns.length === 0) return "";
     const header = columns.map(({ name }) => measureCell(name, maxWidth));
     const body = rows.map((row) => row.map((value) => valueCell(value, maxWidth)));
@@ -80,6 +106,10 @@ export class TableFormat implements Format {
     const summary = losses.filter(Boolean).join(" and ");
     if (summary) this.remarks.push(`${summary} to fit the terminal. To see everything, use --json.`);
   }
+}
+
+function truncateText(text: string, length: number): string {
+  return `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
 function valueCell(value: Value, maxWidth: number): Cell {
