@@ -141,6 +141,7 @@ export interface Warning {
     | "WORK_LEFT_OUT"
     | "MEANING_CHANGED"
     | "ROWS_SKIPPED"
+    | "FILE_MISREAD"
     | "FILE_REPLACED"
     | "SANDBOX_REFUSED"
     | "HOOK_FAILED"

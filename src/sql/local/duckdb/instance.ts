@@ -32,6 +32,8 @@ export class DuckdbInstance {
   readonly warnings: WarningLog;
   readonly openedReadOnly: boolean;
   readonly isSandboxed: boolean;
+  /** The helper's private folder. */
+  readonly folder: string;
   /** Increases whenever a name may have come to refer to another view or macro. */
   generation = 0;
   readonly #inMemory: boolean;
@@ -70,6 +72,7 @@ export class DuckdbInstance {
   ) {
     this.#inMemory = path === undefined;
     this.isSandboxed = sandboxed;
+    this.folder = folder;
     this.#database = database;
     this.#internal = internal;
     this.openedReadOnly = !this.#inMemory && !writable;

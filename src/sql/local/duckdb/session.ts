@@ -11,6 +11,7 @@ import { Classifier } from "./classifier.js";
 import { withWritableMemory } from "./commands.js";
 import { type CsvSession, warnOfSkippedLines } from "./csv/skipped-lines.js";
 import { ABORTED_TRANSACTION, errorPosition, statementError } from "./errors.js";
+import { withWorkbooks } from "./excel/workbooks.js";
 import { type ClassifiedStatement, execute, interruptible, prepare } from "./execute.js";
 import type { DuckdbInstance } from "./instance.js";
 import { duckdb } from "./library.js";
@@ -58,7 +59,8 @@ export class DuckdbSession {
       // Even a statement that fails may have done a part of its work, as IMPORT does.
       followUps = classification.followUps.filter(({ is }) => is !== "hidden state" && is !== "prepared");
       const classified = { ...statement, classification };
-      const outcome = await warnOfSkippedLines(this.#csvSession(), classified, () => this.#execute(classified, verb));
+      const run = () => withWorkbooks(this.instance, statement, (sql) => this.#execute({ ...classified, sql }, verb));
+      const outcome = await warnOfSkippedLines(this.#csvSession(), classified, run);
       // DuckDB itself reports success for the COMMIT of an aborted transaction.
       if (commitsAborted) {
         const message = `Nothing was committed: ${this.#abortedBy} had aborted the transaction, which is now rolled back.`;
@@ -83,8 +85,10 @@ export class DuckdbSession {
       if (needs === "write" && actsWhenBound && !missing)
         throw new UncheckableError("QUERY_FAILED", `${subject} cannot be checked without running a part of it.`);
       await this.instance.allowDownloads(false);
-      const bound = () => prepare(this.#connection, sql, classification).then(duckdb.destroy_prepare_sync);
-      await interruptible(this.#connection, signal, bound);
+      const bind = (text: string) => prepare(this.#connection, text, classification).then(duckdb.destroy_prepare_sync);
+      await withWorkbooks(this.instance, { sql, signal }, (text) =>
+        interruptible(this.#connection, signal, () => bind(text)),
+      );
       return this.#effectOf(classification);
     } catch (error) {
       throw await this.#afterFailure(error, sql, signal, []);

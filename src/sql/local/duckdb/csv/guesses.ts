@@ -94,7 +94,7 @@ export async function linesLostToErrors(connection: Connection, source: string, 
 }
 
 /** The file as a table with the one column `line`. */
-function linesOf(file: string, options: Options): string {
+export function linesOf(file: string, options: Options): string {
   const kept = new Map([...options].filter(([name]) => name === "compression" || name === "encoding"));
   return `system.main.read_csv(${literal(file)}, auto_detect = false, columns = {line: 'VARCHAR'}, header = false, delim = '',
     quote = '', escape = '', strict_mode = false, ignore_errors = true, hive_partitioning = false${listed(kept)})`;

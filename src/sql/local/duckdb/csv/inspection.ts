@@ -7,7 +7,7 @@ import { interruptedError } from "../../helper/engine.js";
 import { queryRows } from "../results.js";
 import { type CsvFindings, type FileStart, linesLostByGuess, linesLostToErrors } from "./guesses.js";
 import { isPlain } from "./plain.js";
-import type { CsvScan, TextsOf } from "./scans.js";
+import type { CsvScan, ScannedFile, TextsOf } from "./scans.js";
 
 const MAX_CACHED = 20_000;
 /** A file that changed this recently can change again without its times showing it. */
@@ -27,6 +27,8 @@ export class CsvInspection {
   readonly losses: string[] = [];
   /** Warnings about files that could not be inspected. */
   readonly unchecked: string[] = [];
+  /** The files that DuckDB guesses about. */
+  readonly guessed: ScannedFile[] = [];
   readonly #connection: Connection;
   readonly #signal: AbortSignal;
 
@@ -35,7 +37,8 @@ export class CsvInspection {
     this.#signal = signal;
   }
 
-  async inspect({ source, options, mayBeTable, isCopy }: CsvScan, textsOf: TextsOf): Promise<void> {
+  async inspect(scan: CsvScan, textsOf: TextsOf): Promise<void> {
+    const { source, options, mayBeTable, isCopy } = scan;
     await this.#tryToCheck(source, async () => {
       const guesses = !options.has("auto_detect") || (await this.#isOn(options.get("auto_detect")));
       const listsRejects = options.has("rejects_table") || (await this.#isOn(options.get("store_rejects")));
@@ -44,6 +47,7 @@ export class CsvInspection {
       const files: string[] = [];
       for (const pattern of await textsOf(source)) for (const file of await this.#filesOf(pattern)) files.push(file);
       if (files.length === 0 && !mayBeTable && !options.has("allow_empty")) throw new Error("no file was found");
+      if (guesses) for (const file of files) this.guessed.push({ file, scan });
 
       const forOneFile = new Map([...options].filter(([name]) => !NOT_FOR_ONE_FILE.test(name)));
       if (listsRejects) forOneFile.set("ignore_errors", "true");
@@ -107,7 +111,11 @@ function isPipe(file: string): boolean {
 }
 
 /** Repeats `work` whenever one of the files has changed, and every time if one is a URL. */
-async function cached(files: string[], options: unknown[], work: () => Promise<CsvFindings>): Promise<CsvFindings> {
+export async function cached(
+  files: string[],
+  options: unknown[],
+  work: () => Promise<CsvFindings>,
+): Promise<CsvFindings> {
   if (files.some(isPipe)) throw new Error("it can be read only once");
   if (files.some((file) => URL_START.test(file))) return work();
   const stats = files.map((file) => statSync(file, { bigint: true }));

@@ -11,6 +11,13 @@ export interface CsvScan {
   mayBeTable?: boolean;
   /** The scan belongs to a COPY, which guesses about each file separately. */
   isCopy?: boolean;
+  /** A WHERE follows the scan, of the kind that leaves out empty rows or a row of totals. */
+  dropsRows?: boolean;
+}
+
+export interface ScannedFile {
+  file: string;
+  scan: CsvScan;
 }
 
 /** Evaluates an expression that is a text or a list of texts. The evaluation may fail. */
@@ -30,7 +37,12 @@ const ENDS_TABLE_LIST =
 
 /** The tables that a text names, each as the parts of its name. */
 export function tablesIn(words: Word[]): string[][] {
-  const tables: string[][] = [];
+  return tablePositions(words).map((at) => dottedName(words, at));
+}
+
+/** The index of each word that begins a table's name, or the call of a table function. */
+export function tablePositions(words: Word[]): number[] {
+  const tables: number[] = [];
   // For each open bracket, whether a comma there is followed by a table.
   const inTableList = [false];
   let expectsTable = false;
@@ -39,7 +51,7 @@ export function tablesIn(words: Word[]): string[][] {
     if (/^[([{]$/.test(word)) inTableList.push(expectsTable);
     else if (/^[)\]}]$/.test(word)) inTableList.pop();
     else if (opensList || ENDS_TABLE_LIST.test(word)) inTableList.splice(-1, 1, opensList);
-    else if (expectsTable && kind !== "sign") tables.push(dottedName(words, at));
+    else if (expectsTable && kind !== "sign") tables.push(at);
     expectsTable = opensList || (/^[,(]$/.test(word) && inTableList.at(-1) === true);
   }
   return tables;

@@ -8,6 +8,7 @@ import { withArguments, withParameters, withVariables } from "./substitute.js";
 
 /** The names that DuckDB reads as CSV when no table has them. */
 const CSV_NAME = /\.[ct]sv((\.gz|\.zst)?$|\?)/i;
+const DROPS_ROWS = /^where .*(is distinct from|concat)/i;
 /** Macros may call each other with ever longer arguments. */
 const MAX_DEPTH = 32;
 
@@ -58,7 +59,7 @@ export async function findScans(sql: string, { connection, catalog, prepared }: 
     const source = expressionOf(call.positional[0] ?? []);
     if (CSV_READER.test(name)) {
       const options = new Map([...call.named].map(([option, value]) => [option, expressionOf(value)]));
-      scans.push({ source, options });
+      scans.push({ source, options, dropsRows: DROPS_ROWS.test(textOf(words.slice(call.end, call.end + 8))) });
     }
     if (!takesText) return;
     // `histogram` is also an aggregate, and `query` may be a table's name.

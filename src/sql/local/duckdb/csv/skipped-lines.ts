@@ -7,6 +7,7 @@ import { queryRows } from "../results.js";
 import { type DuckdbSessionState, has } from "../state.js";
 import { scanOfCopy } from "./copy.js";
 import { CsvInspection, uncheckedWarning } from "./inspection.js";
+import { explainingMisreads } from "./misreads.js";
 import type { CsvScan, TextsOf } from "./scans.js";
 import { findScans, type SearchContext } from "./search.js";
 import { withParams, withVariables } from "./substitute.js";
@@ -20,7 +21,7 @@ export interface CsvSession extends SearchContext {
 
 type FindScans = (textsOf: TextsOf) => Promise<CsvScan[]>;
 
-/** Runs a statement, and warns about the lines of CSV files that did not become rows. */
+/** Runs a statement, and warns about the lines of CSV files that did not become rows, and the values that were misread. */
 export async function warnOfSkippedLines<T>(session: CsvSession, statement: ClassifiedStatement, run: () => T) {
   const { sql, params, signal, classification, output } = statement;
   const copies = has(classification.followUps, "copy from");
@@ -41,9 +42,9 @@ export async function warnOfSkippedLines<T>(session: CsvSession, statement: Clas
     return outcome;
   }
   // Any other statement may overwrite the file that it reads, so its files are inspected before it runs.
-  const { losses, unchecked } = await inspect(session, signal, (textsOf) => findScans(text, session, textsOf));
+  const { losses, unchecked, guessed } = await inspect(session, signal, (textsOf) => findScans(text, session, textsOf));
   warn(losses);
-  const outcome = await run();
+  const outcome = await explainingMisreads(session.instance, guessed, statement, run);
   // These warnings wait for success, because a failed statement's own error explains why a file could not be inspected.
   warn(unchecked);
   return outcome;

@@ -1,0 +1,82 @@
+// Chooses the files of a statement that need a diagnosis, and bounds that work.
+import { statSync } from "node:fs";
+import type { Connection } from "@duckdb/node-bindings";
+import { bestEffort } from "../../../../core/settle.js";
+import type { EngineStatement } from "../../helper/engine.js";
+import { statementError } from "../errors.js";
+import { interruptible } from "../execute.js";
+import type { DuckdbInstance } from "../instance.js";
+import { cached } from "./inspection.js";
+import { endsOf, isRegular } from "./regular.js";
+import type { CsvScan, ScannedFile } from "./scans.js";
+
+const MAX_SCREENED = 50;
+const MAX_DIAGNOSED = 3;
+const DIAGNOSIS_MS = 5000;
+/** With any other option, such as `all_varchar` or `columns`, the user has said how the file is to be read. */
+const UNDERSTOOD =
+  /^(header|delim|sep|skip|nullstr|decimal_separator|thousands|dateformat|timestampformat|types|encoding|compression|strict_mode|null_padding|sample_size|union_by_name|filename|parallel)$/;
+const REMEDIES = /\n+(The search space used|Possible (solution|fixes)).*/is;
+const ABOUT_DATA = /^(Binder|Conversion|Invalid Input)$/;
+
+/** Runs a statement. What DuckDB misreads in its files becomes a part of its error, or else a warning. */
+export async function explainingMisreads<T>(
+  instance: DuckdbInstance,
+  files: ScannedFile[],
+  { signal, output }: EngineStatement,
+  run: () => T,
+) {
+  if (files.length === 0) return run();
+  const find = async (failure?: string) => {
+    // A failure on the session's own connection would abort its transaction.
+    const connection = await instance.connect();
+    return findMisreads(connection, files, signal, failure).finally(() => instance.disconnect(connection));
+  };
+  const misreads = await find();
+  try {
+    const outcome = await run();
+    for (const message of misreads) output.warn({ code: "FILE_MISREAD", message });
+    return outcome;
+  } catch (thrown) {
+    const error = statementError(thrown, signal.aborted);
+    if (!ABOUT_DATA.test(error.serverCode ?? "")) throw thrown;
+    const found = await find(error.message);
+    // The reader's own list of remedies is long, and most of them would hide the fault.
+    const [first, ...rest] = (found.length > 0 ? error.message.replace(REMEDIES, "") : error.message).split("\n");
+    error.message = [first, ...found, ...rest].join("\n");
+    throw error;
+  }
+}
+
+/** Resolves to one message for each file that DuckDB misreads. `failure` is the statement's error, if it had one. */
+async function findMisreads(connection: Connection, files: ScannedFile[], signal: AbortSignal, failure?: string) {
+  const messages: string[] = [];
+  const bound = AbortSignal.any([signal, AbortSignal.timeout(DIAGNOSIS_MS)]);
+  const named = failure === undefined ? [] : files.filter(({ file }) => failure.includes(file));
+  let diagnosed = 0;
+  for (const { file, scan } of new Set([...named, ...files.slice(0, MAX_SCREENED)])) {
+    if (diagnosed === MAX_DIAGNOSED || bound.aborted) break;
+    if (!isOpenToDoubt(scan)) continue;
+    const work = async () => {
+      const ends = /\.(gz|zst)$/i.test(file) || scan.options.has("compression") ? undefined : endsOf(file);
+      if (ends && !failure?.includes(file) && isRegular(ends)) return { losses: [] };
+      diagnosed++;
+      const { diagnose } = await import("./diagnosis.js");
+      const message = await interruptible(connection, bound, () => diagnose(connection, { file, scan, ends, failure }));
+      return { losses: message === undefined ? [] : [message] };
+    };
+    const check = async () => {
+      // A pipe can be read only once, and a URL would be fetched many times.
+      if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return;
+      const key = ["misreads", ...scan.options, scan.dropsRows, failure !== undefined, failure?.includes(file) && failure];
+      messages.push(...(await cached([file], key, work)).losses);
+    };
+    await bestEffort("diagnose a CSV file", check());
+  }
+  return [...new Set(messages)];
+}
+
+function isOpenToDoubt({ options, isCopy }: CsvScan): boolean {
+  if (isCopy || /false|0/i.test(options.get("header") ?? "") || !/^\d+$/.test(options.get("skip") ?? "0")) return false;
+  return (options.get("types") ?? "{").startsWith("{") && [...options.keys()].every((name) => UNDERSTOOD.test(name));
+}
