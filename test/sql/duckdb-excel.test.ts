@@ -13,7 +13,9 @@ function sheetXml(rows) {
   const body = (cell) =>
     cell.xml ?? (typeof cell === "number" ? `><v>${cell}</v>` : ` t="inlineStr"><is><t>${cell}</t></is>`);
   const cellXml = (cell, at, row) => (cell === null ? "" : `<c r="${"ABCDEFGH"[at]}${row}"${body(cell)}</c>`);
-  return rows.map((cells, row) => `<row r="${row + 1}">${cells.map((cell, at) => cellXml(cell, at, row + 1)).join("")}</row>`).join("");
+  return rows
+    .map((cells, row) => `<row r="${row + 1}">${cells.map((cell, at) => cellXml(cell, at, row + 1)).join("")}</row>`)
+    .join("");
 }
 
 function workbook(sheets) {
@@ -42,11 +44,27 @@ async function start(files) {
 test("a sheet keeps its numbers, dates, empty cells and the values of its formulas", async () => {
   const sales = [
     ["id", "zip", "total", "sold", "at", "opens", "paid"],
-    [1, "01234", { xml: "><f>A2*2.5</f><v>2.5</v>" }, DATE(45306), MOMENT(45306.354166666664), TIME(0.375), { xml: ' t="b"><v>1</v>' }],
+    [
+      1,
+      "01234",
+      { xml: "><f>A2*2.5</f><v>2.5</v>" },
+      DATE(45306),
+      MOMENT(45306.354166666664),
+      TIME(0.375),
+      { xml: ' t="b"><v>1</v>' },
+    ],
     [],
     [2, 'a "b",\nc', null, null, MOMENT(45307), null, null],
   ];
-  const { query, refusal } = await start({ "book.xlsx": workbook({ Sales: sales, "Q'2": [["id", "n"], [2, 7]] }) });
+  const { query, refusal } = await start({
+    "book.xlsx": workbook({
+      Sales: sales,
+      "Q'2": [
+        ["id", "n"],
+        [2, 7],
+      ],
+    }),
+  });
   const { rows, columns, warnings } = await query("from 'book.xlsx'");
   expect(columns.map(({ type }) => type).join()).toBe("BIGINT,VARCHAR,DOUBLE,DATE,TIMESTAMP,TIME,BOOLEAN");
   expect(rows.map((row) => row.map((value) => value && String(value)))).toEqual([
@@ -54,18 +72,30 @@ test("a sheet keeps its numbers, dates, empty cells and the values of its formul
     ["2", 'a "b",\nc', null, null, "2024-01-16T00:00:00", null, null],
   ]);
   expect(warnings[0]?.message).toContain("To choose: read_xlsx('book.xlsx', sheet = 'Q''2')");
-  const joined = "select q.n::int from book.xlsx join read_xlsx('book.xlsx', sheet = 'q''2') q on book.id = q.id where n = ?";
+  const joined =
+    "select q.n::int from book.xlsx join read_xlsx('book.xlsx', sheet = 'q''2') q on book.id = q.id where n = ?";
   expect((await query(joined, [7])).rows).toEqual([[7]]);
   expect((await query("describe 'book.xlsx'")).rowCount).toBe(7);
   expect((await query("select 'book.xlsx', 'old.xls'")).rows).toEqual([["book.xlsx", "old.xls"]]);
-  expect(await refusal("from read_xlsx('book.xlsx', sheet = 'Nope')")).toContain("no sheet 'Nope', only 'Sales', 'Q''2'");
+  expect(await refusal("from read_xlsx('book.xlsx', sheet = 'Nope')")).toContain(
+    "no sheet 'Nope', only 'Sales', 'Q''2'",
+  );
   expect(await refusal("create temp view v as from 'book.xlsx'")).toContain("use CREATE TABLE");
 });
 
 test("a title, a row of totals, a word among numbers and a cell without a value are each named", async () => {
-  const table = [["name", "total", "n"], ["a", 2, 1], ["b", "n/a", 1], ["c", 3, 1], ["Total", 5, 3]];
+  const table = [
+    ["name", "total", "n"],
+    ["a", 2, 1],
+    ["b", "n/a", 1],
+    ["c", 3, 1],
+    ["Total", 5, 3],
+  ];
   const failed = [["v"], [1], [{ xml: ' t="e"><f>1/0</f><v>#DIV/0!</v>' }], [{ xml: "><f>A2</f><v/>" }]];
-  const { query, refusal } = await start({ "a.xlsx": workbook({ S: [["Report"], [], ...table] }), "b.xlsx": workbook({ S: failed }) });
+  const { query, refusal } = await start({
+    "a.xlsx": workbook({ S: [["Report"], [], ...table] }),
+    "b.xlsx": workbook({ S: failed }),
+  });
   let source = "'a.xlsx'";
   for (const cause of ["header seems to be in row 3", "Row 7 is a row of totals", '"n/a" in cell B5']) {
     const message = await refusal(`select sum(total) from ${source}`);

@@ -11,7 +11,8 @@ const HEADER = "id,region,total,sold\n";
 const ROWS = "1,Süd,1250.5,2024-01-15\n2,NA,9.25,2024-02-03\n3,Süd,30,2024-11-05\n";
 const CLEAN = HEADER + ROWS;
 const SEMICOLONS = CLEAN.replaceAll(",", ";").replaceAll(".", ",");
-const QUERY = "select region, count(*), sum(id)::int, sum(total), max(total), max(sold) from SOURCE group by all order by all";
+const QUERY =
+  "select region, count(*), sum(id)::int, sum(total), max(total), max(sold) from SOURCE group by all order by all";
 
 async function start() {
   const cwd = scratchFolder();
@@ -132,7 +133,12 @@ test("a value beyond DuckDB's sample and a last line of totals are found in a lo
 
 test("ordinary files give no warning, the common ones need no diagnosis, and a transaction survives one", async () => {
   const { cwd, write, query, said } = await start();
-  for (const content of [CLEAN, CLEAN.replaceAll("\n", "\r\n"), CLEAN.replace(/[^,\n]+/g, '"$&"'), CLEAN.replace("9.25", "")]) {
+  for (const content of [
+    CLEAN,
+    CLEAN.replaceAll("\n", "\r\n"),
+    CLEAN.replace(/[^,\n]+/g, '"$&"'),
+    CLEAN.replace("9.25", ""),
+  ]) {
     write("a.csv", content);
     expect(isRegular(endsOf(join(cwd, "a.csv"))), content).toBe(true);
   }

@@ -68,7 +68,13 @@ async function findMisreads(connection: Connection, files: ScannedFile[], signal
     const check = async () => {
       // A pipe can be read only once, and a URL would be fetched many times.
       if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return;
-      const key = ["misreads", ...scan.options, scan.dropsRows, failure !== undefined, failure?.includes(file) && failure];
+      const key = [
+        "misreads",
+        ...scan.options,
+        scan.dropsRows,
+        failure !== undefined,
+        failure?.includes(file) && failure,
+      ];
       messages.push(...(await cached([file], key, work)).losses);
     };
     await bestEffort("diagnose a CSV file", check());
