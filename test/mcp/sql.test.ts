@@ -216,9 +216,13 @@ describe.skipIf(!POSTGRES || !PSQL)("on PostgreSQL", () => {
     const url = server.url.replace(`:${server.port}/`, `:${proxy.port}/`);
     const { shell, call } = await connect(["--guard", url]);
     const { jobId } = await shell(psql(url, slow.sql), { waitMs: 0 });
-    await slow.started();
+    const [other, slowQuery] = [await connect(["--db", `shop=${url}`]), server.slow()];
+    const query = await other.call("sql", { sql: slowQuery.sql, waitMs: 0 });
+    await Promise.all([slow.started(), slowQuery.started()]);
     proxy.mode = "refuse";
-    for (const { leases, text } of [await call("job_stop", { jobId }), await call("job_list")]) {
+    const stops = await Promise.all([call("job_stop", { jobId }), other.call("job_stop", { jobId: query.jobId })]);
+    expect(stops[1].note).toMatch(/^The server has not confirmed the cancel/);
+    for (const { leases, text } of [...stops, await call("job_list"), await other.call("job_list")]) {
       expect(leases).toMatchObject([{ confirmed: false, failure: "network" }]);
       expect(text).toMatch(new RegExp(`${leases[0].id} .* may still be running`));
     }

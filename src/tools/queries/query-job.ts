@@ -21,6 +21,7 @@ export interface QueryJobPlan {
   /** The tool's name and the start of the SQL, on one line. */
   command: string;
   timeoutMs: number;
+  mayWrite: boolean;
   /** The size of the answer that the call asked for. */
   maxBytes: number;
   /** Returns the lines that show the result, as the tool that started the job does. */

@@ -4,7 +4,7 @@ import { oneLine } from "../phrases.js";
 import type { QueryJob } from "./query-job.js";
 
 export const MAX_RUNNING_QUERY_JOBS = 32;
-/** Each result is about as large as the largest answer, at most. */
+/** A result holds a few MiB at most. */
 const MAX_FINISHED_QUERY_JOBS = 32;
 const MAX_COMMAND_CHARACTERS = 40;
 

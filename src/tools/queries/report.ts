@@ -57,7 +57,8 @@ export function noInputError({ id }: QueryJob): HawserError {
 /** Describes a job without giving its result. */
 export async function queryState({ queries }: ToolSession, job: QueryJob): Promise<ReportPart> {
   const { id, plan } = job;
-  const stage = await job.describe();
+  // The server's id for the statement would be a second job id in the same sentence.
+  const stage = (await job.describe()).replace(/, job .*/, "");
   if (job.end) return { jobId: id, running: false, notes: [`${stateOf(job, [])}. job_read has the result.`] };
   const ahead = queries.ahead(job);
   if (job.signal.aborted)

@@ -67,10 +67,11 @@ async function runCall(databases: Databases, tool: AnySqlTool, given: Record<str
   const { queries, settings } = session;
   if (queries.running.length >= MAX_RUNNING_QUERY_JOBS)
     throw invalidInput(`${MAX_RUNNING_QUERY_JOBS} queries are running as jobs. Wait for one, or use job_stop.`);
-  const defaultMs = databases.find(input.db).settings.timeoutMs ?? (input.background ? Infinity : settings.timeoutMs);
+  const { timeoutMs: ownTimeoutMs, write } = databases.find(input.db).settings;
+  const defaultMs = ownTimeoutMs ?? (input.background ? Infinity : settings.timeoutMs);
   const timeoutMs = input.timeoutMs ?? defaultMs;
   const command = oneLine(`${tool.name}: ${(input.sql ?? input.db ?? "").slice(0, MAX_SQL_CHARACTERS)}`);
-  const job = new QueryJob({ command, timeoutMs, maxBytes, lines: tool.lines });
+  const job = new QueryJob({ command, timeoutMs, maxBytes, lines: tool.lines, mayWrite: write });
   const progress: SqlCall["progress"] = {
     report(describe) {
       job.describe = describe;
@@ -120,7 +121,9 @@ function failedEnd(job: QueryJob, thrown: unknown, explain: (error: unknown) => 
   if (!job.signal.aborted || failure.error?.code !== "ABORTED") return { is: "failed", leases, answer: () => failure };
   const { error, note, ...rest } = failure;
   const { code: _, message: __, ...consequences } = error;
-  const opening = failure.leases ? "Stopped." : "Stopped, and none of its statements is running.";
+  let opening = leases.length > 0 ? "Stopped." : "Stopped, and none of its statements is running.";
+  if (leases.some(({ confirmed }) => !confirmed)) opening = "The server has not confirmed the cancel.";
+  if (job.plan.mayWrite && !error.written) opening += " Any write that had finished is not undone.";
   const said = note.replace(/^ABORTED: /, "").replace(ABORTED_MESSAGE, "");
   const stopped = { ...rest, ...consequences, leases: failure.leases, outcome: { kind: "stopped" } };
   const answer = { ...stopped, note: `${opening} ${said.trimStart()}`.trimEnd() };
