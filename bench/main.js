@@ -203,6 +203,19 @@ const SECTIONS = {
       verdict(`The owner's peak memory is ${peaks}; the target is within 10%`, large <= 1.1 * small);
     }
   },
+  async export() {
+    const times = await inFreshOwner("export", "times", 1e6);
+    compare("Exporting 1 million rows from PostgreSQL to CSV, with the start-up", times, "psql", 2);
+    for (const extension of ["csv", "parquet"]) {
+      const small = await inFreshOwner("export", "memory", 1e6, extension);
+      const large = await inFreshOwner("export", "memory", 1e7, extension);
+      for (const who of ["owner", "helper"]) {
+        const peaks = `${small[who].toFixed(0)} MiB, and ${large[who].toFixed(0)} MiB at ten times the rows`;
+        const fact = `For .${extension}, the ${who}'s peak memory is ${peaks}; the target is within 25%`;
+        verdict(fact, large[who] <= 1.25 * small[who]);
+      }
+    }
+  },
   async host() {
     compare("`shell.run('echo hi')` through the host, beside a local shell", await inFreshOwner("host"), "local", 1.5);
     const { misrouted, peakMiB } = await inFreshOwner("host-crowd");

@@ -47,6 +47,8 @@ export type ErrorCode =
   | "DATABASE_LOCKED"
   | "TOO_LARGE"
   | "DATABASE_CLOSED"
+  | "FILE_EXISTS"
+  | "EXPORT_FAILED"
   | "AGENT_FAILED"
   | "GIT_FAILED"
   | "SETUP_FAILED"

@@ -8,13 +8,27 @@ export const SCALAR_BYTES = 8;
 /** hawser's own `onRows` callbacks return this to refuse a batch, which ends the result as `maxBytes` would. */
 export const ENOUGH_ROWS = Symbol("enough rows");
 
+/** Rows as PostgreSQL sent them, for a receiver that is quicker without their values. */
+export interface WireRows {
+  /** Whole DataRow messages. They are valid only during the call. */
+  messages: Buffer;
+  count: number;
+  /** For each column, the function that makes a value of its text, or `undefined` if the text is the value. */
+  decoders: (((text: string) => Value) | undefined)[];
+}
+
+/** An `onRows` of hawser's own. A driver that can call `onWireRows` calls that instead, and applies no limits. */
+export type RowReceiver = NonNullable<RowOptions["onRows"]> & {
+  onWireRows?: (rows: WireRows, columns: Column[]) => unknown;
+};
+
 /** Collects one statement's rows up to `maxRows` and `maxBytes`, or passes them to `onRows`. */
 export class RowCollector {
   columns: Column[] = [];
   readonly #rows: Value[][] = [];
   readonly maxRows: number;
   readonly #maxBytes: number;
-  readonly #onRows: RowOptions["onRows"];
+  readonly #onRows: RowReceiver | undefined;
   #count = 0;
   #bytes = 0;
   #cutBy: QueryResult["cutBy"];
@@ -30,8 +44,16 @@ export class RowCollector {
     return this.#cutBy !== undefined;
   }
 
+  get takesWireRows(): boolean {
+    return this.#onRows?.onWireRows !== undefined;
+  }
+
   /** Passes on the return value of `onRows`, and any error that it throws. */
-  add(rows: Value[][]): unknown {
+  add(rows: Value[][] | WireRows): unknown {
+    if (!Array.isArray(rows)) {
+      this.#count += rows.count;
+      return this.#onRows?.onWireRows?.(rows, this.columns);
+    }
     const taken = this.#withinLimits(rows);
     if (taken.length === 0) return undefined;
     if (this.#onRows) {

@@ -31,7 +31,7 @@ test("the exports", async () => {
       "./openai-agents": "createAgentShell createTools",
       "./pi": "createBashOperations createTools",
       "./pipelines": "HawserError cancelRun getRun listRuns pruneRuns readLogs resumePipeline runBranch runPatch runPipeline runWorker",
-      "./sql": "HawserError materialize open",
+      "./sql": "HawserError exportQuery materialize open",
       "./tools": "HawserError createTools",
     }
   `);

@@ -28,6 +28,7 @@ export async function sql(args: string[], interrupts: Interrupts): Promise<numbe
     const parsed = parseSqlFlags(args);
     if (parsed.values.help) return await printHelp(HELP);
     printer.formatName = formatOf(parsed);
+    printer.exact = parsed.values.exact;
     const failure = await untilInterrupted(requestOf(parsed, printer.formatName), printer, opened, interrupts);
     return await finish(printer, failure, interrupts);
   } catch (error) {
@@ -96,7 +97,7 @@ async function untilInterrupted(
 }
 
 async function perform(
-  { db, task, into, params, open, limits }: SqlRequest,
+  { db, task, into, output, params, open, limits }: SqlRequest,
   printer: Printer,
   opened: Opened,
   signal: AbortSignal,
@@ -108,5 +109,5 @@ async function perform(
   if ("source" in task) printer.sql = subject;
   const wait = { signal, onProgress: printer.onProgress, timeoutMs: open.timeoutMs ?? target.timeoutMs };
   printer.hasMaxBytes = limits.maxBytes !== undefined;
-  return TASKS[task.is]({ database, printer, wait, params, limits, into, open }, subject);
+  return TASKS[task.is]({ database, printer, wait, params, limits, into, output, open }, subject);
 }

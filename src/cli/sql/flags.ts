@@ -44,6 +44,9 @@ const FLAGS = {
     value: "SIZE",
     help: "cut each result at this size (default: 16MiB for a table, and otherwise no limit)",
   },
+  output: { value: "FILE", help: "save the rows to this .csv, .tsv, .jsonl, .json or .parquet file" },
+  overwrite: { help: "let --output replace the file" },
+  exact: { help: "in CSV, put no apostrophe before text that a spreadsheet would run" },
   into: { value: "TABLE", help: "copy the rows to this table of the scratch file" },
   scratch: { value: "FILE", help: `the DuckDB file for --into (default: ${DEFAULT_SCRATCH})` },
   mode: { value: "MODE", help: "whether --into is to create, replace or append to the table (default: create)" },
@@ -64,6 +67,7 @@ const FLAGS = {
 const INTRO = `Usage:
   hawser sql [--db URL|NAME] [FLAGS] 'SQL'
   hawser sql [--db URL|NAME] [FLAGS] --file FILE
+  hawser sql [--db URL|NAME] --output FILE [FLAGS] 'SQL'
   hawser sql [--db URL|NAME] --into TABLE [FLAGS] 'SQL'
   hawser sql --db URL|NAME --status ID | --result ID | --cancel ID
 
@@ -92,10 +96,16 @@ export interface Into {
   scratch: string;
 }
 
+export interface Output {
+  path: string;
+  overwrite: boolean | undefined;
+}
+
 export interface SqlRequest {
   db: string;
   task: { is: "run" | "dry-run" | "detach"; source: SqlSource } | { is: (typeof JOB_FLAGS)[number]; jobId: string };
   into: Into | undefined;
+  output: Output | undefined;
   params: string[];
   open: OpenOptions;
   limits: Pick<RowOptions, "maxRows" | "maxBytes">;
@@ -129,17 +139,19 @@ export function requestOf(parsed: SqlArguments, format: FormatName): SqlRequest 
     throw usageError(`--${task.is} needs a database. Give one with --db URL, or --db NAME.`);
   }
   const into = intoOf(parsed, task, format);
+  const output = outputOf(parsed, task, format);
   const memoryLimitBytes = size("--memory-limit", values["memory-limit"], Number.MAX_SAFE_INTEGER);
   if ((memoryLimitBytes ?? Infinity) < MIN_MEMORY_BYTES) throw usageError("--memory-limit must be at least 1MiB.");
   if (task.is !== "run" && task.is !== "result") {
     const rowFlag = format === "csv" ? "format csv" : (["max-rows", "max-bytes"] as const).find((name) => values[name]);
     if (rowFlag) throw usageError(`--${task.is} prints no rows, so it does not go with --${rowFlag}.`);
   }
-  const isTable = format === "table" && !into;
+  const isTable = format === "table" && !into && !output;
   return {
     db: values.db ?? DEFAULT_DB,
     task,
     into,
+    output,
     params: values.param ?? [],
     open: {
       write: values.write,
@@ -177,6 +189,20 @@ function intoOf({ values }: SqlArguments, task: SqlRequest["task"], format: Form
     throw usageError("--into copies only into DuckDB. Give --scratch the path of a DuckDB file.");
   refuseEmpty(values, "into", "scratch");
   return { table, mode: choice("--mode", values.mode, MODES), scratch: scratch.replace(/^duckdb:/i, "") };
+}
+
+function outputOf({ values }: SqlArguments, task: SqlRequest["task"], format: FormatName): Output | undefined {
+  const { output: path, overwrite } = values;
+  if (path === undefined) {
+    if (overwrite) throw usageError("--overwrite needs --output FILE.");
+    if (values.exact && format !== "csv") throw usageError("--exact needs --output FILE or --format csv.");
+    return undefined;
+  }
+  const other = values.into === undefined ? task.is : "into";
+  if (other !== "run") throw usageError(`Give --output or --${other}, not both.`);
+  if (format === "csv")
+    throw usageError("The extension of --output chooses the file's format. Leave out --format csv.");
+  return { path, overwrite };
 }
 
 function taskOf({ values, operands }: SqlArguments): SqlRequest["task"] {

@@ -37,6 +37,8 @@ export class Printer {
   inTransaction = false;
   /** Whether --max-bytes bounds the rows, so that a table need not. */
   hasMaxBytes = false;
+  /** Whether CSV leaves formulas as they are. */
+  exact: boolean | undefined;
   readonly jobIds = new Set<string>();
   readonly #askedForJson: boolean;
   readonly #progress = new ProgressLine();
@@ -67,7 +69,7 @@ export class Printer {
   /** `several` is true unless there is exactly one result. */
   async expectResults(several: boolean): Promise<void> {
     this.#several = several;
-    this.#format = await loadFormat(this.formatName, this.#several, this.hasMaxBytes);
+    this.#format = await loadFormat(this.formatName, this.#several, this);
   }
 
   begin(line: number): void {
@@ -166,9 +168,9 @@ function describeFailure(failure: SqlErrorJson, sql: string): string {
   return [heading, ...positionLines(failure, sql), ...state].join("\n");
 }
 
-async function loadFormat(name: FormatName, several: boolean, hasMaxBytes: boolean): Promise<Format> {
+async function loadFormat(name: FormatName, several: boolean, { hasMaxBytes, exact }: Printer): Promise<Format> {
   if (name === "json") return new JsonFormat(several);
-  if (name === "csv") return new (await import("../../sql/format/csv.js")).CsvFormat();
+  if (name === "csv") return new (await import("../../sql/format/csv.js")).CsvFormat({ exact });
   const { stdout } = process;
   const width = stdout.isTTY ? stdout.columns || DEFAULT_COLUMNS : Infinity;
   const colour = stdout.isTTY && stdout.hasColors();

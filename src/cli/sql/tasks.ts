@@ -15,6 +15,7 @@ type Task = (context: SqlCommandContext, sqlOrJobId: string) => Promise<SqlError
 export const TASKS: Record<SqlRequest["task"]["is"], Task> = {
   async run(context, sql) {
     if (context.into) await (await import("./into.js")).copyInto(context, sql, context.into);
+    else if (context.output) await (await import("./output.js")).saveOutput(context, sql, context.output);
     else await runScript(context, sql);
     return undefined;
   },

@@ -66,6 +66,12 @@ export function caveatWarnings(columns: readonly CopiedColumn[]): Warning[] {
   }));
 }
 
+export function widenedWarning({ name, type, insteadOf }: CopiedColumn): Warning | undefined {
+  if (insteadOf === undefined) return undefined;
+  const message = `The column ${identifier(name)} is ${type}, because ${insteadOf} cannot hold all of its values.`;
+  return { code: "TYPE_WIDENED", message };
+}
+
 export function withCaveat(column: CopiedColumn, caveat: string | undefined): CopiedColumn {
   return caveat === undefined ? column : { ...column, caveats: [...(column.caveats ?? []), caveat] };
 }

@@ -42,7 +42,19 @@ export class CopyLimits {
       this.#addToSample(this.#sample, rowBytes(row));
     }
     this.bytes += bytes;
-    if (this.bytes > this.maxBytes) throw this.#tooManyBytes("The rows hold");
+    this.checkBytes(this.bytes);
+  }
+
+  /** Adds rows that are not at hand as values, and so cannot be sampled. */
+  addCounted(rows: number, bytes: number): void {
+    this.rows += rows;
+    if (this.rows > this.maxRows) throw this.#tooManyRows();
+    this.bytes += bytes;
+    this.checkBytes(this.bytes);
+  }
+
+  checkBytes(bytes: number): void {
+    if (bytes > this.maxBytes) throw this.#tooManyBytes("The rows hold");
   }
 
   #addToSample(sample: number[], bytes: number): void {

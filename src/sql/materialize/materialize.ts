@@ -1,15 +1,15 @@
 import { traced } from "../../core/diagnostics.js";
 import { HawserError } from "../../core/errors.js";
-import { abortSignal, byteCount, callback, checkNames, invalid, oneOf, systemText } from "../../core/validate.js";
-import { ABORTED_MESSAGE, QueryCall } from "../call.js";
+import { abortSignal, byteCount, callback, checkNames, oneOf, systemText } from "../../core/validate.js";
+import { QueryCall } from "../call.js";
 import { dependsOnSession } from "../lex.js";
 import { locationOf } from "../local/location.js";
-import { DEFAULT_LOCAL_TIMEOUT_MS, DEFAULT_SERVER_TIMEOUT_MS, openTarget } from "../open.js";
 import { onlyStatement } from "../script.js";
 import { originOf } from "../split.js";
-import { type DatabaseTarget, findTarget } from "../target.js";
+import type { DatabaseTarget } from "../target.js";
 import { type CopyPlan, copy } from "./copy.js";
 import { CopyLimits, DEFAULT_COPY_MAX_BYTES, DEFAULT_COPY_MAX_ROWS } from "./limits.js";
+import { borrow, defaultTimeoutOf, lookUp, withTrueCause } from "./source.js";
 import type { Materialized, MaterializeOptions, Queryable } from "./types.js";
 
 const OPTIONS = "from sql params into table mode maxRows maxBytes timeoutMs signal onProgress cwd config".split(" ");
@@ -53,9 +53,7 @@ async function openAndCopy(
   if (dependsOnSession(given, source.database.engine)) await source.database.query("", { timeoutMs, signal });
   const statement = onlyStatement(source.database, given, "materialize");
   await using target = await borrow(into, true);
-  const isLocal = ["duckdb", "sqlite"].includes(source.database.engine);
-  const engineTimeoutMs = isLocal ? DEFAULT_LOCAL_TIMEOUT_MS : DEFAULT_SERVER_TIMEOUT_MS;
-  using call = new QueryCall({ timeoutMs, signal }, ("url" in from ? from.timeoutMs : undefined) ?? engineTimeoutMs);
+  using call = new QueryCall({ timeoutMs, signal }, defaultTimeoutOf(from, source.database.engine));
   call.startClock();
   const plan = {
     sql: statement.text,
@@ -74,14 +72,6 @@ async function openAndCopy(
   return { table, mode, ...copied, rows: limits.rows, bytes: limits.bytes, durationMs: Math.round(call.elapsedMs) };
 }
 
-async function lookUp(name: string, given: string | Queryable, config?: string): Promise<DatabaseTarget | Queryable> {
-  if (typeof given === "string") {
-    return findTarget(systemText(name, given), config === undefined ? undefined : systemText("config", config));
-  }
-  if (typeof given?.query === "function") return given;
-  throw invalid(name, "a URL, a name or an open database", given);
-}
-
 function checkTarget(into: DatabaseTarget | Queryable): void {
   const place = "url" in into ? locationOf(into) : undefined;
   if (("url" in into ? place?.engine : into.engine) !== "duckdb") {
@@ -91,20 +81,4 @@ function checkTarget(into: DatabaseTarget | Queryable): void {
     const message = "An in-memory table would be gone when the call ends. Set into to a file or an open database.";
     throw new HawserError("INVALID_OPTION", message);
   }
-}
-
-/** Disposing of the result closes the database only if this function opened it. */
-async function borrow(given: DatabaseTarget | Queryable, write: boolean) {
-  if (!("url" in given)) return { database: given, [Symbol.asyncDispose]: async () => undefined };
-  const database = await openTarget(given, { write });
-  return { database, [Symbol.asyncDispose]: () => database.close() };
-}
-
-/** A query reports the copy's timeout as an abort. This restores the true cause, and keeps details such as `written`. */
-function withTrueCause(error: unknown, call: QueryCall): unknown {
-  const reason = call.stopCause.reason;
-  if (!(error instanceof HawserError && reason instanceof HawserError)) return error;
-  if (error.code !== "ABORTED" || error.cause !== reason) return error;
-  reason.message = error.message.replace(ABORTED_MESSAGE, () => reason.message);
-  return Object.assign(reason, { ...error, code: reason.code });
 }

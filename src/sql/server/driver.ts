@@ -3,6 +3,7 @@ import type { Canceller } from "../../leases/work.js";
 import type { Dialect } from "../lex.js";
 import type { Notices } from "../notices.js";
 import type { Param } from "../params.js";
+import type { WireRows } from "../rows.js";
 import type { Column, JobState, QueryResult, Value } from "../types.js";
 import type { ServerUrl } from "./url.js";
 
@@ -104,7 +105,9 @@ export interface RunningStatement<Ref = unknown, Secret = unknown> {
   progress(state: string): void;
   columns(columns: Column[]): void;
   /** Delivers rows. If it returns a promise, read no more until that resolves. The promise never rejects. */
-  rows(rows: Value[][]): Promise<void> | undefined;
+  rows(rows: Value[][] | WireRows): Promise<void> | undefined;
+  /** Whether `rows` accepts `WireRows`. */
+  readonly takesWireRows?: boolean;
   /** Whether no more rows are wanted, so that they need not be decoded or downloaded. */
   readonly full: boolean;
   /** The warnings that go into the result, or into the error. */

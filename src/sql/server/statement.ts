@@ -8,7 +8,7 @@ import { Lease } from "../../leases/lease.js";
 import type { LeasedWork } from "../../leases/work.js";
 import type { QueryCall } from "../call.js";
 import { Notices } from "../notices.js";
-import type { RowCollector } from "../rows.js";
+import type { RowCollector, WireRows } from "../rows.js";
 import type { Column, Value } from "../types.js";
 import type { RunningStatement, ServerJob, ServerSession } from "./driver.js";
 import { type Endpoint, workAt } from "./endpoint.js";
@@ -93,6 +93,10 @@ export class StatementRun implements RunningStatement {
     return this.#collector.full || this.#isCallStopped;
   }
 
+  get takesWireRows(): boolean {
+    return this.#collector.takesWireRows;
+  }
+
   get #isCallStopped(): boolean {
     return this.#call.stopCause.isSet;
   }
@@ -137,7 +141,7 @@ export class StatementRun implements RunningStatement {
     this.#collector.columns = columns;
   }
 
-  rows(rows: Value[][]): Promise<void> | undefined {
+  rows(rows: Value[][] | WireRows): Promise<void> | undefined {
     if (this.full) return undefined;
     try {
       const returned = this.#collector.add(rows);

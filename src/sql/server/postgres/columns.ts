@@ -12,7 +12,7 @@ export const TYPE_NAMES = `select oid, typarray, pg_catalog.format_type(oid, nul
 export type TypeNames = Map<number, string>;
 type Decode = (text: string) => Value;
 
-const same: Decode = (text) => text;
+export const same: Decode = (text) => text;
 /** The keys are oids, which are fixed for the built-in types. */
 const KINDS = new Map<number, [ColumnKind, Decode]>([
   [16, ["boolean", (text) => text === "t"]],

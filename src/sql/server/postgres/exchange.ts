@@ -5,9 +5,10 @@ import { HawserError } from "../../../core/errors.js";
 import type { Value } from "../../types.js";
 import type { RunningStatement } from "../driver.js";
 import { RowQueue } from "../row-queue.js";
-import { describeFields, type TypeNames } from "./columns.js";
+import { describeFields, same, type TypeNames } from "./columns.js";
 import type { PostgresConnection } from "./connection.js";
 import { isServerError, type ServerMessage, warningOf } from "./errors.js";
+import { tapRows } from "./messages.js";
 
 const ALREADY_IN_TRANSACTION = "25001";
 
@@ -80,6 +81,7 @@ export class Exchange implements Submittable {
     this.#decoders = decoders;
     this.hasColumns = true;
     this.#run?.columns(columns);
+    if (this.#run?.takesWireRows && columns.length > 0) this.#passWireRows(this.#run);
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
@@ -110,6 +112,7 @@ export class Exchange implements Submittable {
   }
 
   handleCommandComplete({ text }: { text: string }): void {
+    tapRows(this.#connection.socket);
     if (this.#completed++ === this.#request.before.length) this.#tag = text;
   }
 
@@ -124,6 +127,7 @@ export class Exchange implements Submittable {
 
   /** After an error the server becomes ready again or hangs up, and only then is the session's state known. */
   handleError(error: unknown, connection: Connection): void {
+    tapRows(this.#connection.socket);
     const fail = () => {
       connection.off("readyForQuery", fail).off("end", fail);
       this.#finish(() => this.#done.reject(this.#refusal ?? error));
@@ -132,6 +136,18 @@ export class Exchange implements Submittable {
     if (isServerError(error) && (error.severity !== "FATAL" || !error.code.startsWith("08"))) this.#run?.jobEnded();
     if (isServerError(error) && this.#connection.usable) connection.on("readyForQuery", fail).on("end", fail);
     else fail();
+  }
+
+  /** Hands over the rows undecoded, until the statement ends. */
+  #passWireRows(run: RunningStatement): void {
+    const { socket } = this.#connection;
+    const decoders = this.#decoders.map((decode) => (decode === same ? undefined : decode));
+    tapRows(socket, (messages, count) => {
+      const busy = run.rows({ messages, count, decoders });
+      if (!busy) return;
+      socket.pause();
+      void busy.then(() => socket.resume());
+    });
   }
 
   /** Drops the notices of hawser's own statements. Notices after the last statement come from deferred triggers. */

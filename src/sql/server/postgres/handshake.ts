@@ -7,6 +7,7 @@ import { cannotLogInError } from "../errors.js";
 import { paramsOf } from "../url.js";
 import { channelBindingError, checkAuthentication } from "./authentication.js";
 import { type PostgresLogin, serverName } from "./login.js";
+import { MessageSplitter } from "./messages.js";
 
 type Startable = Connection & { startup(parameters: Record<string, string>): void };
 
@@ -53,9 +54,10 @@ export async function logIn(client: Client, login: PostgresLogin, applicationNam
 /** pg parses within the socket's listener, where a value too long for a string would end the whole process. */
 function catchParserErrors(socket: Socket): void {
   for (const parse of socket.listeners("data") as ((chunk: Buffer) => void)[]) {
+    const splitter = new MessageSplitter(socket, parse);
     socket.off("data", parse).on("data", (chunk: Buffer) => {
       try {
-        parse(chunk);
+        splitter.add(chunk);
       } catch (cause) {
         socket.destroy(new HawserError("QUERY_FAILED", `The result cannot be read: ${messageOf(cause)}.`, { cause }));
       }
