@@ -9,6 +9,7 @@ import { shellTool } from "./jobs/shell.js";
 import { type ShellProvider, ToolSession, type ToolSettings } from "./session.js";
 import { sandboxForSql, trialCommand } from "./shells.js";
 import { Databases, type ServedDatabase } from "./sql/databases.js";
+import { sqlExportTool } from "./sql/export.js";
 import { sqlMaterializeTool } from "./sql/materialize.js";
 import { sqlTool } from "./sql/sql.js";
 import type { ToolDefinition } from "./tool.js";
@@ -52,6 +53,6 @@ export async function openKit(
   // An undo must keep to the shell's sandbox, so it is not offered if the kit does not have that sandbox's rules.
   if (settings.checkpoint && (settings.sandbox || !trial?.denials))
     definitions.push((await import("./checkpoints/undo.js")).undoTool(settings));
-  if (databases) definitions.push(sqlTool(databases), sqlMaterializeTool(databases));
+  if (databases) definitions.push(sqlTool(databases), sqlMaterializeTool(databases), sqlExportTool(databases));
   return { session, definitions, instructions: instructionsFor(settings, databases !== undefined) };
 }

@@ -16,6 +16,7 @@ test("the tools have schemas and annotations, and descriptions of under 5,000 ch
     ["job_list", undefined, true],
     ["sql", ["sql"], false],
     ["sql_materialize", ["sql", "table"], false],
+    ["sql_export", ["sql", "path"], false],
   ]);
   for (const tool of tools) expect([tool.outputSchema.type, tool.description.length > 0]).toEqual(["object", true]);
   let all = "";

@@ -1,7 +1,8 @@
 import { execFileSync, spawn } from "node:child_process";
-import { chownSync, writeFileSync } from "node:fs";
+import { chownSync, readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { open } from "../../src/entries/sql.js";
+import { exportQuery, open } from "../../src/entries/sql.js";
+import { CsvFormat } from "../../src/sql/format/csv.js";
 import { failureOf, scratchFolder } from "../support/outside.js";
 import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
 import { POSTGRES, startPostgres, stubborn } from "../support/postgres.js";
@@ -28,6 +29,63 @@ describe.skipIf(!POSTGRES)("PostgreSQL", () => {
     onTestFinished(() => db.close());
     return db;
   }
+
+  test("an export's CSV, which is made from the server's bytes, is that of the decoded values", async () => {
+    const db = await database();
+    const path = `${scratchFolder()}/a.csv`;
+    const signs = [
+      "a",
+      ",",
+      '"',
+      "=",
+      "+",
+      "-",
+      "@",
+      " ",
+      "\t",
+      "\n",
+      "\r",
+      ";",
+      "é",
+      "＝",
+      "\u00a0",
+      "\ufeff",
+      "1",
+      "😀",
+    ];
+    const pick = (step) => `coalesce(($1::text[])[i / ${step} % 19], '')`;
+    const moment = "timestamptz '2023-12-25 00:00+00' + i * interval '5 h 7 min 1.25 s'";
+    const queries = [
+      [
+        `select ${pick(1)} || ${pick(19)} || ${pick(361)} as "=t", nullif(i, 3) - 9 i, i::int8 << 50 big, i / -7.0 d,
+          sin(i) * 10 ^ (i % 60 - 30) f, (cos(i) * 10 ^ (i % 20 - 10))::real r, i % 2 = 0 b, ${moment} z,
+          (${moment})::date, (${moment})::timestamp, (${moment})::time, i * interval '-1 min', int4send(-i), array[i, 1],
+          json_build_object('a', i) from generate_series(0, 6858) i`,
+        [signs],
+      ],
+      [
+        `select t::timestamptz, t::timestamp, t::date, n::float8, n::numeric, repeat('";=', 50000) from (values ('infinity', 'NaN'),
+          ('-infinity', '-0'), ('0044-03-15 01:02:03 BC', '1e21'), ('12000-01-01', '1e-7'), ('1850-01-01', '1e15'), ('0001-01-01', '0')) v(t, n)`,
+      ],
+      ["values (null), (''), ('a')"],
+      ["select 1 as a where false"],
+    ];
+    for (const [zone, exact] of [
+      ["UTC", true],
+      ["Asia/Kolkata", false],
+      ["America/Los_Angeles", false],
+    ]) {
+      await db.query(`set timezone = '${zone}'`);
+      for (const [sql, params] of queries) {
+        const { rows, columns } = await db.query(sql, { params });
+        const saved = await exportQuery({ from: db, sql, params, path, exact, overwrite: true });
+        const lines = readFileSync(path, "utf8").split("\n");
+        const expected = new CsvFormat({ exact }).rows(rows, columns).split("\n");
+        const at = expected.findIndex((line, index) => line !== lines[index]);
+        expect([saved.rows, lines.length, lines[at]]).toEqual([rows.length, expected.length, expected[at]]);
+      }
+    }
+  });
   const one = async (db, sql, params = []) => (await db.query(sql, { params })).rows[0][0];
 
   test("values survive JSON exactly, whatever the server's and the client's settings", async () => {

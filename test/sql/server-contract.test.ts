@@ -1,10 +1,12 @@
 // What every server with sessions must do, as its own list of queries shows it.
 import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { open } from "../../src/entries/sql.js";
+import { exportQuery, open } from "../../src/entries/sql.js";
 import { MARIADB, startMariadb } from "../support/mariadb.js";
+import { scratchFolder } from "../support/outside.js";
 import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
 import { POSTGRES, startPostgres } from "../support/postgres.js";
 import { startProxy } from "../support/proxy.js";
@@ -74,6 +76,20 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
     }
     const valueIn = async (db, text) => (await db.query(text)).rows[0][0];
     const sessions = async () => (await server.sql(sql.sessions)).flat();
+
+    test("an export sees the session's tables, changes nothing, and leaves the session usable when it fails", async () => {
+      const [from, cwd, table] = [await connect({ write: true }), scratchFolder(), await newTable()];
+      const save = (path, text, options = {}) => exportQuery({ from, cwd, path, sql: text, ...options });
+      await from.query(`insert into ${table.name} values (1); create temporary table kept as select -2 as a`);
+      const writes = [`delete from ${table.name}`, `with x as (delete from ${table.name} returning a) select * from x`];
+      for (const text of [...writes, "select 1 into other"]) await failureOf(save("no.csv", text));
+      const tooMany = save("no.csv", `select seq from ${series(100_000_000)}`, { maxRows: 300_000 });
+      expect(await failureOf(tooMany)).toMatchObject({ code: "TOO_LARGE" });
+      await save("a.csv", `select a, ${sql.placeholder} as p from kept`, { params: ["@x"] });
+      expect(await save("a.parquet", "select a from kept")).toMatchObject({ rows: 1, warnings: [] });
+      expect(readFileSync(`${cwd}/a.csv`, "utf8")).toBe("a,p\n-2,'@x\n");
+      expect([readdirSync(cwd).sort(), await table.values()]).toEqual([["a.csv", "a.parquet"], [1]]);
+    });
 
     describe("statements", () => {
       test("a result has columns, rows and a job id", async () => {

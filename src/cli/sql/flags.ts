@@ -96,7 +96,7 @@ export interface Into {
   scratch: string;
 }
 
-export interface Output {
+export interface OutputFile {
   path: string;
   overwrite: boolean | undefined;
 }
@@ -105,7 +105,7 @@ export interface SqlRequest {
   db: string;
   task: { is: "run" | "dry-run" | "detach"; source: SqlSource } | { is: (typeof JOB_FLAGS)[number]; jobId: string };
   into: Into | undefined;
-  output: Output | undefined;
+  output: OutputFile | undefined;
   params: string[];
   open: OpenOptions;
   limits: Pick<RowOptions, "maxRows" | "maxBytes">;
@@ -191,7 +191,7 @@ function intoOf({ values }: SqlArguments, task: SqlRequest["task"], format: Form
   return { table, mode: choice("--mode", values.mode, MODES), scratch: scratch.replace(/^duckdb:/i, "") };
 }
 
-function outputOf({ values }: SqlArguments, task: SqlRequest["task"], format: FormatName): Output | undefined {
+function outputOf({ values }: SqlArguments, task: SqlRequest["task"], format: FormatName): OutputFile | undefined {
   const { output: path, overwrite } = values;
   if (path === undefined) {
     if (overwrite) throw usageError("--overwrite needs --output FILE.");

@@ -1,10 +1,10 @@
 import { counted } from "../../core/words.js";
 import { exportQuery } from "../../sql/export/export.js";
 import type { SqlCommandContext } from "./context.js";
-import type { Output } from "./flags.js";
+import type { OutputFile } from "./flags.js";
 
 /** Saves a query's rows to a file, for --output. */
-export async function saveOutput(context: SqlCommandContext, sql: string, output: Output): Promise<void> {
+export async function saveOutput(context: SqlCommandContext, sql: string, output: OutputFile): Promise<void> {
   const { database, printer, wait, params, limits } = context;
   const saved = await exportQuery({ ...wait, ...limits, ...output, exact: printer.exact, from: database, sql, params });
   printer.warn(saved.warnings);
