@@ -6,7 +6,7 @@ import { database } from "../support/local.js";
 import { failureOf, scratchFolder } from "../support/outside.js";
 
 const RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-const [DATE, MOMENT, TIME] = [1, 2, 3].map((style) => (days) => ({ xml: ` s="${style}"><v>${days}</v>` }));
+const [DATE, MOMENT, TIME, DURATION] = [1, 2, 3, 4].map((style) => (days) => ({ xml: ` s="${style}"><v>${days}</v>` }));
 
 /** A cell is a text, a number, null, or the XML that follows its place. */
 function sheetXml(rows) {
@@ -18,13 +18,13 @@ function sheetXml(rows) {
     .join("");
 }
 
-function workbook(sheets) {
+function workbook(sheets, properties = "") {
   const names = Object.keys(sheets);
   const each = (xml) => names.map(xml).join("");
   const parts = {
-    "xl/workbook.xml": `<workbook xmlns:r="${RELATIONS}"><sheets>${each((name, at) => `<sheet name="${name}" sheetId="${at + 1}" r:id="s${at}"/>`)}</sheets></workbook>`,
+    "xl/workbook.xml": `<workbook xmlns:r="${RELATIONS}">${properties}<sheets>${each((name, at) => `<sheet name="${name}" sheetId="${at + 1}" r:id="s${at}"/>`)}</sheets></workbook>`,
     "xl/_rels/workbook.xml.rels": `<Relationships>${each((_, at) => `<Relationship Id="s${at}" Type="${RELATIONS}/worksheet" Target="worksheets/s${at}.xml"/>`)}</Relationships>`,
-    "xl/styles.xml": `<styleSheet><cellXfs>${[0, 14, 22, 21].map((id) => `<xf numFmtId="${id}"/>`).join("")}</cellXfs></styleSheet>`,
+    "xl/styles.xml": `<styleSheet><cellXfs>${[0, 14, 22, 21, 46].map((id) => `<xf numFmtId="${id}"/>`).join("")}</cellXfs></styleSheet>`,
   };
   for (const [at, name] of names.entries()) {
     const rows = typeof sheets[name] === "string" ? sheets[name] : sheetXml(sheets[name]);
@@ -81,6 +81,18 @@ test("a sheet keeps its numbers, dates, empty cells and the values of its formul
     "no sheet 'Nope', only 'Sales', 'Q''2'",
   );
   expect(await refusal("create temp view v as from 'book.xlsx'")).toContain("use CREATE TABLE");
+});
+
+test("durations, the first days of 1900 and workbooks that count from 1904 come out right", async () => {
+  const S = [
+    ["day", "time", "took"],
+    [DATE(15), TIME(0.5), DURATION(1.25)],
+  ];
+  const { query } = await start({ "a.xlsx": workbook({ S }), "b.xlsx": workbook({ S }, '<workbookPr date1904="1"/>') });
+  expect((await query("from 'a.xlsx' union all from 'b.xlsx'")).rows).toEqual([
+    ["1900-01-15", "12:00:00", 1.25],
+    ["1904-01-16", "12:00:00", 1.25],
+  ]);
 });
 
 test("a title, a row of totals, a word among numbers and a cell without a value are each named", async () => {

@@ -52,6 +52,8 @@ test("the message names the line or value, and its call gives the clean answer w
     [CLEAN.replace("30", "３０"), '"３０" on line 4'],
     [CLEAN.replace("Süd", " Süd "), '" Süd " on line 2'],
     [CLEAN.replace("Süd", "Süd".normalize("NFD")), "on line 2 with a separate accent"],
+    [CLEAN.replace("Süd", "SÜD"), '"SÜD" on line 2, which does not equal "Süd"'],
+    [CLEAN.replace("Süd", "Süd."), '"Süd." on line 2'],
     [CLEAN.replaceAll(",", ", "), "the spaces count"],
     [dated("15 Jan 2024", "3 Feb 2024", "5 Nov 2024"), '"15 Jan 2024" on line 2'],
     [Buffer.from(CLEAN, "latin1"), "is not UTF-8"],

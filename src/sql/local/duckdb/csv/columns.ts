@@ -1,6 +1,6 @@
 // Finds the columns that DuckDB reads as text because of a few values, and text that looks equal but is not.
 import { identifier, literal } from "../../../quote.js";
-import { isDate, isNumber, MISSING, SPREADSHEET_ERROR } from "./forms.js";
+import { isDate, isNumber, MISSING, otherSpellings, SPREADSHEET_ERROR } from "./forms.js";
 import type { Reading } from "./reading.js";
 import { shown } from "./sample.js";
 
@@ -92,5 +92,14 @@ export function checkText(reading: Reading, column: SampleColumn): void {
       `${placeOf(column, decomposed)} with a separate accent, so it differs from the same word on other lines.`,
     );
     reading.conversions.set(column.name, `nfc_normalize(${textOfColumn(reading, column)})`);
+  }
+  const pairs = otherSpellings(column.cells.map(({ value }) => value.normalize()));
+  const [other, usual = ""] = pairs[0] ?? [];
+  const respelled = column.cells.find(({ value }) => value.normalize() === other);
+  if (respelled) {
+    reading.causes.push(`${placeOf(column, respelled)}, which does not equal ${shown(usual)} on other lines.`);
+    const text = textOfColumn(reading, column);
+    const cases = pairs.map(([from, to]) => `when ${literal(from)} then ${literal(to)}`);
+    reading.conversions.set(column.name, `case ${text} ${cases.join(" ")} else ${text} end`);
   }
 }

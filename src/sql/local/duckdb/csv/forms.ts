@@ -1,5 +1,9 @@
 // The ways in which people write numbers, dates and missing values.
 
+/** A column with more distinct values is taken to hold free text, and shorter values to be codes. */
+const MAX_LABELS = 50;
+const MIN_LABEL_LENGTH = 3;
+
 export interface NumberStyle {
   decimal: "." | ",";
   /** The sign between thousands. A space stands for every kind of space. */
@@ -56,4 +60,24 @@ export function mayBeGrouped(values: string[]): boolean {
 /** Whether a spreadsheet's count of days would put each of these numbers between 1954 and 2064. */
 export function areSerialDates(values: string[]): boolean {
   return values.every((value) => /^[2-5]\d{4}$/.test(value));
+}
+
+/** Pairs each label with the usual spelling, if they differ only in letter case, letter width or a final period. */
+export function otherSpellings(values: string[]): [other: string, usual: string][] {
+  const counts = new Map<string, number>();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  if (counts.size > MAX_LABELS) return [];
+  const tidy = (label: string) => label.normalize("NFKC").replace(/\.$/, "");
+  // Between two that are equally common, the usual one is tidy and not in capitals.
+  const rank = ([label, count]: [string, number]) =>
+    2 * count + Number(label === tidy(label) && label !== label.toUpperCase());
+  const usual = new Map<string, string>();
+  const pairs: [string, string][] = [];
+  for (const [label] of [...counts].sort((a, b) => rank(b) - rank(a))) {
+    const key = tidy(label).toLowerCase();
+    const known = usual.get(key);
+    if (known === undefined) usual.set(key, label);
+    else if (key.length >= MIN_LABEL_LENGTH) pairs.push([label, known]);
+  }
+  return pairs;
 }

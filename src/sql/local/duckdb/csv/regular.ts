@@ -1,12 +1,22 @@
 // Spares a clean file the diagnosis, which reads a sample several times. A file that fails here may still be fine.
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
-import { areSerialDates, DATE_NAME, ISO_DATE, isDate, isNumber, mayBeGrouped, PLAIN, TOTAL } from "./forms.js";
+import {
+  areSerialDates,
+  DATE_NAME,
+  ISO_DATE,
+  isDate,
+  isNumber,
+  mayBeGrouped,
+  otherSpellings,
+  PLAIN,
+  TOTAL,
+} from "./forms.js";
 
 const HEAD_BYTES = 2 * 1024 * 1024;
 const TAIL_BYTES = 4096;
 /** DuckDB takes the types from this many rows. */
 export const SAMPLE_ROWS = 20_480;
-const FIRST_LINES = 30;
+const FIRST_LINES = 100;
 export const DELIMITERS = [",", ";", "\t", "|"];
 const QUOTED = '"(?:[^"]|"")*"';
 const NUMBER = "(?:[-+]?\\d+(?:\\.\\d+)?(?:[eE][-+]?\\d+)?)?";
@@ -73,6 +83,6 @@ function patternOf(name: string, values: string[], delimiter: string): string | 
   if (values.length > 0 && values.every((value) => ISO_DATE.test(value)))
     return '(?:"[\\d :.+TZ-]*"|(?:\\d[\\d :.+TZ-]*)?)';
   const decoded = values.map((value) => Buffer.from(value, "latin1").toString());
-  if (decoded.some((value) => isNumber(value) || isDate(value))) return undefined;
+  if (decoded.some((value) => isNumber(value) || isDate(value)) || otherSpellings(decoded).length > 0) return undefined;
   return `(?:${QUOTED}|(?![ "])[^${delimiter}\\r\\n]*(?<! ))`;
 }

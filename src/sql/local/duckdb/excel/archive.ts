@@ -12,8 +12,14 @@ const PLACE = /<(?:\w+:)?(row|c)\s(?:[^<>]*?\s)?(?:\w+:)?r\s*=\s*["']([^"'<]*)["
 const ERROR_CELL = /<c r="(\w+)"[^<>]* t="e"[^<>]*>(?:<f[^<]*(?:<\/f>)?)?<v>([^<]*)/g;
 const UNCALCULATED = /<c r="(\w+)"(?![^<>]* t="str")[^<>]*><f[^<]*(?:<\/f>)?(?:<v ?\/>|<v><\/v>)?<\/c>/g;
 
-/** Returns a zip of only the workbook's XML parts, in which nothing is compressed. */
-export function unpacked(file: string, bytes: Uint8Array): Uint8Array {
+export interface Unpacked {
+  /** A zip of only the workbook's XML parts, in which nothing is compressed. */
+  zip: Uint8Array;
+  /** The workbook counts days from 1904, as old Macs did. */
+  countsFrom1904: boolean;
+}
+
+export function unpacked(file: string, bytes: Uint8Array): Unpacked {
   if (bytes[0] !== 0x50 || bytes[1] !== 0x4b) throw otherFormatError(file);
   let total = 0;
   // fflate keeps no more of a part than the size that the archive declares for it.
@@ -28,11 +34,20 @@ export function unpacked(file: string, bytes: Uint8Array): Uint8Array {
   if (!parts["xl/workbook.xml"]) throw otherFormatError(file);
   for (const [name, part] of Object.entries(parts)) {
     const xml = Buffer.from(part.buffer, part.byteOffset, part.length).toString("latin1");
+    if (name.endsWith("styles.xml")) parts[name] = Buffer.from(withoutDurations(xml), "latin1");
     if (!xml.includes("sheetData")) continue;
     checkExtent(file, xml);
     parts[name] = Buffer.from(withMarks(xml), "latin1");
   }
-  return zipSync(parts, { level: 0 });
+  const countsFrom1904 = /date1904="(1|true)"/.test(Buffer.from(parts["xl/workbook.xml"]).toString());
+  return { zip: zipSync(parts, { level: 0 }), countsFrom1904 };
+}
+
+/** The library would read a duration such as 30:00 as a moment in 1899. Without its format, it is a number of days. */
+function withoutDurations(styles: string): string {
+  return styles
+    .replace(/formatCode="\[(h+|m+|s+)\][^"]*"/gi, 'formatCode="0"')
+    .replace(/(<xf [^<>]*numFmtId=)"46"/g, '$1"0"');
 }
 
 /** What a cell that has no value reads as. The library would take such cells for empty ones. */

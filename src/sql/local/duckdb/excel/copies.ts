@@ -12,7 +12,7 @@ import type { DuckdbInstance } from "../instance.js";
 import { type Word, wordsOf } from "../references.js";
 import { queryRows } from "../results.js";
 import { MAX_FILE_BYTES, tooLargeError, unpacked } from "./archive.js";
-import { callOf, type SheetCell, type SheetTable, tableOf } from "./table.js";
+import { callOf, correctEarlyDates, type SheetCell, type SheetTable, tableOf } from "./table.js";
 import { type SheetRequest, sheetsIn } from "./uses.js";
 
 const MAX_SHEETS_NAMED = 20;
@@ -87,7 +87,8 @@ async function bytesOf(instance: DuckdbInstance, file: string, signal: AbortSign
 
 async function tableIn(request: SheetRequest, bytes: Buffer): Promise<SheetTable> {
   try {
-    const archive = new Blob([unpacked(request.file, bytes)]);
+    const { zip, countsFrom1904 } = unpacked(request.file, bytes);
+    const archive = new Blob([zip]);
     const read = (sheet: string) => readSheet(archive, sheet, { trim: false });
     // The library lists the sheets only in its error for one that is missing. No sheet's name has brackets.
     const names = await read("[]").then(
@@ -101,6 +102,7 @@ async function tableIn(request: SheetRequest, bytes: Buffer): Promise<SheetTable
     const choice = `Only the first of the sheets ${listed} is read. To choose: ${callOf({ ...request, sheet: names[1] ?? name })}`;
     const cells = (await read(name)) as SheetCell[][];
     if (others && cells.length === 0) throw new Error(`the sheet is empty. ${choice}`);
+    correctEarlyDates(cells, countsFrom1904);
     const table = tableOf(cells, request);
     if (others) table.warnings.push(choice);
     return table;

@@ -99,6 +99,15 @@ export function callOf({ file, ...options }: SheetRequest): string {
   return `read_xlsx(${literal(file)}${listed.join("")})`;
 }
 
+/** The library is a day early before Excel's 29 February 1900, and gives a time of day the date on which the count begins. */
+export function correctEarlyDates(sheet: SheetCell[][], countsFrom1904: boolean): void {
+  const [from, to, shift] = countsFrom1904
+    ? [Date.UTC(1904, 0, 1), Date.UTC(1904, 0, 2), FIRST_DAY_MS - DAY_MS - Date.UTC(1904, 0, 1)]
+    : [FIRST_DAY_MS, Date.UTC(1900, 1, 28), DAY_MS];
+  for (const cells of sheet)
+    for (const cell of cells) if (cell instanceof Date && +cell >= from && +cell < to) cell.setTime(+cell + shift);
+}
+
 function boundsOf(sheet: SheetCell[][], range: string | undefined) {
   const width = sheet[0]?.length ?? 0;
   if (range === undefined) {
