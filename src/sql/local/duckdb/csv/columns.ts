@@ -8,7 +8,7 @@ import { shown } from "./sample.js";
 const MAX_ODD_KINDS = 3;
 const MAX_ODD_SHARE = 0.2;
 
-export interface Cell {
+export interface SampleCell {
   line: number;
   /** The field as it was written. */
   raw: string;
@@ -21,11 +21,11 @@ export interface SampleColumn {
   type: string;
   holds: "numbers" | "dates" | "text";
   /** The cells that are of the column's kind. */
-  cells: Cell[];
-  odd: Cell[];
+  cells: SampleCell[];
+  odd: SampleCell[];
 }
 
-export function columnOf(name: string, type: string, cells: Cell[]): SampleColumn {
+export function columnOf(name: string, type: string, cells: SampleCell[]): SampleColumn {
   const present = cells.filter(({ value }) => value !== "" && !MISSING.test(value) && !SPREADSHEET_ERROR.test(value));
   const text: SampleColumn = { name, type, holds: "text", cells, odd: [] };
   if (/INT$|^DOUBLE$/.test(type))
@@ -47,7 +47,7 @@ export function columnOf(name: string, type: string, cells: Cell[]): SampleColum
   return text;
 }
 
-export function placeOf({ name }: SampleColumn, { line, raw }: Cell): string {
+export function placeOf({ name }: SampleColumn, { line, raw }: SampleCell): string {
   return `Column ${shown(name)} has ${shown(raw)} on line ${line}`;
 }
 
