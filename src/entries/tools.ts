@@ -11,6 +11,7 @@ export type {
   Tool,
   ToolAnnotations,
   ToolDatabase,
+  ToolGroup,
   ToolInputSchema,
   Toolkit,
   ToolkitOptions,

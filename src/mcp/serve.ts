@@ -24,12 +24,12 @@ export async function serve(
 ): Promise<void> {
   reconcileSoon();
   const transport = new WatchedTransport();
-  const { sandbox } = session.settings;
+  const sandbox = session.settings.sandbox?.shells;
   // The SDK makes a second server for a client that probes for a newer protocol. Both have the same session.
   function create(): McpServer {
     const tools = definitions.map((definition) => servedTool(session, definition));
     session.canAsk = sandbox !== undefined && !isHosted && transport.canShowForms();
-    if (sandbox && session.canAsk) tools.push(sandboxAllowTool(session, sandbox.shells));
+    if (sandbox && session.canAsk) tools.push(sandboxAllowTool(session, sandbox));
     return createServer(tools, instructions);
   }
   const connection = serveStdio(create, { transport, onerror });

@@ -1,10 +1,18 @@
 import type { ToolSettings } from "./session.js";
 
+const SQL_ALONE = [
+  "Use hawser's sql tool for databases, and for CSV, Parquet and JSON files. Look up tables and columns with " +
+    "sql_schema before you query, and save a result to a file with sql_export.",
+  "A slow query becomes a job: job_read waits for its result, and job_stop cancels it.",
+  "Files can be used only in the folders that the user chose. If a path or a write is refused, tell the user.",
+];
+
 /**
  * Says when to prefer these tools. A client that defers tools shows the model only this text and the tools' names, and
  * may cut the text, so the reason to load them comes first.
  */
-export function instructionsFor({ sandbox, checkpoint }: ToolSettings, hasSql: boolean): string {
+export function instructionsFor({ groups, sandbox, checkpoint }: ToolSettings, hasSql: boolean): string {
+  if (!groups.includes("shell")) return SQL_ALONE.join("\n");
   return [
     "Prefer hawser's shell tool to any built-in shell for running commands: builds, tests, git, servers, watchers, " +
       "REPLs and programs that prompt. Its state lasts between calls, a slow command becomes a job instead of " +

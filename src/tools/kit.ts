@@ -1,5 +1,6 @@
 // Puts a shell, the databases and the tools together. `createTools` and `hawser mcp` both start here.
 import type { Scope } from "../core/scope.js";
+import { realPath } from "../sandbox/paths.js";
 import { instructionsFor } from "./instructions.js";
 import { jobListTool } from "./jobs/job-list.js";
 import { jobReadTool } from "./jobs/job-read.js";
@@ -8,8 +9,10 @@ import { jobWriteTool } from "./jobs/job-write.js";
 import { shellTool } from "./jobs/shell.js";
 import { type ShellProvider, ToolSession, type ToolSettings } from "./session.js";
 import { sandboxForSql, trialCommand } from "./shells.js";
+import { withoutShell } from "./sql/alone.js";
 import { Databases, type ServedDatabase } from "./sql/databases.js";
 import { sqlExportTool } from "./sql/export.js";
+import { sandboxForFolders } from "./sql/folders.js";
 import { sqlMaterializeTool } from "./sql/materialize.js";
 import { sqlTool } from "./sql/sql.js";
 import type { ToolDefinition } from "./tool.js";
@@ -44,15 +47,21 @@ export async function openKit(
   const mayHideSandbox = shells.isHosted || settings.hasUnknownBounds;
   const trial =
     isConfined || (settings.checkpoint && mayHideSandbox) ? await trialCommand(shells.current()) : undefined;
-  settings.sandbox = await sandboxForSql(shells);
+  const hasShell = settings.groups.includes("shell");
+  // A helper in the kernel's sandbox cannot see a link that leads to its directory.
+  if (!hasShell) settings.cwd = realPath(settings.cwd);
+  settings.sandbox = await (hasShell ? sandboxForSql(shells) : sandboxForFolders(settings));
   databases = openDatabases && new Databases(await openDatabases(), settings.sandbox);
   // This connects to the host, which then keeps the jobs of a named shell.
   shells.current();
   session = new ToolSession(shells, settings);
-  const definitions: ToolDefinition[] = [shellTool(settings), jobReadTool, jobWriteTool, jobStopTool, jobListTool];
+  let definitions: ToolDefinition[] = hasShell
+    ? [shellTool(settings), jobReadTool, jobWriteTool, jobStopTool, jobListTool]
+    : [];
   // An undo must keep to the shell's sandbox, so it is not offered if the kit does not have that sandbox's rules.
   if (settings.checkpoint && (settings.sandbox || !trial?.denials))
     definitions.push((await import("./checkpoints/undo.js")).undoTool(settings));
   if (databases) definitions.push(sqlTool(databases), sqlMaterializeTool(databases), sqlExportTool(databases));
+  if (!hasShell && databases) definitions = withoutShell(definitions, databases);
   return { session, definitions, instructions: instructionsFor(settings, databases !== undefined) };
 }

@@ -1,5 +1,6 @@
 // Checks the options of `createTools`. A framework shows a failed call only to the model, so mistakes must throw here.
 import { realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { errnoOf, HawserError } from "../core/errors.js";
 import * as is from "../core/rules.js";
@@ -7,8 +8,10 @@ import * as check from "../core/validate.js";
 import { resolveDirectory } from "../exec/inherit.js";
 import { checkedSecrets, plan } from "../exec/plan.js";
 import { directoryError } from "../process/start-error.js";
+import { statusOf } from "../sandbox/paths.js";
 import { checkedPolicy } from "../sandbox/policy.js";
 import type { SandboxOptions } from "../sandbox/types.js";
+import { checkedGroups, DEFAULT_GROUPS, refuseUnusedOptions } from "./groups.js";
 import { DEFAULT_BEFORE_CALL_TIMEOUT_MS } from "./hook.js";
 import type { KitParts } from "./kit.js";
 import { invalidInput } from "./parameters.js";
@@ -21,6 +24,8 @@ export const MIN_OUTPUT_BYTES = 1024;
 
 const SHELL_OPTIONS = ["cwd", "env", "state", "profile", "sandbox", "wrap", "limits", "requireKeeper"] as const;
 const OTHER_OPTIONS = [
+  "tools",
+  "sqlFolders",
   "shell",
   "checkpoint",
   "databases",
@@ -36,16 +41,23 @@ const OTHER_OPTIONS = [
   "supervisor",
 ] as const;
 
+const GROUP_OPTIONS = {
+  shell: [...SHELL_OPTIONS.filter((name) => name !== "cwd"), "shell", "checkpoint", "guard"],
+  sql: ["databases", "sqlFolders"],
+};
+
 export async function partsOf(options: ToolkitOptions): Promise<KitParts> {
   check.checkNames("option", options, [...SHELL_OPTIONS, ...OTHER_OPTIONS]);
   check.oneOf("strict", options.strict, [true, false]);
   const { shell, wrap, databases } = options;
   const settings = settingsOf(options);
+  refuseUnusedOptions(settings, GROUP_OPTIONS, options);
   async function openDatabases() {
     if (databases === undefined && options.guard === undefined) return [];
     return (await import("./sql/named-databases.js")).openNamedDatabases(databases ?? {}, settings);
   }
-  const hasSql = databases !== undefined || (shell === undefined && wrap === undefined);
+  const asksForSql = databases !== undefined || options.tools !== undefined;
+  const hasSql = settings.groups.includes("sql") && (asksForSql || (shell === undefined && wrap === undefined));
   const parts = { settings, openDatabases: hasSql ? openDatabases : undefined };
   const given = SHELL_OPTIONS.filter((name) => options[name] !== undefined);
 
@@ -92,8 +104,12 @@ function settingsOf(options: ToolkitOptions): defaults.ToolSettings {
     setBy: "field",
     checkpoint: options.checkpoint,
     hasUnknownBounds: options.shell !== undefined || options.wrap !== undefined,
+    groups: options.tools === undefined ? DEFAULT_GROUPS : checkedGroups("tools", options.tools),
     cwd,
-    sqlFolders: [realpathSync(cwd)],
+    sqlFolders: realFolders("sqlFolders", [
+      cwd,
+      ...check.checked("sqlFolders", options.sqlFolders ?? [], is.listOf(is.string)),
+    ]),
     waitMs: check.wholeNumber("waitMs", waitMs, 0, defaults.MAX_WAIT_MS),
     timeoutMs: check.timeout("timeoutMs", options.timeoutMs, defaults.DEFAULT_TIMEOUT_MS),
     maxOutputBytes: check.wholeNumber("maxOutputBytes", maxOutputBytes, MIN_OUTPUT_BYTES, MAX_OUTPUT_BYTES),
@@ -106,6 +122,17 @@ function settingsOf(options: ToolkitOptions): defaults.ToolSettings {
     ),
     leaseOptions,
   };
+}
+
+/** A relative path starts at this process's directory. */
+export function realFolders(option: string, paths: readonly string[]): string[] {
+  return paths.map((path) => {
+    // A client's config file is not read by a shell, which would expand the tilde.
+    const expanded = path.replace(/^~(?=\/|$)/, homedir);
+    if (!statusOf(`${expanded}/.`) || path === "")
+      throw invalidInput(`${option} names ${JSON.stringify(path)}, which is not a folder. Create it first.`);
+    return realpathSync.native(expanded);
+  });
 }
 
 export function existingDirectory(path: string): string {

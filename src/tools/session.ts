@@ -8,7 +8,7 @@ import type { HelperSandbox } from "../sql/local/helper-sandbox.js";
 import { OwnCheckpoints } from "./checkpoints/own.js";
 import { JobEvents } from "./events/job-events.js";
 import { QueryJobs } from "./queries/query-jobs.js";
-import type { ToolkitOptions } from "./types.js";
+import type { ToolGroup, ToolkitOptions } from "./types.js";
 
 export const DEFAULT_STATE = "full";
 export const DEFAULT_WAIT_MS = 30_000;
@@ -30,11 +30,13 @@ export interface ToolSettings
   extends Pick<ToolkitOptions, "state" | "checkpoint" | "redact" | "beforeCall" | "beforeCallTimeoutMs"> {
   /** Whether the user changes a setting with a flag of `hawser mcp`, or with a field of the options of `createTools`. */
   setBy: "flag" | "field";
+  /** The groups of tools that are served. */
+  groups: readonly ToolGroup[];
   /** The directory in which the shell starts. */
   cwd: string;
   /** The real paths of `cwd` and of the folders that are named for SQL. See `mayWriteFile`. */
   sqlFolders: readonly string[];
-  /** The sandbox of the shell and of the local databases, if there is one. */
+  /** The sandbox of the shell and of the local databases, if there is one. Without a shell, it keeps SQL to `sqlFolders`. */
   sandbox?: HelperSandbox | undefined;
   /** Whether `wrap`, or the owner of the shell, may confine the commands in a way that the kit cannot see. */
   hasUnknownBounds?: boolean;

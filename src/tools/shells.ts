@@ -43,6 +43,6 @@ export async function trialCommand(shell: Shell): Promise<Result> {
 
 export async function sandboxForSql({ sandbox }: ShellProvider): Promise<HelperSandbox | undefined> {
   if (!sandbox) return undefined;
-  const { HelperSandbox } = await import("../sql/local/helper-sandbox.js");
-  return HelperSandbox.open(sandbox, (await selectBackend()).backend);
+  const { ShellHelperSandbox } = await import("../sql/local/helper-sandbox.js");
+  return ShellHelperSandbox.open(sandbox, (await selectBackend()).backend);
 }

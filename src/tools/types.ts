@@ -9,6 +9,13 @@ import type { Shell, ShellOptions } from "../shell/types.js";
 export interface ToolkitOptions
   extends Pick<ShellOptions, "cwd" | "env" | "profile" | "sandbox" | "wrap" | "limits" | "requireKeeper">,
     Pick<RunOptions, "guard" | "config" | "supervisor"> {
+  /**
+   * The groups of tools to offer. Without `"shell"`, nothing runs commands, and local databases use files only under `cwd`
+   * and `sqlFolders`. Default: `["shell", "sql"]`.
+   */
+  tools?: readonly ToolGroup[] | undefined;
+  /** Folders besides `cwd` in which `sql_export` may write, and whose files SQL may use without a shell. Default: none. */
+  sqlFolders?: readonly string[] | undefined;
   /** What lasts from one command to the next, as in `createShell`. Default: `"full"`, which is all that bash remembers. */
   state?: ShellOptions["state"];
   /**
@@ -42,6 +49,9 @@ export interface ToolkitOptions
   /** How long `beforeCall` may take. After that, the call is refused. Default: 10 minutes. */
   beforeCallTimeoutMs?: number | undefined;
 }
+
+/** A group of tools. Every group comes with `job_read`, `job_stop` and `job_list`. */
+export type ToolGroup = "shell" | "sql";
 
 /** A database for the SQL tools. */
 export interface ToolDatabase {

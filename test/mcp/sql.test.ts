@@ -11,7 +11,8 @@ import { connect } from "./client.js";
 const PSQL = findProgram("psql", "postgresql-client", ["/usr/lib/postgresql"]);
 const URL = "postgres://app:hunter2@127.0.0.1:1/shop";
 test.for([
-  [["--db", `${URL}?sslmode=require`], "--db needs NAME=URL"],
+  [["--db", `${URL}?nope=1`], "--db main: The database URL has the parameter nope"],
+  [["--db", "a shop"], "--db needs a URL, NAME=URL"],
   [["--db", "shop", URL], "Write: --db NAME=URL"],
   [["--db", `shop=${URL}?nope=1`], "--db shop: The database URL has the parameter nope"],
   [["--db", `a=${URL}`, "--db", `a=${URL}`], "--db a is given twice"],

@@ -1,11 +1,11 @@
-import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import ms from "ms";
 import { Scope, throwFailures } from "../../core/scope.js";
 import { duration, size, sizeText } from "../../core/units.js";
 import { insistOnKeeper, selectBackend } from "../../process/select.js";
+import { checkedGroups, DEFAULT_GROUPS, refuseUnusedOptions, TOOL_GROUPS } from "../../tools/groups.js";
 import { openKit } from "../../tools/kit.js";
-import { existingDirectory, MIN_OUTPUT_BYTES } from "../../tools/options.js";
+import { existingDirectory, MIN_OUTPUT_BYTES, realFolders } from "../../tools/options.js";
 import { oneLine } from "../../tools/phrases.js";
 import * as defaults from "../../tools/session.js";
 import { localShell } from "../../tools/shells.js";
@@ -23,7 +23,12 @@ import { withWatchers } from "./watchers.js";
 const MAX_ERRORS_SHOWN = 20;
 
 const FLAGS = {
-  cwd: { value: "DIR", help: "start the shell in this directory" },
+  tools: {
+    value: "LIST",
+    multiple: true,
+    help: `serve only these of: ${TOOL_GROUPS.join(",")} (default: ${DEFAULT_GROUPS.join(",")})`,
+  },
+  cwd: { value: "DIR", help: "start the shell, and SQL's relative paths, in this directory" },
   wait: {
     value: "TIME",
     help: `return a command or query as a job after this long (default: ${ms(defaults.DEFAULT_WAIT_MS)})`,
@@ -45,11 +50,20 @@ const FLAGS = {
   checkpoint: { help: "say what each command changed, and serve the tool undo" },
   "checkpoint-optional": { help: "the same, but run a command even if its checkpoint fails" },
   ...SANDBOX_FLAGS,
-  db: { value: "NAME[=URL]", multiple: true, help: "serve a database" },
+  db: { value: "NAME[=URL]", multiple: true, help: "serve a database; a URL alone is named main" },
+  "sql-folder": { value: "DIR", multiple: true, help: "let SQL use files here, as well as under --cwd" },
   write: { value: "NAME", multiple: true, help: "allow writes to this --db" },
   guard: { value: "URL|NAME", help: "cancel the queries that commands leave running in this PostgreSQL database" },
   ...LEASE_FLAGS,
 } as const;
+
+const GROUP_FLAGS = {
+  shell: [
+    ...["state", "profile", "host", "shell", "checkpoint", "checkpoint-optional", "guard"],
+    ...Object.keys(SANDBOX_FLAGS),
+  ],
+  sql: ["db", "write", "sql-folder"],
+};
 
 export const mcp = subcommand({
   name: "mcp",
@@ -58,13 +72,17 @@ export const mcp = subcommand({
 Serves a shell to an MCP client over stdin and stdout, as the tools shell,
 job_read, job_write, job_stop and job_list. The tools sql and sql_materialize
 query each --db, and a temporary DuckDB database named scratch. sql_export saves
-a result to a file.`,
+a result to a file.
+
+With --tools sql there is no shell, and SQL uses files only under --cwd and
+each --sql-folder.`,
   flags: FLAGS,
 
   async run(parsed, interrupts) {
     // The title hides the URLs from the process list, where any command could read their passwords.
     process.title = "hawser mcp";
     const settings = settingsOf(parsed);
+    refuseUnusedOptions(settings, GROUP_FLAGS, parsed.values);
     const scope = new Scope();
     const served = start(parsed, settings, scope, interrupts).then(
       async () => throwFailures(await scope.release()),
@@ -101,7 +119,10 @@ async function start(
   const openDatabases = async () =>
     needsSql ? (await import("./databases.js")).checkDatabases(db, write, settings) : [];
   const isConfined = Boolean(options.sandbox || options.limits);
-  const kit = await openKit({ settings, shells, isConfined, openDatabases }, scope).catch(throwWithFlagNames);
+  const kit = await openKit(
+    { settings, shells, isConfined, openDatabases: settings.groups.includes("sql") ? openDatabases : undefined },
+    scope,
+  ).catch(throwWithFlagNames);
   if (process.stdin.isTTY) say("waiting for an MCP client on stdin. See: hawser mcp --help");
 
   const { serve } = await import("../../mcp/serve.js");
@@ -130,7 +151,13 @@ function settingsOf({ values, operands }: ParsedFlags<typeof FLAGS>): defaults.T
   return {
     setBy: "flag",
     cwd,
-    sqlFolders: [realpathSync(cwd)],
+    groups: values.tools
+      ? checkedGroups(
+          "--tools",
+          values.tools.flatMap((list) => list.trim().split(/\s*,\s*/)),
+        )
+      : DEFAULT_GROUPS,
+    sqlFolders: realFolders("--sql-folder", [cwd, ...(values["sql-folder"] ?? [])]),
     state: choice("--state", values.state, ["full", "exported"]) ?? defaults.DEFAULT_STATE,
     checkpoint: values["checkpoint-optional"] ? "optional" : values.checkpoint,
     redact: environmentOf(values).redact,

@@ -61,7 +61,8 @@ export class HelperPool {
   static join(location: DatabaseLocation, connection: PoolConnection): HelperPool {
     const isShared = location.engine === "duckdb" && (location.path ?? location.memoryName) !== undefined;
     // In a sandbox, a helper's rights depend on the path that the user gave, so a link to the file must not share them.
-    const key = connection.sandbox ? `${labelOf(location)}\0${location.givenPath}` : labelOf(location);
+    const { sandbox } = connection;
+    const key = sandbox ? [labelOf(location), location.givenPath, sandbox.poolKey].join("\0") : labelOf(location);
     const pool = sharedPools.get(key) ?? new HelperPool(location, key);
     if (isShared) sharedPools.set(key, pool);
     pool.#connections.add(connection);
@@ -210,7 +211,8 @@ export class HelperPool {
     const accesses = [...this.#connections].map(({ access }) => access);
     const widest = (["write", "tables"] as const).find((access) => accesses.includes(access)) ?? "read";
     const setup = { engine, path, writable, memoryLimitBytes, existed: this.fileExisted, sandboxed: Boolean(sandbox) };
-    const slot = new HelperSlot(setup, sandbox?.confine(this.#location, widest));
+    const limit = sandbox?.limitFor?.(this.#location);
+    const slot = new HelperSlot({ ...setup, limit }, sandbox?.confine(this.#location, widest));
     this.#sandboxVersions.set(slot, sandbox?.version);
     this.fileExisted = false;
     this.#slots.add(slot);

@@ -11,6 +11,7 @@ import { isWithin, realPath, statusOf, stepsTo } from "../../sandbox/paths.js";
 import { checkedPolicy } from "../../sandbox/policy.js";
 import { accessTo, type PathRule } from "../../sandbox/rules.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { FileLimit, HelperFileLimit } from "./file-limit.js";
 import type { DatabaseLocation } from "./location.js";
 import type { Access } from "./protocol.js";
 
@@ -22,9 +23,26 @@ const SQLITE_FORMAT_BYTE = 18;
 /** Returns the sandbox of one helper, which closes when the helper ends. `program` is the runtime's executable. */
 export type ConfineHelper = (folder: string, program: string) => Promise<SandboxHandle>;
 
-/** The sandbox of a shell, as its SQL helpers see it. Close the databases before this, and this before the shell's. */
-export class HelperSandbox implements AsyncDisposable {
-  /** The shell's sandbox. */
+/** What confines SQL helpers: a shell's sandbox, or the folders of `FolderSandbox`. Close the databases before this. */
+export interface HelperSandbox extends AsyncDisposable {
+  /** The shell's sandbox, if there is a shell. */
+  readonly shells?: Sandbox;
+  /** The folders, if there is no shell. */
+  readonly limit?: FileLimit;
+  /** A helper that started with another version is replaced when it can be. */
+  readonly version: object;
+  /** Connections share a helper only if their sandboxes have the same key. */
+  readonly poolKey?: string;
+  /** A folder for rows that a helper is to load. */
+  readonly stagingFolder: () => Promise<TempFolder>;
+  accessFor(location: DatabaseLocation, wanted: Access): Access;
+  /** The limit that the engine itself must keep to. */
+  limitFor?(location: DatabaseLocation): HelperFileLimit;
+  confine(location: DatabaseLocation, access: Access): ConfineHelper | undefined;
+}
+
+/** The sandbox of a shell, as its SQL helpers see it. Close this before the shell's. */
+export class ShellHelperSandbox implements HelperSandbox {
   readonly shells: Sandbox;
   readonly #handle: SandboxHandle;
   readonly #backend: Backend;
@@ -32,7 +50,7 @@ export class HelperSandbox implements AsyncDisposable {
   readonly #staging: TempFolder;
 
   static async open(handle: SandboxHandle, backend: Backend): Promise<HelperSandbox> {
-    return new HelperSandbox(handle, backend, await handle.open(backend), await tempFolder("staging"));
+    return new ShellHelperSandbox(handle, backend, await handle.open(backend), await tempFolder("staging"));
   }
 
   private constructor(handle: SandboxHandle, backend: Backend, shells: Sandbox, staging: TempFolder) {
@@ -47,7 +65,6 @@ export class HelperSandbox implements AsyncDisposable {
     return this.shells.roots;
   }
 
-  /** A folder for rows that a helper is to load. */
   readonly stagingFolder = async (): Promise<TempFolder> => {
     const path = mkdtempSync(`${this.#staging.path}/rows-`);
     return { path, [Symbol.asyncDispose]: () => removeFolder(path) };
@@ -129,7 +146,7 @@ export class HelperSandbox implements AsyncDisposable {
 }
 
 /** hawser's own code, and the packages that are installed with it. */
-function packageFiles(): string[] {
+export function packageFiles(): string[] {
   const dist = findPackageFile("dist");
   if (dist === undefined) return [];
   const root = realPath(dirname(dist));

@@ -2,6 +2,7 @@
 import type { HawserError, Warning } from "../../core/errors.js";
 import type { Param } from "../params.js";
 import type { Column, Value } from "../types.js";
+import type { HelperFileLimit } from "./file-limit.js";
 
 /** Just under V8's limit on the length of a string. */
 export const MAX_MESSAGE_BYTES = 500 * 1024 * 1024;
@@ -27,6 +28,8 @@ export interface HelperSetup {
   memoryLimitBytes: number;
   /** The helper runs in a sandbox, where the engine must neither install nor load an extension. */
   sandboxed?: boolean;
+  /** The only folders whose files a statement may use. */
+  limit?: HelperFileLimit | undefined;
 }
 
 export type HelperRequest =

@@ -58,7 +58,7 @@ async function undo(
     throw new HawserError("CALL_REFUSED", message);
   }
   const { sandbox } = session.settings;
-  const result = await undoCheckpoint(id, { paths, force, signal }, sandbox && guardFor(sandbox.shells, id));
+  const result = await undoCheckpoint(id, { paths, force, signal }, sandbox?.shells && guardFor(sandbox.shells, id));
   session.checkpoints.add(result);
   const restored = firstPaths(result.restored);
   const done = result.summary

@@ -49,7 +49,7 @@ export function shellTool({
       "over between calls, unless the command becomes a job. Pagers, editors and credential prompts are off. " +
       `A command becomes a job if it waits for input or still runs after ${timeSpan(waitMs)}.${limit} ` +
       "Processes left running with & become a job too. Long output is cut; job_read can read or search all of it." +
-      (sandbox ? describeSandbox(sandbox.shells.roots.policy) : ""),
+      (sandbox?.shells ? describeSandbox(sandbox.shells.roots.policy) : ""),
     inputSchema: Input,
     outputSchema: JobReport,
     annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },

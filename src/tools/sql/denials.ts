@@ -1,11 +1,12 @@
 // Explains a SQL statement that met the sandbox. A helper outlives its statements, so its keeper's list of refusals
-// comes too late. This file looks at the paths that the statement names instead. It only explains, and decides nothing.
+// comes too late. This file looks at the paths that the statement names instead. It explains, and is no limit by itself.
 import { homedir } from "node:os";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { realPath } from "../../sandbox/paths.js";
 import { accessTo } from "../../sandbox/rules.js";
 import type { Denial } from "../../sandbox/types.js";
 import { DIALECTS, tokens } from "../../sql/lex.js";
+import { type FileLimit, mayRead, mayWrite, refusalOf, refusedFileError } from "../../sql/local/file-limit.js";
 import { denialPart } from "../denials.js";
 import type { ToolSession } from "../session.js";
 import type { ToolResult } from "../tool-result.js";
@@ -24,13 +25,15 @@ interface SqlInput {
 
 /** Adds the paths that the sandbox keeps from the SQL to a failure, or to a result that has no rows. */
 export function withDenials<Report extends ToolResult>(report: Report, input: SqlInput, session: ToolSession): Report {
-  const rules = session.settings.sandbox?.shells.rules();
-  if (!rules) return report;
+  const { sandbox } = session.settings;
+  if (!sandbox) return report;
   const code = report.error?.code;
   if (code !== undefined && !/^(QUERY_FAILED|CONNECTION_FAILED|DATABASE_NOT_FOUND|READ_ONLY)$/.test(code))
     return report;
   const named = namedPaths(input);
   if (report.error?.path) named.push({ text: report.error.path, isWritten: false });
+  const rules = sandbox.shells?.rules();
+  if (!rules) return sandbox.limit ? withRefusals(report, named, sandbox.limit, session.cwd) : report;
   const found = new Map<string, Denial>();
   for (const { text, isWritten } of named.filter(({ text }) => !REMOTE.test(text))) {
     const target = targetOf(text, session.cwd);
@@ -42,6 +45,38 @@ export function withDenials<Report extends ToolResult>(report: Report, input: Sq
   if (code && (named.some(({ text }) => REMOTE.test(text)) || /extension/i.test(report.note)))
     notes.push("In the sandbox, a local database has no network, and loads no extension.");
   return { ...report, ...(denials && { denials }), note: [report.note, ...notes].join("\n") };
+}
+
+/** An engine does not see what the kernel hides, and reports a missing file or a missing extension instead. */
+function withRefusals<Report extends ToolResult>(
+  report: Report,
+  named: { text: string }[],
+  limit: FileLimit,
+  cwd: string,
+): Report {
+  if (report.note.includes(limit.option)) return report;
+  // DuckDB itself refuses a path that is plainly outside, so in a statement that succeeded such a string was a value.
+  const isAtFault = (text: string) =>
+    report.error ? report.note.includes(basename(text)) : mayRead({ ...limit, hidden: [] }, resolve(cwd, text));
+  const paths = named.flatMap(({ text }) => (!REMOTE.test(text) && isAtFault(text) ? targetOf(text, cwd) : []));
+  const refused = paths.find((path) => !mayRead(limit, path));
+  const notes = refused === undefined ? [] : [refusalOf(limit, refused)];
+  if (report.error && /extension/i.test(report.note))
+    notes.push(
+      `A local database has no network here, and loads no extension. It reads only the working directory and the folders of ${limit.option}.`,
+    );
+  return { ...report, note: [report.note, ...notes].join("\n") };
+}
+
+/** The kernel's sandbox would move such a file aside only after the statement had succeeded. */
+export function refuseProtectedWrites(sql: string, { settings: { sandbox }, cwd }: ToolSession): void {
+  const limit = sandbox?.limit;
+  if (!limit || !/\b(copy|export)\b/i.test(sql)) return;
+  for (const { text, isWritten } of namedPaths({ sql })) {
+    const path = targetOf(text, cwd);
+    if (isWritten && mayRead(limit, path) && !mayWrite(limit, path))
+      throw refusedFileError(refusalOf(limit, path), path);
+  }
 }
 
 function namedPaths({ sql, params = [] }: SqlInput): { text: string; isWritten: boolean }[] {

@@ -1,33 +1,45 @@
 // The folders in which the SQL tools may touch files.
+import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
+import { HawserError } from "../../core/errors.js";
 import { stateFolderOrNone } from "../../exec/inherit.js";
-import { isWithin, realPath } from "../../sandbox/paths.js";
+import { SECRETS_IN_HOME } from "../../sandbox/defaults.js";
+import { realPath } from "../../sandbox/paths.js";
 import { configPath, defaultConfigPath } from "../../sql/config.js";
+import { type FileLimit, mayRead, mayWrite, refusalOf } from "../../sql/local/file-limit.js";
+import type { HelperSandbox } from "../../sql/local/helper-sandbox.js";
 import type { ToolSettings } from "../session.js";
 
 type FolderSettings = Pick<ToolSettings, "sqlFolders" | "leaseOptions" | "setBy">;
 
-/** The real paths of hawser's config and state, which hold passwords and which hawser obeys. */
-export function ownPaths({ leaseOptions: { config } }: Pick<ToolSettings, "leaseOptions">): string[] {
-  const paths = [
-    dirname(defaultConfigPath()),
-    configPath(undefined),
-    configPath(config),
-    stateFolderOrNone(process.env),
-  ];
-  return [...new Set(paths.map((path) => realPath(resolve(path))))];
-}
-
 /** Whether a SQL tool may write the file at `path`, which must be absolute and have no symbolic link in it. */
 export function mayWriteFile(settings: FolderSettings, path: string): boolean {
-  const holdsPath = (folder: string) => isWithin(path, folder);
-  return settings.sqlFolders.some(holdsPath) && !ownPaths(settings).some(holdsPath);
+  return mayWrite(limitOf(settings), path);
 }
 
 /** Says why the real path `path` is refused, and how the operator can allow it. */
 export function folderRefusal(settings: FolderSettings, path: string): string {
-  const option = settings.setBy === "flag" ? "--sql-folder" : "sqlFolders";
-  if (ownPaths(settings).some((own) => isWithin(path, own)))
-    return `${path} is part of hawser's config or state, which SQL can never use, even with ${option}.`;
-  return `${path} is outside the folders that SQL may use: ${settings.sqlFolders.join(", ")}. Only the operator can add a folder, with ${option}.`;
+  return refusalOf(limitOf(settings), path);
+}
+
+/** Keeps the local databases of a kit without a shell to its folders. */
+export async function sandboxForFolders(settings: FolderSettings): Promise<HelperSandbox> {
+  const limit = limitOf(settings);
+  const cwdOption = settings.setBy === "flag" ? "--cwd" : "cwd";
+  for (const folder of limit.folders) {
+    // Some clients start their servers in /.
+    if (/^\/($|(proc|dev|sys)$|proc\/)/.test(folder) || !mayRead(limit, folder)) {
+      const message = `SQL cannot be given ${folder}, where it could read credentials. Name a folder of data with ${cwdOption} or ${limit.option}.`;
+      throw new HawserError("INVALID_OPTION", message, { path: folder });
+    }
+  }
+  return (await import("../../sql/local/folder-sandbox.js")).FolderSandbox.open(limit);
+}
+
+/** hawser's config and state hold passwords, and hawser obeys them. */
+function limitOf({ sqlFolders, leaseOptions: { config }, setBy }: FolderSettings): FileLimit {
+  const own = [dirname(defaultConfigPath()), configPath(undefined), configPath(config), stateFolderOrNone(process.env)];
+  const secrets = SECRETS_IN_HOME.map((name) => resolve("/", homedir(), name));
+  const hidden = [...new Set([...own, ...secrets].map(realPath))];
+  return { folders: sqlFolders, hidden, option: setBy === "flag" ? "--sql-folder" : "sqlFolders" };
 }

@@ -90,7 +90,8 @@ async function runSql(databases: Databases, input: z.infer<typeof Input>, call: 
       onProgress: ({ state, jobId }) => call.progress.report(() => (jobId ? `${state}, job ${jobId}` : state)),
     });
     // A pattern in a hidden folder matches nothing, and some of DuckDB's functions do not call that an error.
-    const mayBeHidden = served.engine === "duckdb" && kept.count === 0 && /[*?[]/.test(sql);
+    const mayBeHidden =
+      served.engine === "duckdb" && kept.count === 0 && /[*?[]|\b(read_text|read_blob|glob)\b/i.test(sql);
     return (answerBytes: number) => {
       const rows = rowsResult(result, kept, sql, answerBytes, maxBytes);
       return mayBeHidden ? withDenials(rows, input, session) : rows;
@@ -106,8 +107,8 @@ function howToWrite({ configured }: Databases, served: ServedDatabase, { session
   const { name, write } = served.settings;
   const hasFlags = session.settings.setBy === "flag";
   if (!configured.includes(served))
-    return "The scratch database can store tables, but cannot write files. Use the shell tool to write a file.";
-  if (write && session.settings.sandbox && /^(duckdb|sqlite)$/.test(served.engine))
+    return "The scratch database can store tables, but cannot write files. Use sql_export to write a file.";
+  if (write && session.settings.sandbox?.shells && /^(duckdb|sqlite)$/.test(served.engine))
     return `The sandbox cannot write the folder of ${name}, so SQL can change that database but write no other file. Only the user can allow that, with ${hasFlags ? "--allow-write" : "allowWrite"} and the folder.`;
   const how = hasFlags ? `by starting hawser mcp with --write ${name}` : `with write: true in databases.${name}`;
   return `Only the operator can allow writes, ${how}.`;

@@ -16,6 +16,7 @@ interface AccessContext {
 /** Throws unless the connection is allowed to run the statement. */
 export function checkAccess(sql: string, classification: Classification, context: AccessContext): void {
   const { subject = "This statement", needs, missing } = classification;
+  context.instance.guard?.check(classification);
   if (context.instance.isSandboxed && /^(INSTALL|UPDATE EXTENSIONS)$/.test(subject))
     throw new HawserError("QUERY_FAILED", `${subject} installs an extension, which is not allowed here.`);
   if (missing && (context.readOnly || context.access !== "write")) {

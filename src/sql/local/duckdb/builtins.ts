@@ -33,7 +33,7 @@ const READING_PRAGMAS = wordSet(`show show_tables show_tables_expanded show_data
 const SWITCHES = /^(?:en|dis)able_(profil(?:e|ing)|(?:print_)?progress_bar|optimizer|object_cache)$/;
 
 /** Settings that name a place to write, lift a restriction, or change the parser or how the file is written. */
-const GUARDED_SETTINGS =
+export const GUARDED_SETTINGS =
   /director(?!y_size)|_paths?$|^profil\w+_output$|(^|_)log(ging)?(_|$)|extension|secret|dialect|^allow|^lock_|^debug_|^force_|checkpoint|access|fsync|invalidation$|storage_compat|_filesystems/;
 const OWN_SETTINGS = /^(schema|search_path|.*profil.*|.*progress_bar.*|.*streaming_buffer_size)$/;
 /** A RESET of these settings restores DuckDB's default, and not the value that the helper began with. */

@@ -4,6 +4,7 @@ import { bestEffort } from "../../../core/settle.js";
 import { literal } from "../../quote.js";
 import type { HelperSetup } from "../protocol.js";
 import { openError } from "./errors.js";
+import { FolderGuard } from "./folder-guard.js";
 import { duckdb } from "./library.js";
 import { queryRows } from "./results.js";
 import { type DuckdbSessionState, InstanceState } from "./state.js";
@@ -34,6 +35,7 @@ export class DuckdbInstance {
   readonly isSandboxed: boolean;
   /** The helper's private folder. */
   readonly folder: string;
+  readonly guard: FolderGuard | undefined;
   /** Increases whenever a name may have come to refer to another view or macro. */
   generation = 0;
   readonly #inMemory: boolean;
@@ -58,7 +60,8 @@ export class DuckdbInstance {
       const database = await duckdb.open(setup.path ?? ":memory:", config);
       const instance = new DuckdbInstance(setup, database, await duckdb.connect(database));
       await bestEffort("start DuckDB's warning log", instance.warnings.start());
-      if (setup.sandboxed) await queryRows(instance.#internal, NO_EXTENSIONS);
+      if (instance.guard) await instance.guard.lock(instance.#internal, setup.folder);
+      else if (setup.sandboxed) await queryRows(instance.#internal, NO_EXTENSIONS);
       return instance;
     } catch (error) {
       throw openError(error, setup.path);
@@ -66,13 +69,14 @@ export class DuckdbInstance {
   }
 
   private constructor(
-    { path, writable, folder, sandboxed = false }: HelperSetup,
+    { path, writable, folder, sandboxed = false, limit }: HelperSetup,
     database: Database,
     internal: Connection,
   ) {
     this.#inMemory = path === undefined;
     this.isSandboxed = sandboxed;
     this.folder = folder;
+    this.guard = limit && new FolderGuard(limit);
     this.#database = database;
     this.#internal = internal;
     this.openedReadOnly = !this.#inMemory && !writable;

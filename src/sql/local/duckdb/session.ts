@@ -168,7 +168,8 @@ export class DuckdbSession {
   }
 
   async #afterFailure(thrown: unknown, sql: string, signal: AbortSignal, followUps: FollowUp[]): Promise<HawserError> {
-    const error = statementError(thrown, signal.aborted);
+    const plain = statementError(thrown, signal.aborted);
+    const error = this.instance.guard?.explain(plain) ?? plain;
     if (error instanceof FatalEngineError) return error;
     const position = await errorPosition(error.message, sql);
     if (position) error.position = position;

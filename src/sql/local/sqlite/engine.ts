@@ -18,7 +18,7 @@ export const createSqlite: CreateEngine = async (setup) => {
 
   function contextFor(access: Access) {
     if (!current) throw new HawserError("DATABASE_CLOSED", "The database is not open.");
-    return { ...current, access, interruptFile: interruptFile(setup.folder) };
+    return { ...current, access, interruptFile: interruptFile(setup.folder), limit: setup.limit };
   }
 
   function disconnect(): void {

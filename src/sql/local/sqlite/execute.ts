@@ -3,6 +3,7 @@ import { checkParamCount, type EngineStatement, interruptedError, type Statement
 import type { Effect } from "../protocol.js";
 import { ALLOW, ATTACH, type Authorizer, DENY } from "./actions.js";
 import { statementError } from "./errors.js";
+import { attachRefusal } from "./file-limit.js";
 import { bindingOf } from "./params.js";
 import { planOf, type StatementContext, type StatementPlan } from "./plan.js";
 import { sendRows } from "./stream.js";
@@ -33,7 +34,7 @@ export async function runStatement(context: StatementContext & EngineStatement):
     return plan.changesRows ? { affectedRows: Number(connection.value("select changes()")) } : {};
   } catch (error) {
     const mayRetry = !output.sentRows && hadTransaction === connection.inTransaction;
-    const failure = statementError(error, access, mayRetry);
+    const failure = plan?.refusal ?? statementError(error, access, mayRetry);
     throw plan ? failure : withPosition(context, sql, failure);
   } finally {
     // A read that fails can take its transaction with it, and so the temporary tables that were made there.
@@ -57,7 +58,10 @@ function withPosition({ connection }: StatementContext, sql: string, error: Haws
 }
 
 /** VACUUM attaches its target as it runs, and a plain VACUUM attaches a temporary database. */
-function whileRunning({ access }: StatementContext, { attaches }: StatementPlan): Authorizer {
-  return ({ code, first }) =>
-    code !== ATTACH || access === "write" || first === "" || first === attaches ? ALLOW : DENY;
+function whileRunning({ access, limit }: StatementContext, plan: StatementPlan): Authorizer {
+  return ({ code, first }) => {
+    if (code !== ATTACH || first === "" || first === plan.attaches) return ALLOW;
+    plan.refusal = limit && attachRefusal(limit, first, true);
+    return access === "write" && !plan.refusal ? ALLOW : DENY;
+  };
 }

@@ -1,11 +1,13 @@
 import { HawserError } from "../../../core/errors.js";
 import { DIALECTS, tokens } from "../../lex.js";
+import { type FileLimit, refusedFileError } from "../file-limit.js";
 import { readOnlyError } from "../helper/engine.js";
 import type { Access, Effect } from "../protocol.js";
 import type { AuthorizerAction } from "./actions.js";
 import * as actions from "./actions.js";
 import { confinedAttach } from "./attach.js";
 import type { SqliteConnection, SqliteStatement } from "./connection.js";
+import { attachRefusal } from "./file-limit.js";
 import { effectOfPragma, movesFiles, type Pragma } from "./pragmas.js";
 import type { SqliteState } from "./state.js";
 
@@ -14,6 +16,7 @@ export interface StatementContext {
   state: SqliteState;
   access: Access;
   interruptFile: string;
+  limit?: FileLimit | undefined;
 }
 
 /** A statement that its connection is allowed to run. No part of it has taken effect. */
@@ -27,6 +30,8 @@ export interface StatementPlan {
   /** The statement is an INSERT, UPDATE or DELETE. */
   changesRows?: boolean;
   vacuums?: boolean;
+  /** Why the running statement was kept from a file. SQLite itself says only "authorization denied". */
+  refusal?: HawserError | undefined;
 }
 
 const CHANGES_ROWS = ["insert", "replace", "update", "delete", "with"];
@@ -51,6 +56,8 @@ export function planOf(context: StatementContext, sql: string): StatementPlan {
     return { effect: "write", prepare, vacuums: true };
   }
   const attach = seen.find(({ code }) => code === actions.ATTACH);
+  const refusal = attach && context.limit && attachRefusal(context.limit, attach.first, access === "write");
+  if (refusal) throw refusal;
   if (attach && access !== "write") {
     const { text, uri } = confinedAttach(sql, attach.first);
     return { effect: "state", attaches: uri, prepare: () => probe(connection, text, false).statement };
@@ -93,11 +100,17 @@ function changedSchemas(seen: AuthorizerAction[]): string[] {
   return [...new Set(seen.flatMap((action) => actions.schemaChangedBy(action) ?? []))];
 }
 
-function planPragma({ connection, access }: StatementContext, sql: string, seen: AuthorizerAction[]): StatementPlan {
+function planPragma(
+  { connection, access, limit }: StatementContext,
+  sql: string,
+  seen: AuthorizerAction[],
+): StatementPlan {
   const action = seen.find(({ code }) => code === actions.PRAGMA);
   const name = action?.first?.toLowerCase() ?? "";
   const pragma = { name, value: action?.second ?? null, schema: action?.schema ?? null };
   const effect = effectOfPragma(pragma);
+  if (limit && movesFiles(pragma))
+    throw refusedFileError(`PRAGMA ${name} could put files outside the folders of ${limit.option}, so it is refused.`);
   if ((access === "read" && effect === "write") || (access !== "write" && movesFiles(pragma))) {
     throw readOnlyError(`PRAGMA ${name} could change a file`);
   }

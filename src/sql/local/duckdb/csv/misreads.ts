@@ -22,10 +22,12 @@ const ABOUT_DATA = /^(Binder|Conversion|Invalid Input)$/;
 /** Runs a statement. What DuckDB misreads in its files becomes a part of its error, or else a warning. */
 export async function explainingMisreads<T>(
   instance: DuckdbInstance,
-  files: ScannedFile[],
+  scanned: ScannedFile[],
   { signal, output }: EngineStatement,
   run: () => T,
 ) {
+  // The diagnosis opens files itself, and quotes them.
+  const files = scanned.filter(({ file }) => instance.guard?.allows(file) ?? true);
   if (files.length === 0) return run();
   const find = async (failure?: string) => {
     // A failure on the session's own connection would abort its transaction.
