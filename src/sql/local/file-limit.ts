@@ -24,8 +24,9 @@ export function mayRead({ folders, hidden }: FileLimit, path: string): boolean {
   return folders.some(holdsPath) && !hidden.some(holdsPath);
 }
 
+/** An allowed folder may itself be below a protected name, as a worktree under .claude is. */
 export function mayWrite(limit: FileLimit, path: string): boolean {
-  const isPlainBelow = (folder: string) => isWithin(path, folder) && !runsLater(path.slice(folder.length));
+  const isPlainBelow = (folder: string) => isWithin(path, folder) && !protectedNameIn(path.slice(folder.length));
   return mayRead(limit, path) && limit.folders.some(isPlainBelow);
 }
 
@@ -35,7 +36,7 @@ export function refusalOf(limit: FileLimit, path: string): string {
   if (hidden.some((closed) => isWithin(path, closed)))
     return `${path} is part of hawser's config or state, or holds credentials. SQL can never use it, even with ${option}.`;
   if (mayRead(limit, path))
-    return `${path} could make git, an editor or an agent run code, so SQL cannot write it, even with ${option}.`;
+    return `Other programs obey what is in ${protectedNameIn(path)}, so SQL never writes ${path}, even with ${option}. Use another path.`;
   return `${path} is outside the folders that SQL may use: ${folders.join(", ")}. Only the operator can add a folder, with ${option}.`;
 }
 
@@ -44,7 +45,7 @@ export function refusedFileError(message: string, path?: string): HawserError {
 }
 
 /** Some file systems ignore letter case. */
-function runsLater(path: string): boolean {
+function protectedNameIn(path: string): string | undefined {
   const names = path.toLowerCase().split("/");
-  return names.some((name) => name === ".git" || PROTECTED_NAMES.includes(name));
+  return names.findLast((name) => name === ".git" || PROTECTED_NAMES.includes(name));
 }

@@ -1,9 +1,6 @@
-import { relative } from "node:path";
 import * as z from "zod";
 import { HawserError } from "../../core/errors.js";
 import { counted } from "../../core/words.js";
-import { PROTECTED_NAMES } from "../../sandbox/defaults.js";
-import { isWithin } from "../../sandbox/paths.js";
 import { accessTo } from "../../sandbox/rules.js";
 import { timeSpan } from "../phrases.js";
 import type { ToolSettings } from "../session.js";
@@ -74,12 +71,6 @@ async function save(databases: Databases, given: z.infer<typeof Input>, call: Sq
 function checkPath(settings: ToolSettings, path: string): void {
   const refuse = (reason: string) => new HawserError("CALL_REFUSED", `Nothing was saved. ${reason}`, { path });
   if (!mayWriteFile(settings, path)) throw refuse(folderRefusal(settings, path));
-  // An allowed folder may itself be below such a name, as a worktree under .claude is.
-  const below = settings.sqlFolders.flatMap((folder) => (isWithin(path, folder) ? relative(folder, path) : []));
-  const names = (below.sort((a, b) => a.length - b.length)[0] ?? path).toLowerCase().split("/");
-  const guarded = names.find((name) => name === ".git" || PROTECTED_NAMES.includes(name));
-  if (guarded)
-    throw refuse(`Other programs obey what is in ${guarded}, so an export never writes there. Use another path.`);
   const rules = settings.sandbox?.shells?.rules();
   if (rules && accessTo(rules, path) !== "write")
     throw refuse(`The sandbox does not let commands write ${path}. Use another path, or ask the user to allow it.`);
