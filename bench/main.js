@@ -193,6 +193,15 @@ const SECTIONS = {
       verdict(`An interrupted query ends ${late}; the target is 100`, lateMs.slowest < 100);
     }
   },
+  async schema() {
+    for (const engine of ["duckdb", "sqlite", "postgres", "mariadb", "mysql"]) {
+      const { times, largestBytes } = await inFreshOwner("schema", engine);
+      const each = Object.entries(times).map(([way, ms]) => `${way} ${ms.toFixed(0)} ms`);
+      const isFast = Math.max(...Object.values(times)) < 1000;
+      verdict(`On 10,000 tables in ${engine}: ${each.join(", ")}; the target is 1000`, isFast);
+      verdict(`The largest answer had ${largestBytes} bytes; the cap is 30720`, largestBytes <= 30_720);
+    }
+  },
   async materialize() {
     for (const engine of ["duckdb", "sqlite"]) {
       const times = await inFreshOwner("materialize", engine, "times", 1e6);

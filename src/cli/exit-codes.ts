@@ -22,6 +22,7 @@ export const EXIT = {
 
 const SQL_EXIT_CODES: Record<string, number> = {
   QUERY_FAILED: EXIT.failed,
+  TABLE_NOT_FOUND: EXIT.failed,
   READ_ONLY: EXIT.failed,
   TRANSACTION_ROLLED_BACK: EXIT.failed,
   QUERY_TIMEOUT: EXIT.timedOut,

@@ -31,6 +31,8 @@ interface Details {
   context?: string;
   /** The place in your SQL that the database points to. */
   position?: SqlPosition;
+  /** The real names that are nearest to an unknown table or column, as they must be written in SQL. */
+  suggestions?: string[];
   /** How the process of a local SQL engine ended. */
   exit?: {
     /** The engine, `duckdb` or `sqlite`. */
@@ -67,6 +69,7 @@ export const DETAIL_NAMES = [
   "warnings",
   "context",
   "position",
+  "suggestions",
 ] as const satisfies (keyof Details)[];
 
 /** The details for a new `HawserError`. If `errno` is left out, it is taken from `cause`. */

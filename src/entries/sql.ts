@@ -7,4 +7,5 @@ export type * from "../sql/export/types.js";
 export { materialize } from "../sql/materialize/materialize.js";
 export type * from "../sql/materialize/types.js";
 export { open } from "../sql/open.js";
+export type * from "../sql/schema/types.js";
 export type * from "../sql/types.js";

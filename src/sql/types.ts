@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { CancelledLease } from "../core/cancelled.js";
 import type { Warning } from "../core/errors.js";
+import type { TableDescription, TableList } from "./schema/types.js";
 
 /** One value in a row. It is a number, a boolean or null where JSON holds that exactly, and otherwise a string. */
 export type Value = string | number | boolean | null;
@@ -85,6 +86,22 @@ export interface QueryOptions extends RowOptions {
   cwd?: string | undefined;
   /** On DuckDB and SQLite, the longest wait for a free helper, which `timeoutMs` does not count. Default: 300,000. */
   queueTimeoutMs?: number | undefined;
+}
+
+/** The options of `Database.describe`. */
+export interface DescribeOptions extends WaitOptions {
+  /** On DuckDB, the folder in which the path of a data file starts. Default: the current directory. */
+  cwd?: string | undefined;
+}
+
+/** The options of `Database.tables`. */
+export interface TablesOptions extends DescribeOptions {
+  /** Lists only the tables that have this text, in any letter case, in their name, a column's name or a comment. */
+  search?: string | undefined;
+  /** The most entries to return, or `Infinity`. A longer list is `truncated`. Default: 300. */
+  maxTables?: number | undefined;
+  /** On DuckDB, also lists the data files in `cwd` and in the folders directly below it. Default: `false`. */
+  files?: boolean | undefined;
 }
 
 /** The result of a query. If the SQL had several statements, the rows are those of the last. */
@@ -188,6 +205,10 @@ export interface Database extends AsyncDisposable {
   statements(sql: string): Statement[];
   /** Asks the engine to check each statement, without running any. */
   check(sql: string, options?: WaitOptions): Promise<Check[]>;
+  /** Lists the tables and views of every schema, with estimates of their rows. */
+  tables(options?: TablesOptions): Promise<TableList>;
+  /** Gives the columns, keys and indexes of a table or view, or on DuckDB the columns of a data file. */
+  describe(name: string, options?: DescribeOptions): Promise<TableDescription>;
   /** On ClickZetta, submits a statement as a job that outlives this process. `timeoutMs` becomes the job's time limit. */
   detach(
     sql: string | Statement,

@@ -14,6 +14,7 @@ import { Databases, type ServedDatabase } from "./sql/databases.js";
 import { sqlExportTool } from "./sql/export.js";
 import { sandboxForFolders } from "./sql/folders.js";
 import { sqlMaterializeTool } from "./sql/materialize.js";
+import { sqlSchemaTool } from "./sql/schema.js";
 import { sqlTool } from "./sql/sql.js";
 import type { ToolDefinition } from "./tool.js";
 
@@ -61,7 +62,13 @@ export async function openKit(
   // An undo must keep to the shell's sandbox, so it is not offered if the kit does not have that sandbox's rules.
   if (settings.checkpoint && (settings.sandbox || !trial?.denials))
     definitions.push((await import("./checkpoints/undo.js")).undoTool(settings));
-  if (databases) definitions.push(sqlTool(databases), sqlMaterializeTool(databases), sqlExportTool(databases));
+  if (databases)
+    definitions.push(
+      sqlTool(databases),
+      sqlSchemaTool(databases),
+      sqlMaterializeTool(databases),
+      sqlExportTool(databases),
+    );
   if (!hasShell && databases) definitions = withoutShell(definitions, databases);
   return { session, definitions, instructions: instructionsFor(settings, databases !== undefined) };
 }

@@ -17,7 +17,17 @@ import { createTools } from "../../src/entries/tools.js";
 import { newMarker, scratchFolder } from "../support/outside.js";
 
 setTracingDisabled(true);
-const NAMES = ["shell", "job_read", "job_write", "job_stop", "job_list", "sql", "sql_materialize", "sql_export"];
+const NAMES = [
+  "shell",
+  "job_read",
+  "job_write",
+  "job_stop",
+  "job_list",
+  "sql",
+  "sql_schema",
+  "sql_materialize",
+  "sql_export",
+];
 
 /** Each function has its framework's model make `calls`, and returns the tools and replies that the model was sent. */
 const FRAMEWORKS = [

@@ -15,6 +15,7 @@ test("the tools have schemas and annotations, and descriptions of under 5,000 ch
     ["job_stop", ["jobId"], false],
     ["job_list", undefined, true],
     ["sql", ["sql"], false],
+    ["sql_schema", undefined, true],
     ["sql_materialize", ["sql", "table"], false],
     ["sql_export", ["sql", "path"], false],
   ]);

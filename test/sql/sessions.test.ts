@@ -7,6 +7,7 @@ import { MYSQL, startMysql } from "../support/mysql.js";
 import { POSTGRES, startPostgres } from "../support/postgres.js";
 import { startProxy } from "../support/proxy.js";
 import { shareSupervisor } from "../support/shared-supervisor.js";
+import { schemaContract } from "./schema/contract.js";
 
 const failureOf = (promise) =>
   promise.then(
@@ -134,6 +135,7 @@ function onEveryServer(at, { ownId, kill }) {
 describe.skipIf(!POSTGRES)("PostgreSQL", () => {
   const at = serverFor(() => startPostgres(["max_prepared_transactions=2"]));
   onEveryServer(at, { ownId: "select pg_backend_pid()", kill: (id) => `select pg_terminate_backend(${id}, 5000)` });
+  schemaContract("postgres", () => at.server.url);
 
   test.for(["commit", "END", "/* keep */ commit work", "prepare transaction 'x'", "commit and chain"])(
     "%s fails in a transaction that has failed",
@@ -244,6 +246,7 @@ for (const [title, program, start] of [
   describe.skipIf(!program)(title, () => {
     const at = serverFor(start);
     onEveryServer(at, { ownId: "select connection_id()", kill: (id) => `kill connection ${id}` });
+    schemaContract("mysql", () => at.server.sql("grant all on billing.* to app").then(() => at.server.url));
 
     test.for(["commit", "rollback"])("a deadlock rolls back, and a later %s does not hide that", async (end) => {
       const [victim, winner, { name, values }] = [await at.connect(), await at.connect(), await at.table()];

@@ -71,8 +71,8 @@ export const mcp = subcommand({
 
 Serves a shell to an MCP client over stdin and stdout, as the tools shell,
 job_read, job_write, job_stop and job_list. The tools sql and sql_materialize
-query each --db, and a temporary DuckDB database named scratch. sql_export saves
-a result to a file.
+query each --db, and a temporary DuckDB database named scratch. sql_schema lists
+their tables, and sql_export saves a result to a file.
 
 With --tools sql there is no shell, and SQL uses files only under --cwd and
 each --sql-folder.`,

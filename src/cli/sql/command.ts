@@ -78,7 +78,7 @@ async function untilInterrupted(
   await Promise.race([work, interrupts.first]);
   if (!interrupts.signal) return work;
 
-  const ownsJob = "source" in request.task;
+  const ownsJob = !("jobId" in request.task);
   printer.say(ownsJob ? "cancelling. A second signal exits at once." : "cancelling the wait. The job may go on.");
   const message = `Interrupted by ${interrupts.signal}.`;
   abort.abort(new HawserError("ABORTED", message));
@@ -105,7 +105,8 @@ async function perform(
   const target = await unlessAborted(signal, findDatabase(db, open.config));
   const database = await unlessAborted(signal, openTarget(target, open));
   opened.database = database;
-  const subject = "source" in task ? await unlessAborted(signal, readSql(task.source)) : task.jobId;
+  const subject =
+    "source" in task ? await unlessAborted(signal, readSql(task.source)) : "jobId" in task ? task.jobId : task.text;
   if ("source" in task) printer.sql = subject;
   const wait = { signal, onProgress: printer.onProgress, timeoutMs: open.timeoutMs ?? target.timeoutMs };
   printer.hasMaxBytes = limits.maxBytes !== undefined;

@@ -32,6 +32,8 @@ const FLAGS = {
   db: { value: "URL|NAME", help: "the database's URL, or its name in the config file (default: DuckDB in memory)" },
   file: { value: "FILE", help: "read the SQL from this file, or from stdin if FILE is -" },
   param: { value: "VALUE", multiple: true, help: "bind the next parameter, such as $1 or ?" },
+  tables: { help: "list the tables, or those that have TEXT in a name, a column or a comment" },
+  describe: { value: "NAME", help: "show the columns, keys and indexes of a table, a view or a data file" },
   write: { help: "allow writes" },
   timeout: { value: "TIME", help: `the limit for each statement, or "none" (default: ${TIMEOUTS})` },
   format: { value: "FORMAT", help: "table, json or csv (default: table on a terminal, and otherwise json)" },
@@ -69,6 +71,7 @@ const INTRO = `Usage:
   hawser sql [--db URL|NAME] [FLAGS] --file FILE
   hawser sql [--db URL|NAME] --output FILE [FLAGS] 'SQL'
   hawser sql [--db URL|NAME] --into TABLE [FLAGS] 'SQL'
+  hawser sql [--db URL|NAME] --tables [TEXT] | --describe NAME
   hawser sql --db URL|NAME --status ID | --result ID | --cancel ID
 
 Runs SQL, which is read-only without --write. However hawser ends, the query
@@ -103,7 +106,10 @@ export interface OutputFile {
 
 export interface SqlRequest {
   db: string;
-  task: { is: "run" | "dry-run" | "detach"; source: SqlSource } | { is: (typeof JOB_FLAGS)[number]; jobId: string };
+  task:
+    | { is: "run" | "dry-run" | "detach"; source: SqlSource }
+    | { is: (typeof JOB_FLAGS)[number]; jobId: string }
+    | { is: "tables" | "describe"; text: string };
   into: Into | undefined;
   output: OutputFile | undefined;
   params: string[];
@@ -135,7 +141,7 @@ export function formatOf({ values }: SqlArguments): FormatName {
 export function requestOf(parsed: SqlArguments, format: FormatName): SqlRequest {
   const { values } = parsed;
   const task = taskOf(parsed);
-  if (values.db === undefined && task.is !== "run" && task.is !== "dry-run") {
+  if (values.db === undefined && (task.is === "detach" || "jobId" in task)) {
     throw usageError(`--${task.is} needs a database. Give one with --db URL, or --db NAME.`);
   }
   const into = intoOf(parsed, task, format);
@@ -143,10 +149,15 @@ export function requestOf(parsed: SqlArguments, format: FormatName): SqlRequest 
   const memoryLimitBytes = size("--memory-limit", values["memory-limit"], Number.MAX_SAFE_INTEGER);
   if ((memoryLimitBytes ?? Infinity) < MIN_MEMORY_BYTES) throw usageError("--memory-limit must be at least 1MiB.");
   if (task.is !== "run" && task.is !== "result") {
-    const rowFlag = format === "csv" ? "format csv" : (["max-rows", "max-bytes"] as const).find((name) => values[name]);
+    const rowFlag =
+      format === "csv"
+        ? "format csv"
+        : (["max-rows", "max-bytes"] as const).find(
+            (name) => values[name] && !(task.is === "tables" && name === "max-rows"),
+          );
     if (rowFlag) throw usageError(`--${task.is} prints no rows, so it does not go with --${rowFlag}.`);
   }
-  const isTable = format === "table" && !into && !output;
+  const isTable = format === "table" && task.is !== "tables" && !into && !output;
   return {
     db: values.db ?? DEFAULT_DB,
     task,
@@ -206,10 +217,19 @@ function outputOf({ values }: SqlArguments, task: SqlRequest["task"], format: Fo
 }
 
 function taskOf({ values, operands }: SqlArguments): SqlRequest["task"] {
-  const [is = "run", other] = (["dry-run", "detach", ...JOB_FLAGS] as const).filter((name) => name in values);
+  const [is = "run", other] = (["dry-run", "detach", "tables", "describe", ...JOB_FLAGS] as const).filter(
+    (name) => name in values,
+  );
   if (other) throw usageError(`Give --${is} or --${other}, not both.`);
   const [text, extra] = operands;
   const { file } = values;
+  if (is === "tables" || is === "describe") {
+    if ((file ?? values.param ?? (is === "tables" ? extra : text)) !== undefined)
+      throw usageError(
+        `--${is} takes one ${is === "tables" ? "text to search for" : "name"}, and no SQL or --param. Quote it if it has spaces.`,
+      );
+    return { is, text: values.describe ?? text ?? "" };
+  }
   if (is === "status" || is === "result" || is === "cancel") {
     if ((text ?? file ?? values.param) !== undefined)
       throw usageError(`--${is} takes a job's id, and no SQL or --param.`);

@@ -10,7 +10,7 @@ import { runScript } from "./script.js";
 
 const MAX_STATEMENT_SHOWN = 56;
 
-type Task = (context: SqlCommandContext, sqlOrJobId: string) => Promise<SqlErrorJson | undefined>;
+type Task = (context: SqlCommandContext, subject: string) => Promise<SqlErrorJson | undefined>;
 
 export const TASKS: Record<SqlRequest["task"]["is"], Task> = {
   async run(context, sql) {
@@ -36,6 +36,16 @@ export const TASKS: Record<SqlRequest["task"]["is"], Task> = {
     const detached = await database.detach(sql, { ...wait, params });
     printer.warn(detached.warnings);
     await printer.answer({ ...detached, detached: true }, [detached.jobId]);
+    return undefined;
+  },
+
+  async tables(context, search) {
+    await (await import("./schema.js")).printTables(context, search);
+    return undefined;
+  },
+
+  async describe(context, name) {
+    await (await import("./schema.js")).printDescription(context, name);
     return undefined;
   },
 

@@ -10,10 +10,23 @@ import { withWarnings } from "../notices.js";
 import { OpenCalls } from "../open-calls.js";
 import { checkedParams } from "../params.js";
 import { discardRows, RowCollector } from "../rows.js";
+import type { CatalogSession } from "../schema/catalog.js";
+import { SchemaExplorer } from "../schema/explorer.js";
+import type { TableDescription, TableList } from "../schema/types.js";
 import { Script } from "../script.js";
 import { splitStatements } from "../split.js";
 import { warnOfRollback } from "../transactions.js";
-import type { Check, Database, QueryOptions, QueryResult, Statement, WaitOptions } from "../types.js";
+import type {
+  Check,
+  Database,
+  DescribeOptions,
+  QueryOptions,
+  QueryResult,
+  Statement,
+  TablesOptions,
+  WaitOptions,
+} from "../types.js";
+import type { LocalCatalog } from "./catalog-session.js";
 import { HelperPool, type PoolConnection } from "./helper-pool.js";
 import type { HelperSandbox } from "./helper-sandbox.js";
 import { LocalQuery } from "./local-query.js";
@@ -39,6 +52,7 @@ export class LocalDatabase implements Database {
   readonly dialect: Dialect;
   readonly #connection: PoolConnection;
   readonly #calls: OpenCalls;
+  readonly #schema: SchemaExplorer;
   /** The location and its pool change when a symbolic link on the path is changed. */
   #location: DatabaseLocation;
   #pool: HelperPool;
@@ -57,6 +71,9 @@ export class LocalDatabase implements Database {
     this.#location = location;
     this.#pool = HelperPool.join(location, this.#connection);
     this.#calls = new OpenCalls(timeoutMs, () => this.#pool.transactionOf(this.#connection));
+    this.#schema = new SchemaExplorer(this.engine, (options, isHint, work) =>
+      this.#withCatalog(new QueryCall(options, timeoutMs), options.cwd, isHint, work),
+    );
   }
 
   /** Fails early if the engine is missing, or if the file is locked or is not a database. */
@@ -71,7 +88,9 @@ export class LocalDatabase implements Database {
   }
 
   query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
-    return tracedQuery(this, sql, () => this.#query(sql, options));
+    return tracedQuery(this, sql, () =>
+      this.#query(sql, options).catch((error: unknown) => this.#schema.rethrow(error, sql, options)),
+    );
   }
 
   async #query(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {
@@ -107,6 +126,14 @@ export class LocalDatabase implements Database {
         warnings: query.takeWarnings(),
       };
     });
+  }
+
+  tables(options: TablesOptions = {}): Promise<TableList> {
+    return this.#schema.tables(options);
+  }
+
+  describe(name: string, options: DescribeOptions = {}): Promise<TableDescription> {
+    return this.#schema.describe(name, options);
   }
 
   async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {
@@ -147,19 +174,59 @@ export class LocalDatabase implements Database {
     for (const warning of this.#connection.warnings.splice(0)) warn(warning);
   }
 
-  #call<T>(options: QueryOptions, work: (query: LocalQuery, call: QueryCall) => Promise<T>): Promise<T> {
+  #call<T>(
+    options: QueryOptions,
+    work: (query: LocalQuery, call: QueryCall) => Promise<T>,
+    connection = this.#connection,
+  ): Promise<T> {
     const queueTimeoutMs = timeout("queueTimeoutMs", options.queueTimeoutMs, DEFAULT_QUEUE_TIMEOUT_MS);
     return this.#calls.run(options, async (call) => {
       try {
         const moved = this.#moving ? undefined : movedLocation(this.#location);
         if (moved) this.#moving = this.#moveTo(moved);
         if (this.#moving) await call.stopCause.race(this.#moving);
-        using query = new LocalQuery(this.#pool, this.#connection, call, queueTimeoutMs);
+        using query = new LocalQuery(this.#pool, connection, call, queueTimeoutMs);
         return await work(query, call);
       } finally {
         this.#leftTransactionOpen = this.#pool.transactionOf(this.#connection) !== undefined;
       }
     });
+  }
+
+  /** Each read is a call of its own, and `whole` bounds them together. */
+  async #withCatalog<T>(
+    whole: QueryCall,
+    folder: string | undefined,
+    isHint: boolean,
+    work: (session: CatalogSession) => Promise<T>,
+  ): Promise<T> {
+    using call = whole;
+    call.startClock();
+    call.progress("running");
+    const cwd = resolveDirectory(folder);
+    const { readLocalCatalog } = await import("./catalog-session.js");
+    const catalog: LocalCatalog = {
+      engine: this.engine,
+      pool: this.#pool,
+      connection: this.#connection,
+      another: () => ({ ...this.#connection, session: ++sessionCount, lost: [], warnings: [] }),
+      run: (connection, sql, values, rows) => {
+        const params = checkedParams(values).map(paramToWire);
+        const task = {
+          ...this.#task("run", sql, cwd),
+          session: connection.session,
+          params,
+          readOnly: true,
+          isGuest: connection.host !== undefined,
+        };
+        const read = async (query: LocalQuery) => {
+          await query.run(task, rows, true);
+          return query.takeOwnWarnings();
+        };
+        return this.#call({ signal: call.signal, timeoutMs: Infinity }, read, connection);
+      },
+    };
+    return await readLocalCatalog(catalog, call, isHint, work);
   }
 
   /** Joins the pool of the file that the path now leads to. The calls in progress finish on the old file first. */

@@ -16,6 +16,8 @@ const MEMORY_SHARE = 0.25;
 
 export interface PoolConnection {
   readonly session: number;
+  /** The session in whose helper this connection runs, as its guest. */
+  readonly host?: number;
   readonly access: Access;
   readonly memoryLimitBytes: number | undefined;
   readonly sandbox: HelperSandbox | undefined;
@@ -88,6 +90,12 @@ export class HelperPool {
       if (slot.hasTransaction(session)) return slot.sessions.get(session)?.failed ? "failed" : "open";
     }
     return undefined;
+  }
+
+  /** Adds a connection to a pool that `join` would not find, such as that of a database in memory. */
+  add(connection: PoolConnection): PoolConnection {
+    this.#connections.add(connection);
+    return connection;
   }
 
   enqueue(connection: PoolConnection): SlotRequest {
@@ -169,7 +177,7 @@ export class HelperPool {
       const isOutdated = this.#sandboxVersions.get(slot) !== connection.sandbox?.version;
       if (isOutdated && this.#isFree(slot) && !slot.holdsState) void slot.shutDown("its sandbox was widened");
     }
-    const withState = slots.find((slot) => slot.holdsStateOf(connection.session));
+    const withState = slots.find((slot) => slot.holdsStateOf(connection.host ?? connection.session));
     if (withState) return withState;
     // A reader with state keeps its lock. Other readers can still open the file, and a writer is told who has the lock.
     const readerHasFile = slots.some((slot) => !slot.writable && slot.holdsState);

@@ -47,7 +47,9 @@ export class HelperSlot {
   readonly #id = ++helperCount;
   readonly #process: HelperProcess;
   #channel: Channel<HelperMessage, HelperRequest> | undefined;
-  #task: { session: number; onUpdate: UpdateListener; finish(result: HelperResult | undefined): void } | undefined;
+  #task:
+    | { session: number; isGuest: boolean; onUpdate: UpdateListener; finish(result: HelperResult | undefined): void }
+    | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   #hasInterruptFile = false;
 
@@ -103,7 +105,7 @@ export class HelperSlot {
     if (this.#hasInterruptFile) rmSync(interruptFile(this.#process.folder), { force: true });
     this.#hasInterruptFile = false;
     return new Promise((finish) => {
-      this.#task = { session: task.session, onUpdate, finish };
+      this.#task = { session: task.session, isGuest: task.isGuest === true, onUpdate, finish };
       this.send(task);
     });
   }
@@ -165,7 +167,7 @@ export class HelperSlot {
       if (delivery) this.#channel?.pauseUntil(delivery);
     } else if (task) {
       this.#task = undefined;
-      this.lastSession = task.session;
+      if (!task.isGuest) this.lastSession = task.session;
       this.sharedState = message.state.shared;
       this.sessions.set(task.session, message.state);
       task.finish(message);

@@ -73,6 +73,11 @@ export class LocalQuery implements Disposable {
     return [...this.#request.connection.warnings.splice(0), ...this.#notices.take()];
   }
 
+  /** Leaves the warnings that came between calls for the next call. */
+  takeOwnWarnings(): Warning[] {
+    return this.#notices.take();
+  }
+
   [Symbol.dispose](): void {
     this.#pool.finish(this.#request);
   }

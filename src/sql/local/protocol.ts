@@ -53,6 +53,8 @@ export interface HelperTask {
   rowLimit: number | null;
   /** This is the last statement of its call. */
   endsCall?: boolean;
+  /** The statement reads the catalog beside another session, whose helper this stays. */
+  isGuest?: boolean;
 }
 
 /** The state that would be lost if the helper ended, as labels for the user, such as `temporary tables`. */

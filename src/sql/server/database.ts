@@ -11,17 +11,22 @@ import { Notices, withWarnings } from "../notices.js";
 import { OpenCalls } from "../open-calls.js";
 import { checkedParams } from "../params.js";
 import { discardRows, RowCollector } from "../rows.js";
+import type { CatalogSession } from "../schema/catalog.js";
+import { SchemaExplorer } from "../schema/explorer.js";
+import type { TableDescription, TableList } from "../schema/types.js";
 import { onlyStatement, Script } from "../script.js";
 import { splitStatements } from "../split.js";
 import { warnOfRollback } from "../transactions.js";
 import type {
   Check,
   Database,
+  DescribeOptions,
   JobState,
   QueryOptions,
   QueryResult,
   RowOptions,
   Statement,
+  TablesOptions,
   WaitOptions,
 } from "../types.js";
 import type { ServerSession, StatementEnd } from "./driver.js";
@@ -30,6 +35,8 @@ import { cancellerFor } from "./kinds.js";
 import { SessionManager } from "./sessions.js";
 import { type ServerOptions, StatementRun } from "./statement.js";
 import { runTracked } from "./transaction.js";
+
+const MAX_HINT_CONNECTIONS = 2;
 
 type Outcome = Pick<QueryResult, "affectedRows" | "statementCount" | "transaction">;
 type SessionWork<T> = (call: QueryCall, session: ServerSession) => Promise<T>;
@@ -42,6 +49,9 @@ export class ServerDatabase implements Database {
   readonly #options: ServerOptions;
   readonly #sessions: SessionManager;
   readonly #calls: OpenCalls;
+  readonly #schema: SchemaExplorer;
+  /** The reads of the catalog that are in progress, on the user's session and on connections of their own. */
+  readonly #catalogCalls = { own: 0, second: 0 };
   /** The second, read-only connection, on which a writable database runs a query that has `readOnly`. */
   #reader: ServerDatabase | undefined;
 
@@ -52,6 +62,7 @@ export class ServerDatabase implements Database {
     this.#options = options;
     this.#sessions = new SessionManager(endpoint, options.write);
     this.#calls = new OpenCalls(options.timeoutMs, () => this.#sessions.transaction);
+    this.#schema = new SchemaExplorer(this.engine, (...request) => this.#withCatalog(...request));
   }
 
   /** The dialect in which the server would read the next statement. Before the login, it is the driver's default. */
@@ -68,7 +79,9 @@ export class ServerDatabase implements Database {
   }
 
   query(sql: string | Statement, options: QueryOptions = {}): Promise<QueryResult> {
-    return tracedQuery(this, sql, () => this.#query(sql, options));
+    return tracedQuery(this, sql, () =>
+      this.#query(sql, options).catch((error: unknown) => this.#schema.rethrow(error, sql, options)),
+    );
   }
 
   async #query(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {
@@ -112,6 +125,14 @@ export class ServerDatabase implements Database {
       if (session.transaction) outcome.transaction = session.transaction;
       return resultOf(call, collector, outcome, notices.take());
     });
+  }
+
+  tables(options: TablesOptions = {}): Promise<TableList> {
+    return this.#schema.tables(options);
+  }
+
+  describe(name: string, options: DescribeOptions = {}): Promise<TableDescription> {
+    return this.#schema.describe(name, options);
   }
 
   async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {
@@ -186,6 +207,39 @@ export class ServerDatabase implements Database {
         throw reason;
       }
     });
+  }
+
+  /** Uses the user's session, which knows its temporary tables and its current schema, unless that cannot answer now. */
+  async #withCatalog<T>(
+    options: WaitOptions,
+    isHint: boolean,
+    work: (session: CatalogSession) => Promise<T>,
+  ): Promise<T> {
+    const { readCatalog } = await import("./catalog-session.js");
+    const sessions = this.#sessions;
+    const readOn = (database: ServerDatabase, limits: WaitOptions, isSecond: boolean) =>
+      database.#call(limits, (call, session) => {
+        const runOf = (own: QueryCall, rows: RowCollector) => database.#run(session, own, rows);
+        return readCatalog({ engine: this.engine, dialect: this.dialect, isSecond, session, runOf }, call, work);
+      });
+    // A hint neither waits for another call, nor takes the report that the connection was lost.
+    const isFree = isHint ? sessions.isConnected && sessions.queued === 0 : sessions.queued <= this.#catalogCalls.own;
+    const place = isFree && sessions.transaction !== "failed" ? "own" : "second";
+    if (isHint && place === "second" && this.#catalogCalls.second >= MAX_HINT_CONNECTIONS)
+      throw new HawserError("QUEUE_TIMEOUT", "Too many other lookups are running.");
+    this.#catalogCalls[place]++;
+    try {
+      if (place === "own") return await readOn(this, options, false);
+      return await this.#calls.run(options, async (call) => {
+        await using second = new ServerDatabase(this.#endpoint, { ...this.#options, write: false });
+        const limits = { ...options, signal: call.signal, timeoutMs: call.timeoutMs };
+        return await readOn(second, limits, sessions.state.length > 0).catch((error: unknown) => {
+          throw call.stopCause.isSet ? call.stopCause.reason : error;
+        });
+      });
+    } finally {
+      this.#catalogCalls[place]--;
+    }
   }
 
   #callForJob<T>(id: string, options: WaitOptions, names: string[], work: SessionWork<T>): Promise<T> {

@@ -41,6 +41,15 @@ export class SessionManager {
     return this.#session?.transaction && (this.#session.usable ? this.#session.transaction : "failed");
   }
 
+  get isConnected(): boolean {
+    return this.#session?.usable === true;
+  }
+
+  /** The number of calls that a new call would have to wait for. */
+  get queued(): number {
+    return this.#endpoint.driver.hasSessionState ? this.#waiting : 0;
+  }
+
   /** Names the state that this connection has and a new one would lack. */
   get state(): string[] {
     const state = this.#session?.transaction ? ["an open transaction"] : [];

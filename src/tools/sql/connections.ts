@@ -33,6 +33,10 @@ export class Connections implements ServedDatabase {
     return this;
   }
 
+  /** The catalog's queries change nothing in the session, and the database finds them a free connection itself. */
+  readonly tables: Database["tables"] = (options) => this.#main.tables(options);
+  readonly describe: Database["describe"] = (name, options) => this.#main.describe(name, options);
+
   statements(sql: string): Statement[] {
     return this.#main.statements(sql);
   }

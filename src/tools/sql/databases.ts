@@ -12,7 +12,7 @@ export interface ServedDatabase {
   /** `timeoutMs` is the timeout that the config file gives this connection. */
   readonly settings: { name: string; write: boolean; timeoutMs: number | undefined };
   readonly engine: string;
-  open(): Promise<Queryable>;
+  open(): Promise<Queryable & Pick<Database, "tables" | "describe">>;
   /** Names the connection that this query would get now, if the database has more than one. */
   connectionFor?(sql: string | Statement, options: QueryOptions): QueryInProgress["connection"];
   close(): Promise<void>;

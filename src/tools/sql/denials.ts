@@ -28,7 +28,10 @@ export function withDenials<Report extends ToolResult>(report: Report, input: Sq
   const { sandbox } = session.settings;
   if (!sandbox) return report;
   const code = report.error?.code;
-  if (code !== undefined && !/^(QUERY_FAILED|CONNECTION_FAILED|DATABASE_NOT_FOUND|READ_ONLY)$/.test(code))
+  if (
+    code !== undefined &&
+    !/^(QUERY_FAILED|CONNECTION_FAILED|DATABASE_NOT_FOUND|TABLE_NOT_FOUND|READ_ONLY)$/.test(code)
+  )
     return report;
   const named = namedPaths(input);
   if (report.error?.path) named.push({ text: report.error.path, isWritten: false });

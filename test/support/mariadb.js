@@ -3,8 +3,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import mysql from "mysql2/promise";
-import { expect } from "vitest";
-import { findProgram, freePort, serverFolder, serverUser, stopServer } from "./servers.js";
+import { findProgram, freePort, serverFolder, serverUser, stopServer, until } from "./servers.js";
 
 export const MARIADB = findProgram("mariadbd", "mariadb-server-core mariadb-client-core");
 
@@ -37,10 +36,10 @@ export async function startMariadb(settings = []) {
   async function start(database) {
     server = spawn(MARIADB, [...common, ...conf.map((line) => `--${line}`)], options);
     const login = { socketPath: socket, user: "root", database, rowsAsArray: true, dateStrings: true };
-    for (const until = Date.now() + 30_000; !admin; await new Promise((resolve) => setTimeout(resolve, 30))) {
+    for (const end = Date.now() + 30_000; !admin; await new Promise((resolve) => setTimeout(resolve, 30))) {
       admin = await mysql
         .createConnection(login)
-        .catch((error) => (Date.now() > until ? Promise.reject(error) : undefined));
+        .catch((error) => (Date.now() > end ? Promise.reject(error) : undefined));
     }
     admin.on("error", () => undefined);
   }
@@ -75,7 +74,7 @@ export async function startMariadb(settings = []) {
     /** A statement that runs for minutes, known to `running` by its mark. `SLEEP` would notice a dead client. */
     slow() {
       const mark = `mark_${randomBytes(6).toString("hex")}`;
-      const started = () => expect.poll(() => running(mark)).not.toEqual([]);
+      const started = () => until(async () => (await running(mark)).length > 0);
       return {
         mark,
         sql: `select sum(seq % 7) as ${mark} from seq_1_to_5000000000`,

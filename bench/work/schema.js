@@ -1,0 +1,59 @@
+// ENGINE. Makes 10,000 tables, and prints the median time of each way to explore them, and the largest answer.
+import { join } from "node:path";
+import { open } from "hawser/sql";
+import { createTools } from "hawser/tools";
+import { interleave, mapValues, median, timed } from "../measure.js";
+
+const TABLES = 10_000;
+const BATCH = 500;
+const SERVERS = {
+  postgres: async () => (await import("../../test/support/postgres.js")).startPostgres(),
+  mariadb: async () => (await import("../../test/support/mariadb.js")).startMariadb(),
+  mysql: async () => (await import("../../test/support/mysql.js")).startMysql(),
+};
+
+const [engine] = process.argv.slice(2);
+const server = await SERVERS[engine]?.();
+try {
+  const url = server?.url ?? `${engine}:${join(process.env.HAWSER_HOME, `tables-${process.pid}`)}`;
+  await createTables(url);
+  console.log(JSON.stringify(await measure(url)));
+} finally {
+  await server?.stop();
+}
+
+async function createTables(url) {
+  const local = server ? undefined : await open(url, { write: true });
+  for (let from = 0; from < TABLES; from += BATCH) {
+    const statements = Array.from({ length: BATCH }, (_, at) => from + at).map(
+      (n) => `create table sales_${n} (id int primary key, item_${n} varchar(20), price float, day date)`,
+    );
+    if (local) await local.query(`begin; ${statements.join(";")}; commit`);
+    else for (const statement of statements) await server.sql(statement);
+  }
+  await local?.close();
+}
+
+async function measure(url) {
+  const kit = await createTools({ databases: { d: url } });
+  let largestBytes = 0;
+  const call = (name, input, expected) => async () => {
+    const { text } = await kit.tools.find((tool) => tool.name === name).execute({ db: "d", ...input });
+    if (!text.includes(expected)) throw new Error(`${name} answered: ${text.slice(-500)}`);
+    largestBytes = Math.max(largestBytes, Buffer.byteLength(text));
+  };
+  const ways = {
+    list: call("sql_schema", {}, `of ${TABLES} names. Narrow`),
+    search: call("sql_schema", { search: "item_9876" }, "sales_9876"),
+    describe: call("sql_schema", { table: "sales_9876" }, "primary key (id)"),
+    hint: call("sql", { sql: "select * from slaes_9876" }, "Did you mean sales_9876"),
+  };
+  try {
+    await kit.tools.find(({ name }) => name === "sql").execute({ db: "d", sql: "select 1" });
+    const firstList = await timed(ways.list);
+    const times = mapValues(await interleave(Object.keys(ways), 3, (way) => timed(ways[way])), median);
+    return { times: { "first list": firstList, ...times }, largestBytes };
+  } finally {
+    await kit.close();
+  }
+}
