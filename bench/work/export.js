@@ -52,7 +52,7 @@ async function memory() {
     helper = Math.max(helper, peakBelow(process.pid));
   }, 50);
   const sql = `select i, 'item ' || i % 9973 as item, i * 0.25::double as price from range(${Number(count)}) t(i)`;
-  await exportQuery({ from: "duckdb::memory:", sql, path });
+  await exportQuery({ from: "duckdb::memory:", sql, path, timeoutMs: Infinity });
   clearInterval(watching);
   rmSync(path);
   return { owner: process.resourceUsage().maxRSS / 1024, helper };

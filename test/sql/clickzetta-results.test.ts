@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs";
 import { inspect } from "node:util";
 import * as arrow from "apache-arrow";
 import { expect, test } from "vitest";
+import { exportQuery } from "../../src/entries/sql.js";
 import { arrowRows } from "../../src/sql/server/clickzetta/arrow.js";
 import { describeFields } from "../../src/sql/server/clickzetta/columns.js";
 import { textRows } from "../../src/sql/server/clickzetta/text.js";
@@ -8,7 +10,7 @@ import { instantReader } from "../../src/sql/server/clickzetta/time.js";
 import { HANG, respond } from "../support/clickzetta.js";
 import { connected } from "../support/clickzetta-client.js";
 import { arrowBytes, arrowResult, integers, textResult } from "../support/clickzetta-results.js";
-import { failureOf } from "../support/outside.js";
+import { failureOf, scratchFolder } from "../support/outside.js";
 
 const { makeData, makeVector, vectorFromArray, Field } = arrow;
 const raw = (type, length, data) => makeVector(makeData({ type, length, data }));
@@ -125,6 +127,13 @@ test.for([
   ["Asia/Tokyo", "2024-01-01T00:00:00.5Z", "2024-01-01T00:00:00.5Z"],
 ])("in %s, the text %s is the instant %s", ([zone, text, instant]) => {
   expect(instantReader(zone)(text)).toBe(instant);
+});
+
+test("a result is exported", async () => {
+  const { server, db } = await connected();
+  server.result = textResult([["a", "STRING"]], ["x\n", "=y\n"]);
+  const { path } = await exportQuery({ from: db, sql: "select 1", path: `${scratchFolder()}/a.csv` });
+  expect(readFileSync(path, "utf8")).toBe("a\nx\n'=y\n");
 });
 
 test("an Arrow stream is read wherever its chunks are cut", async () => {

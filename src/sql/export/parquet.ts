@@ -23,7 +23,12 @@ export async function writeParquet(plan: ExportPlan): Promise<Warning[]> {
   await using folder = await tempFolder("export");
   await using staging = await StagingFile.create(folder.path);
   await using writer = await openTarget({ url: "duckdb::memory:" }, { write: true });
-  const ask: RunQuery = (text) => writer.query(text, { ...waitOf(call), cwd: "/" }).catch(withoutPosition);
+  const ask: RunQuery = (text) =>
+    writer.query(text, { ...waitOf(call), cwd: "/" }).catch((error: unknown) => {
+      // The writer's own error would speak of a write that was undone, as if the source had been changed.
+      call.throwIfStopped();
+      return withoutPosition(error);
+    });
   // If DuckDB is not installed, this fails before the source does any work.
   await ask(SETTINGS);
   const staged = await stageRows(source, { ...plan, report: (jobId) => report("reading", jobId) }, staging, call);
