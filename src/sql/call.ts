@@ -22,6 +22,7 @@ export class QueryCall implements Disposable {
   readonly #onProgress: WaitOptions["onProgress"];
   readonly #releases: Cancel[] = [];
   #clockAtMs: number | undefined;
+  #cancelDeadline: Cancel | undefined;
   #state = "starting";
 
   constructor(options: WaitOptions, defaultTimeoutMs: number) {
@@ -35,10 +36,11 @@ export class QueryCall implements Disposable {
     this.#releases.push(() => clearInterval(keepAlive));
   }
 
-  /** Starts the time that `timeoutMs` bounds. */
+  /** Starts the time that `timeoutMs` bounds, or starts it afresh. */
   startClock(): void {
     this.#clockAtMs = this.elapsedMs;
-    this.#releases.push(setDeadline(this.timeoutMs, () => this.stop(this.timeoutError())));
+    this.#cancelDeadline?.();
+    this.#cancelDeadline = setDeadline(this.timeoutMs, () => this.stop(this.timeoutError()));
   }
 
   /** The part of the call's time that passed before `startClock`. */
@@ -93,6 +95,7 @@ export class QueryCall implements Disposable {
   }
 
   [Symbol.dispose](): void {
+    this.#cancelDeadline?.();
     for (const release of this.#releases) release();
   }
 }

@@ -69,7 +69,9 @@ export function dependsOnSession(sql: string, engine: string): boolean {
 /** The first `count` tokens, with words in lower case. */
 export function leadingWords(sql: string, dialect: Dialect, count: number): string[] {
   const words: string[] = [];
-  for (const { text } of tokens(sql, dialect)) if (words.push(text.toLowerCase()) === count) break;
+  for (let token = nextToken(sql, 0, dialect); token; token = nextToken(sql, token.end, dialect)) {
+    if (words.push(token.text.toLowerCase()) === count) break;
+  }
   return words;
 }
 
@@ -78,8 +80,12 @@ export function wordSet(words: string): Set<string> {
 }
 
 function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undefined, number] {
-  const match = (pattern: RegExp) => Object.assign(pattern, { lastIndex: at }).exec(sql)?.[0];
   const first = sql.charAt(at);
+  if (first === " " || first === "\n") return [undefined, at + 1];
+  const match = (pattern: RegExp) => {
+    pattern.lastIndex = at;
+    return pattern.test(sql) ? sql.slice(at, pattern.lastIndex) : undefined;
+  };
   const two = sql.slice(at, at + 2);
   const isLineComment = dialect.mysql ? first === "#" || (two === "--" && sql.charAt(at + 2) <= " ") : two === "--";
   const skipped = isLineComment ? match(dialect.commentsPassCr ? UP_TO_LINE_FEED : REST_OF_LINE) : match(SPACE);

@@ -7,7 +7,7 @@ import { locationOf } from "./local/location.js";
 import { ServerDatabase } from "./server/database.js";
 import { findEndpoint } from "./server/endpoint.js";
 import { type DatabaseTarget, findTarget } from "./target.js";
-import type { Database, OpenOptions, WaitOptions } from "./types.js";
+import type { Database, OpenOptions, QueryResult, RowOptions, Statement, WaitOptions } from "./types.js";
 
 export const DEFAULT_SERVER_TIMEOUT_MS = 300_000;
 export const DEFAULT_LOCAL_TIMEOUT_MS = 120_000;
@@ -17,6 +17,11 @@ export type LazyDatabase = Database & {
   /** The dialect in which the engine would read the next statement. */
   readonly dialect: Dialect;
   connect(options: WaitOptions): Promise<void>;
+  /**
+   * Runs plain changes as a `query` for each would, with a time limit for each, but faster. If it rejects, the error is
+   * about the first statement whose result `onResult` did not get.
+   */
+  queryEach(changes: Statement[], options: RowOptions, onResult: (result: QueryResult) => void): Promise<void>;
 };
 
 /** Opens a database by its URL, or by its name in the config file, and logs in. Close it when you are done. */

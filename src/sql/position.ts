@@ -4,6 +4,7 @@ import type { HawserError, Warning } from "../core/errors.js";
 export type Position = NonNullable<HawserError["position"]>;
 
 export const LINE_BREAK = /\r\n?|\n/;
+const ONE_SIMPLE_LINE = /^[^\r\n\ud800-\udbff]*\r?\n$/;
 const SURROGATE_PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
 
 /** The position of the UTF-16 unit at `offset`. */
@@ -11,6 +12,12 @@ export function positionAt(text: string, offset: number): Position {
   const before = text.slice(0, offset);
   const lines = before.split(LINE_BREAK);
   return { character: characters(before) + 1, line: lines.length, column: characters(lines.at(-1) ?? "") + 1 };
+}
+
+/** The position that follows a part of a text. The part begins at `origin`. */
+export function positionAfter(part: string, origin: Position): Position {
+  if (!ONE_SIMPLE_LINE.test(part)) return shiftPosition(positionAt(part, part.length), origin);
+  return { character: origin.character + part.length, line: origin.line + 1, column: 1 };
 }
 
 export function positionOfByte(text: string, byteOffset: number): Position {

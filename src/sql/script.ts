@@ -2,8 +2,11 @@ import { HawserError } from "../core/errors.js";
 import { systemText } from "../core/validate.js";
 import { type Dialect, nextToken } from "./lex.js";
 import { locate } from "./position.js";
-import { Splitter, splitStatements } from "./split.js";
+import { originOf, Splitter, splitStatements } from "./split.js";
 import type { Database, QueryResult, Statement } from "./types.js";
+
+/** A run of plain changes ends once it has this many characters. */
+const MAX_RUN_LENGTH = 1024 * 1024;
 
 /**
  * The SQL of one call. It is split one statement at a time, because running a statement can change how the server
@@ -14,6 +17,7 @@ export class Script {
   readonly #dialect: () => Dialect;
   readonly #splitter: Splitter | undefined;
   #whole: Statement | undefined;
+  #current: Statement | undefined;
   #taken = 0;
 
   /** If `dialect` is a function, it is called again before each statement. */
@@ -40,9 +44,28 @@ export class Script {
     return statement;
   }
 
+  /** Takes the plain changes that come next, if there are any. */
+  nextChanges(): Statement[] {
+    const changes: Statement[] = [];
+    const dialect = this.#dialect();
+    for (let length = 0; length < MAX_RUN_LENGTH; ) {
+      const change = this.#splitter?.nextChange(dialect);
+      if (!change) break;
+      changes.push(change);
+      length += change.text.length;
+    }
+    this.#taken += changes.length;
+    return changes;
+  }
+
   /** The result's `statementCount` field. Read it after every statement has been taken. */
   get count(): Pick<QueryResult, "statementCount"> {
     return this.#taken === 1 ? {} : { statementCount: this.#taken };
+  }
+
+  /** Names the statement of a run that `locate` is about, which would otherwise be the last. */
+  stoppedAt(change: Statement | undefined): void {
+    this.#current = change;
   }
 
   /** Throws unless there is exactly one statement, which `option` needs. Call it before `next`. */
@@ -53,7 +76,7 @@ export class Script {
 
   /** Makes the positions in an error or a warning about the latest statement count from the start of the whole text. */
   locate<T extends object>(outcome: T): T {
-    return locate(outcome, this.#splitter?.origin);
+    return locate(outcome, this.#current ? originOf(this.#current) : this.#splitter?.origin);
   }
 }
 

@@ -1,10 +1,12 @@
 import { HawserError } from "../core/errors.js";
 import { BlockTracker } from "./blocks.js";
+import { endOfPlainChange } from "./changes.js";
 import { type Dialect, nextToken, type Token } from "./lex.js";
-import { type Position, positionAt, shiftPosition } from "./position.js";
+import { type Position, positionAfter, positionAt } from "./position.js";
 import type { Statement } from "./types.js";
 
 const DELIMITER_LINE = /delimiter[ \t]+(\S+)[^\r\n]*/iy;
+const BLANKS_BEFORE_CHANGE = /[ \t\r\n]*(?=insert|update|replace)/iy;
 /** The origins are not fields of the statements, because those are public and are printed. */
 const origins = new WeakMap<Statement, Position>();
 
@@ -53,6 +55,8 @@ export class Splitter {
   }
 
   next(dialect: Dialect): Statement | undefined {
+    const change = this.nextChange(dialect);
+    if (change) return change;
     const [sql, start, delimiter] = [this.#sql, this.#start, this.#delimiter];
     if (start === undefined) return undefined;
     if (this.#hasLoneCr && dialect !== this.#dialect) refuseHiddenLines(sql, start, dialect);
@@ -61,17 +65,32 @@ export class Splitter {
       delimiter === ";"
         ? endAtSemicolon(sql, start, dialect)
         : endAtDelimiter(sql, start, { ...dialect, delimiter }, delimiter);
-    const passed = sql.slice(this.#originOffset, start);
-    this.origin = shiftPosition(positionAt(passed, passed.length), this.origin);
+    return this.#take(start, sql.slice(start, end), next);
+  }
+
+  /** Takes the next statement only if it is a plain change, which can be split before the earlier statements have run. */
+  nextChange(dialect: Dialect): Statement | undefined {
+    const start = this.#start;
+    if (start === undefined || this.#delimiter !== ";" || this.#hasLoneCr) return undefined;
+    const end = endOfPlainChange(this.#sql, start, dialect);
+    if (end < 0) return undefined;
+    this.#dialect = dialect;
+    return this.#take(start, this.#sql.slice(start, end).trimEnd(), end + 1);
+  }
+
+  #take(start: number, text: string, next: number): Statement {
+    this.origin = positionAfter(this.#sql.slice(this.#originOffset, start), this.origin);
     this.#originOffset = start;
     this.#start = this.#nextStart(next);
-    const statement = { text: sql.slice(start, end), line: this.origin.line };
+    const statement = { text, line: this.origin.line };
     origins.set(statement, this.origin);
     return statement;
   }
 
   /** Skips comments, empty statements and `DELIMITER` lines. */
   #nextStart(from: number): number | undefined {
+    BLANKS_BEFORE_CHANGE.lastIndex = from;
+    if (this.#delimiter === ";" && BLANKS_BEFORE_CHANGE.test(this.#sql)) return BLANKS_BEFORE_CHANGE.lastIndex;
     for (let at = from; ; ) {
       const start = nextToken(this.#sql, at, this.#dialect)?.start;
       if (start === undefined) return undefined;

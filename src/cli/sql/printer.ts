@@ -9,6 +9,7 @@ import { ENOUGH_ROWS } from "../../sql/rows.js";
 import type { Column, Progress, QueryResult, Value } from "../../sql/types.js";
 import { DEFAULT_COLUMNS, say, write } from "../io/print.js";
 import type { FormatName } from "./flags.js";
+import { GatheredOutput } from "./gathered-output.js";
 import { ProgressLine } from "./progress.js";
 
 const TABLE_MAX_BYTES = 16 * 1024 * 1024;
@@ -46,6 +47,7 @@ export class Printer {
   readonly #heldMessages: string[] = [];
   #format: Format | undefined;
   #document: object | undefined;
+  #gathered: GatheredOutput | undefined;
   #several = false;
   #closed = false;
 
@@ -82,6 +84,32 @@ export class Printer {
     this.inTransaction = result.transaction !== undefined;
     this.#progress.restart();
     await this.#print(this.#format?.end(result));
+    this.#remarkOn(result);
+  }
+
+  /** Prints the results that `work` gives, in few writes. `next` is the line of the statement that runs after each. */
+  async endEach(work: (end: (result: QueryResult, next: number | undefined) => void) => Promise<void>): Promise<void> {
+    const gathered = new GatheredOutput();
+    this.#gathered = gathered;
+    try {
+      await work((result, next) => {
+        this.inTransaction = result.transaction !== undefined;
+        void this.#print(this.#format?.end(result));
+        this.#remarkOn(result);
+        const { progress } = this.#progress;
+        if (next !== undefined) this.begin(next);
+        this.#progress.progress = progress;
+        gathered.throwIfFailed();
+      });
+    } finally {
+      this.#gathered = undefined;
+      gathered.flush();
+    }
+    this.#progress.restart();
+    await gathered.end();
+  }
+
+  #remarkOn(result: QueryResult): void {
     const flag = result.cutBy === "maxBytes" ? "--max-bytes" : "--max-rows";
     if (result.truncated)
       this.#sayOrHold(`${this.#linePrefix()}cut after ${counted(result.rowCount, "row")}. For more, raise ${flag}.`);
@@ -116,11 +144,18 @@ export class Printer {
     if (this.#closed) return;
     this.#progress.clear();
     if (this.#progress.blocked && process.stderr.isTTY) void this.#print("\n");
-    say(message.replaceAll("\t", "  ").split(/\r?\n/).map(escapeControls).join("\n"));
+    const text = message.replaceAll("\t", "  ").split(/\r?\n/).map(escapeControls).join("\n");
+    if (this.#gathered && !process.stderr.isTTY) this.#gathered.add("stderr", `hawser: ${text}\n`);
+    else {
+      this.#gathered?.flush();
+      say(text);
+    }
   }
 
   /** Ends the output. Resolves when the reader has all of the output. */
   close(failure?: SqlErrorJson): Promise<void> | undefined {
+    this.#gathered?.flush();
+    this.#gathered = undefined;
     const error = failure && { ...failure, line: failure.line ?? this.line };
     this.warn(error?.warnings ?? []);
     const isJson = this.formatName === "json";
@@ -156,7 +191,7 @@ export class Printer {
       this.#progress.clear();
       this.#progress.blocked = !text.endsWith("\n");
     }
-    return write("stdout", text);
+    return this.#gathered ? void this.#gathered.add("stdout", text) : write("stdout", text);
   }
 }
 

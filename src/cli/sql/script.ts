@@ -2,7 +2,9 @@
 import { HawserError } from "../../core/errors.js";
 import { bestEffort } from "../../core/settle.js";
 import { dependsOnSession, leadingWords } from "../../sql/lex.js";
+import { locate } from "../../sql/position.js";
 import { Script } from "../../sql/script.js";
+import { originOf } from "../../sql/split.js";
 import { controlOf, rolledBackError } from "../../sql/transactions.js";
 import type { QueryResult, Statement } from "../../sql/types.js";
 import type { SqlCommandContext } from "./context.js";
@@ -24,9 +26,9 @@ export async function runScript(context: SqlCommandContext, sql: string): Promis
 
   let openedAt: number | undefined;
   let losesWork = false;
-  for (let statement = first; statement; statement = script.next()) {
-    const result = await runStatement(context, script, statement);
-    if (!result.transaction || endsTransaction(context, statement, result)) {
+  function follow(statement: Statement, result: QueryResult, isLast: boolean, isChange = false): void {
+    const mayEnd = !isChange || result.warnings.length > 0;
+    if (!result.transaction || (mayEnd && endsTransaction(context, statement, result))) {
       openedAt = undefined;
       losesWork = false;
     }
@@ -35,10 +37,18 @@ export async function runScript(context: SqlCommandContext, sql: string): Promis
     if (result.transaction && context.open.write) {
       losesWork ||= !LEAVES_NOTHING_TO_KEEP.has(leadingWords(statement.text, database.dialect, 1)[0] ?? "");
     }
-    if (script.ended && openedAt !== undefined && !losesWork) {
+    if (isLast && openedAt !== undefined && !losesWork) {
       result.warnings.push({ code: "TRANSACTION_ROLLED_BACK", message: leftOpen(openedAt) });
     }
+  }
+  for (let statement = first; statement; statement = script.next()) {
+    const result = await runStatement(context, script, statement);
+    follow(statement, result, script.ended);
     await printer.end(result);
+    for (let changes = script.nextChanges(); changes.length > 0; changes = script.nextChanges()) {
+      const last = script.ended ? changes.at(-1) : undefined;
+      await runChanges(context, script, changes, (change, result) => follow(change, result, change === last, true));
+    }
   }
   if (openedAt === undefined) return;
   const error = rolledBackError(leftOpen(openedAt));
@@ -54,11 +64,39 @@ async function runStatement(context: SqlCommandContext, script: Script, statemen
   try {
     return script.locate(await database.query(statement, { ...wait, ...limits, params, onRows: printer.onRows }));
   } catch (error) {
-    if (!(error instanceof HawserError)) throw error;
-    script.locate(error);
-    if (error.transaction === "open" || error.transaction === "failed") await rollBack(context, error);
-    throw error;
+    throw await afterFailure(context, script, error);
   }
+}
+
+async function runChanges(
+  context: SqlCommandContext,
+  script: Script,
+  changes: Statement[],
+  follow: (change: Statement, result: QueryResult) => void,
+): Promise<void> {
+  const { database, printer, wait, limits } = context;
+  let at = 0;
+  printer.begin((changes[0] as Statement).line);
+  try {
+    await printer.endEach((end) =>
+      database.queryEach(changes, { ...wait, ...limits, onRows: printer.onRows }, (result) => {
+        const change = changes[at++] as Statement;
+        if (result.warnings.length > 0) locate(result, originOf(change));
+        follow(change, result);
+        end(result, changes[at]?.line);
+      }),
+    );
+  } catch (error) {
+    script.stoppedAt(changes[at]);
+    throw await afterFailure(context, script, error);
+  }
+}
+
+async function afterFailure(context: SqlCommandContext, script: Script, error: unknown): Promise<unknown> {
+  if (!(error instanceof HawserError)) return error;
+  script.locate(error);
+  if (error.transaction === "open" || error.transaction === "failed") await rollBack(context, error);
+  return error;
 }
 
 /** A statement can end one transaction and open the next, as COMMIT AND CHAIN does. */

@@ -1,6 +1,8 @@
 import type { Column, QueryResult, Value } from "../types.js";
 import type { Format } from "./format.js";
 
+const NO_ROWS = '{"columns":[],"rows":[],';
+
 /** Writes one document, one row to a line. The document opens at the first result, so an early error stands alone. */
 export class JsonFormat implements Format {
   readonly #several: boolean;
@@ -24,7 +26,13 @@ export class JsonFormat implements Format {
     return `${before}\n${rows.map((row) => JSON.stringify(row)).join(",\n")}`;
   }
 
-  end({ columns, rows: _, ...rest }: QueryResult): string {
+  end(result: QueryResult): string {
+    // Most results of a long script are of this kind, and copying their fields would take longer than writing them.
+    if (this.#several && this.#results > 0 && this.#rowCount === undefined && result.columns.length === 0) {
+      const text = JSON.stringify(result);
+      if (text.startsWith(NO_ROWS)) return `,\n{"line":${this.#line},${text.slice(1)}`;
+    }
+    const { columns, rows: _, ...rest } = result;
     return this.#rowCount === undefined
       ? `${this.#openResult(columns)}${this.#closeResult(rest)}`
       : `\n${this.#closeResult(rest)}`;

@@ -27,6 +27,7 @@ import type {
   WaitOptions,
 } from "../types.js";
 import type { LocalCatalog } from "./catalog-session.js";
+import { reportChanges, runChanges } from "./changes.js";
 import { HelperPool, type PoolConnection } from "./helper-pool.js";
 import type { HelperSandbox } from "./helper-sandbox.js";
 import { LocalQuery } from "./local-query.js";
@@ -105,7 +106,14 @@ export class LocalDatabase implements Database {
     return this.#call(options, async (query, call) => {
       let affectedRows: number | undefined;
       try {
-        for (let statement = script.next(); statement; statement = script.next()) {
+        while (!script.ended) {
+          const changes = script.nextChanges();
+          if (changes.length > 0) {
+            const task = { ...this.#task("run", "", cwd), params, readOnly };
+            affectedRows = await runChanges(query, task, script, changes);
+            continue;
+          }
+          const statement = script.next() as Statement;
           const task = { ...this.#task("run", statement.text, cwd), params, readOnly };
           if (script.ended) ({ affectedRows } = await query.run({ ...task, rowLimit, endsCall: true }, rows, true));
           else await query.run(task, discardRows(), false);
@@ -134,6 +142,11 @@ export class LocalDatabase implements Database {
 
   describe(name: string, options: DescribeOptions = {}): Promise<TableDescription> {
     return this.#schema.describe(name, options);
+  }
+
+  queryEach(changes: Statement[], options: WaitOptions, onResult: (result: QueryResult) => void): Promise<void> {
+    const task = { ...this.#task("run", "", resolveDirectory(undefined)), endsCall: true };
+    return this.#call(options, (query, call) => reportChanges({ query, call, task }, changes, onResult));
   }
 
   async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {

@@ -163,14 +163,19 @@ export class HelperSlot {
       this.replacement = message;
       this.closing = true;
     } else if (message.is !== "done") {
+      if (message.is === "finished" && task) this.#recordState(task.session, message.state);
       const delivery = task?.onUpdate(message);
       if (delivery) this.#channel?.pauseUntil(delivery);
     } else if (task) {
       this.#task = undefined;
       if (!task.isGuest) this.lastSession = task.session;
-      this.sharedState = message.state.shared;
-      this.sessions.set(task.session, message.state);
+      this.#recordState(task.session, message.state);
       task.finish(message);
     }
+  }
+
+  #recordState(session: number, state: HelperState): void {
+    this.sharedState = state.shared;
+    this.sessions.set(session, state);
   }
 }

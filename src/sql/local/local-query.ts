@@ -5,14 +5,21 @@ import type { QueryCall } from "../call.js";
 import { SqlSyntaxError, UncheckableError } from "../check.js";
 import { DIALECTS, leadingWords } from "../lex.js";
 import { Notices } from "../notices.js";
-import type { RowCollector } from "../rows.js";
+import { discardRows, type RowCollector } from "../rows.js";
 import { controlOf } from "../transactions.js";
 import type { Value } from "../types.js";
 import { exitError, replacedDuringWriteError, stateLostError, withConsequences } from "./helper-errors.js";
 import type { HelperPool, PoolConnection, SlotRequest } from "./helper-pool.js";
 import type { HelperEnd } from "./helper-process.js";
 import type { HelperSlot } from "./helper-slot.js";
-import { type Effect, type HelperFailure, type HelperResult, type HelperTask, TRANSACTION } from "./protocol.js";
+import {
+  type Effect,
+  type FinishedChanges,
+  type HelperFailure,
+  type HelperResult,
+  type HelperTask,
+  TRANSACTION,
+} from "./protocol.js";
 
 /** How long a helper may take to obey an interrupt before it is killed. */
 const INTERRUPT_GRACE_MS = 1000;
@@ -40,6 +47,7 @@ export class LocalQuery implements Disposable {
   #isFirstStatement = true;
   #replacements = 0;
   #hasCommittedWrite = false;
+  #onFinished: ((finished: FinishedChanges) => void) | undefined;
 
   constructor(pool: HelperPool, connection: PoolConnection, call: QueryCall, queueTimeoutMs: number) {
     call.throwIfStopped();
@@ -68,6 +76,21 @@ export class LocalQuery implements Disposable {
     return this.run(task, rows, isLastStatement);
   }
 
+  /**
+   * Runs a task that has following statements. The result or the error is about the first statement that `onFinished`
+   * has not heard of.
+   */
+  runChanges(task: HelperTask, onFinished: (finished: FinishedChanges) => void): Promise<HelperResult> {
+    this.#onFinished = onFinished;
+    return this.run(task, discardRows(), false);
+  }
+
+  /** Makes the next statement count as a call of its own, with its own time limit and its own writes. */
+  startAfresh(): void {
+    this.#hasCommittedWrite = false;
+    this.#call.startClock();
+  }
+
   /** Returns the warnings that came between calls, and then those of this call. */
   takeWarnings(): Warning[] {
     return [...this.#request.connection.warnings.splice(0), ...this.#notices.take()];
@@ -92,7 +115,8 @@ export class LocalQuery implements Disposable {
     const hadTransaction = slot.hasTransaction(task.session);
     const finished = slot.run(task, (update) => {
       if (update.is === "rows") return this.#onRows(state, update.rows);
-      if (update.is === "columns") state.rows.columns = update.columns;
+      if (update.is === "finished") this.#afterChanges(state, update);
+      else if (update.is === "columns") state.rows.columns = update.columns;
       else this.#onBegun(state, update.effect, isLastStatement);
       return undefined;
     });
@@ -123,7 +147,11 @@ export class LocalQuery implements Disposable {
       if (!started) throw withConsequences(exitError(slot.engine, await slot.ended), { stateLost: [] });
       // A new helper loads its engine now, so that the statement's time limit does not count that.
       if (slot.lastSession === undefined && task.op !== "open") {
-        await this.#perform({ task: { ...task, op: "open", sql: "", params: [] }, slot, rows }, false, false);
+        await this.#perform(
+          { task: { ...task, op: "open", sql: "", following: [], params: [] }, slot, rows },
+          false,
+          false,
+        );
       }
       return slot;
     } finally {
@@ -146,6 +174,17 @@ export class LocalQuery implements Disposable {
     debug("sending a statement to another SQL helper", { session: connection.session });
     this.#pool.requeue(this.#request);
     this.#slot = undefined;
+  }
+
+  #afterChanges(state: TaskState, finished: FinishedChanges): void {
+    this.#hasCommittedWrite ||= state.effect === "write" && !finished.state.own.includes(TRANSACTION);
+    this.#onBegun(state, "write", false);
+    for (const warning of finished.warnings) this.#notices.add(warning);
+    try {
+      this.#onFinished?.(finished);
+    } catch (thrown) {
+      this.#call.stop(thrown);
+    }
   }
 
   #onBegun(state: TaskState, effect: Effect, isLastStatement: boolean): void {

@@ -46,6 +46,8 @@ export interface HelperTask {
   access: Access;
   cwd: string;
   sql: string;
+  /** Plain changes to run after `sql`, which is one too, until one fails or the task is interrupted. */
+  following?: string[];
   params: WireParam[];
   /** Refuse the statement unless its effect is `read`. */
   readOnly: boolean;
@@ -84,7 +86,21 @@ export type HelperMessage = HelperUpdate | HelperResult | ({ is: "replaced" } & 
 
 /** News of a running task. No part of a statement takes effect before `begun` is sent. */
 export type HelperUpdate =
-  { is: "begun"; effect: Effect } | { is: "columns"; columns: Column[] } | { is: "rows"; rows: Value[][] };
+  | FinishedChanges
+  | { is: "begun"; effect: Effect }
+  | { is: "columns"; columns: Column[] }
+  | { is: "rows"; rows: Value[][] };
+
+/** Some statements of a task have succeeded, and the next may have begun. Later messages are about that one. */
+export interface FinishedChanges {
+  is: "finished";
+  /** The number of rows that each statement changed. */
+  counts: (number | null)[];
+  durationsMs: number[];
+  /** The warnings of the last of these statements. */
+  warnings: Warning[];
+  state: HelperState;
+}
 
 export interface HelperResult {
   is: "done";

@@ -29,16 +29,18 @@ import type {
   TablesOptions,
   WaitOptions,
 } from "../types.js";
-import type { ServerSession, StatementEnd } from "./driver.js";
+import type { ServerSession, StatementEnd, StatementRequest } from "./driver.js";
 import { type Endpoint, workAt } from "./endpoint.js";
 import { cancellerFor } from "./kinds.js";
 import { SessionManager } from "./sessions.js";
+import { SharedLease } from "./shared-lease.js";
 import { type ServerOptions, StatementRun } from "./statement.js";
 import { runTracked } from "./transaction.js";
 
 const MAX_HINT_CONNECTIONS = 2;
 
 type Outcome = Pick<QueryResult, "affectedRows" | "statementCount" | "transaction">;
+type PlaceInRun = NonNullable<StatementRequest["change"]> & { lease: SharedLease };
 type SessionWork<T> = (call: QueryCall, session: ServerSession) => Promise<T>;
 
 export class ServerDatabase implements Database {
@@ -84,7 +86,7 @@ export class ServerDatabase implements Database {
     );
   }
 
-  async #query(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {
+  async #query(sql: string | Statement, options: QueryOptions, place?: PlaceInRun): Promise<QueryResult> {
     checkNames("option", options, QUERY_OPTIONS);
     if (oneOf("readOnly", options.readOnly, [false, true]) && this.#options.write && !this.#calls.closed) {
       this.#reader ??= new ServerDatabase(this.#endpoint, { ...this.#options, write: false });
@@ -107,16 +109,30 @@ export class ServerDatabase implements Database {
       const notices = new Notices();
       session.notices?.moveTo(notices);
       let done: StatementEnd | undefined;
+      const runOne = async ({ text }: Statement, rows: RowCollector, change?: PlaceInRun) => {
+        const run = this.#run(session, call, rows);
+        run.sharedLease = change?.lease;
+        const request = { sql: text, params, limitMs: call.timeoutMs, change };
+        try {
+          done = await runTracked(this.#sessions, session, request, run);
+        } finally {
+          run.notices.moveTo(notices, (warning) => script.locate(warning));
+          session.notices?.moveTo(notices);
+        }
+      };
       try {
-        for (let statement = script.next(); statement; statement = script.next()) {
-          const run = this.#run(session, call, script.ended ? collector : discardRows());
-          const request = { sql: statement.text, params, limitMs: call.timeoutMs };
-          try {
-            done = await runTracked(this.#sessions, session, request, run);
-          } finally {
-            run.notices.moveTo(notices, (warning) => script.locate(warning));
-            session.notices?.moveTo(notices);
+        while (!script.ended) {
+          const changes = this.#runsChanges && params.length === 0 ? script.nextChanges() : [];
+          using lease = new SharedLease();
+          for (const [at, change] of changes.entries()) {
+            script.stoppedAt(change);
+            // A rule of PostgreSQL's can make even a plain change return rows.
+const isLast = script.ended && at === changes.length - 1;
+await runOne(change, isLast ? collector : discardRows(), placeInRun(changes, at, lease));
           }
+          script.stoppedAt(undefined);
+          const statement = changes.length === 0 ? script.next() : undefined;
+          if (statement) await runOne(statement, script.ended ? collector : discardRows(), place);
         }
       } catch (error) {
         throw withWarnings(error instanceof HawserError ? script.locate(error) : error, notices.take());
@@ -133,6 +149,19 @@ export class ServerDatabase implements Database {
 
   describe(name: string, options: DescribeOptions = {}): Promise<TableDescription> {
     return this.#schema.describe(name, options);
+  }
+
+  async queryEach(changes: Statement[], options: RowOptions, onResult: (result: QueryResult) => void): Promise<void> {
+    using lease = new SharedLease();
+    for (const [at, change] of changes.entries()) {
+      const place = this.#runsChanges ? placeInRun(changes, at, lease) : undefined;
+      onResult(await tracedQuery(this, change, () => this.#query(change, options, place)));
+    }
+  }
+
+  /** Without sessions, each statement is a job that needs a lease of its own. */
+  get #runsChanges(): boolean {
+    return this.#options.write && this.#endpoint.driver.hasSessionState;
   }
 
   async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {
@@ -257,6 +286,10 @@ export class ServerDatabase implements Database {
     const message = `A ${this.engine} query ends with its connection, so there are no detached jobs. Run it as a query.`;
     throw new HawserError("INVALID_OPTION", message);
   }
+}
+
+function placeInRun(changes: Statement[], at: number, lease: SharedLease): PlaceInRun {
+  return { follows: at > 0, precedes: at + 1 < changes.length, lease };
 }
 
 function readerWarning(state: string[]): Warning {

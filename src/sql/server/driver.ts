@@ -81,6 +81,8 @@ export interface StatementRequest {
   params: Param[];
   /** The time limit that the server is to enforce, which may be `Infinity`. */
   limitMs: number;
+  /** Set for a plain change. It says whether another comes right before it, and right after it, in the same script. */
+  change?: { follows: boolean; precedes: boolean } | undefined;
 }
 
 export type StatementEnd = Pick<QueryResult, "affectedRows">;

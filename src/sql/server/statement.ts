@@ -14,6 +14,7 @@ import type { RunningStatement, ServerJob, ServerSession } from "./driver.js";
 import { type Endpoint, workAt } from "./endpoint.js";
 import { ServerStopError } from "./errors.js";
 import { cancellerFor } from "./kinds.js";
+import type { HeldLease, SharedLease } from "./shared-lease.js";
 
 /** The time that an interrupt gets before the session is ended instead. The lease's deadline allows for it. */
 const INTERRUPT_LIMIT_MS = 750;
@@ -53,6 +54,8 @@ type Outcome<T> = { value: T } | { reason: unknown };
 export class StatementRun implements RunningStatement {
   readonly notices = new Notices();
   transactionOutcome: RunningStatement["transactionOutcome"];
+  /** Set if the statement is in a run of plain changes, which pass their lease on. */
+  sharedLease: SharedLease | undefined;
   readonly #session: ServerSession;
   readonly #endpoint: Endpoint;
   readonly #options: ServerOptions;
@@ -66,7 +69,7 @@ export class StatementRun implements RunningStatement {
   /** Resolves when a cap or a revocation ends the wait for the driver. Neither of them stops the call by itself. */
   readonly #stopWaiting = deferred<undefined>();
   readonly #cancelled: CancelledLease[] = [];
-  #held: { lease: Lease; work: LeasedWork } | undefined;
+  #held: HeldLease | undefined;
   /** The most recent lease, whose revocation can still arrive after its release. */
   #lastLease: Lease | undefined;
   /** Resolves when the caller's `onRows` has finished with the last batch. */
@@ -104,19 +107,11 @@ export class StatementRun implements RunningStatement {
   async takeLease(job: ServerJob): Promise<void> {
     const call = this.#call;
     call.throwIfStopped();
-    const work = workAt(this.#endpoint, job);
-    const lease = await Lease.take(work, {
-      deadlineMs: call.leftMs,
-      frozenMs: this.#options.frozenMs,
-      required: this.#options.required,
-      signal: call.signal,
-      cancellerFor,
-      onRevoked: (cause) => this.#onRevoked(cause),
-    });
-    for (const warning of lease.warnings.splice(0)) this.notices.add(warning);
-    this.#held = { lease, work };
-    this.#lastLease = lease;
-    call.jobId = job.id;
+    const held = this.sharedLease?.take(job.ref) ?? (await this.#newLease(job));
+    held.onRevoked = (cause) => this.#onRevoked(cause);
+    this.#held = held;
+    this.#lastLease = held.lease;
+    call.jobId = held.work.id;
     call.progress("running");
     try {
       call.throwIfStopped();
@@ -127,10 +122,29 @@ export class StatementRun implements RunningStatement {
     }
   }
 
+  async #newLease(job: ServerJob): Promise<HeldLease> {
+    const call = this.#call;
+    const work = workAt(this.#endpoint, job);
+    const holder = { work, ref: job.ref, takenAt: performance.now(), onRevoked: this.#onRevoked.bind(this) };
+    const lease = await Lease.take(work, {
+      deadlineMs: call.leftMs,
+      frozenMs: this.#options.frozenMs,
+      required: this.#options.required,
+      signal: call.signal,
+      cancellerFor,
+      onRevoked: (cause) => holder.onRevoked(cause),
+    });
+    for (const warning of lease.warnings.splice(0)) this.notices.add(warning);
+    return Object.assign(holder, { lease });
+  }
+
   /** During a stop the lease stays held, because `#interrupt` or the lease's canceller ends it and records the result. */
   jobEnded(): void {
     if (this.#state.is("interrupting")) this.#state.moveTo("interrupted");
-    else if (!this.#state.is("interrupted", "cancelling")) this.#release(false);
+    else if (this.sharedLease && this.#held && this.#state.is("running") && !this.#revocation.isSet) {
+      this.sharedLease.keep(this.#held);
+      this.#held = undefined;
+    } else if (!this.#state.is("interrupted", "cancelling")) this.#release(false);
   }
 
   progress(state: string): void {
@@ -261,12 +275,14 @@ export class StatementRun implements RunningStatement {
     const interrupted = reason instanceof ServerStopError;
     const isOverdue = this.#call.leftMs <= 0;
     if (!interrupted && !(reason instanceof HawserError && reason.code === "CONNECTION_LOST")) return reason;
+    this.sharedLease?.release();
     if (!this.#held) await this.#lastLease?.waitForRelease();
     return this.#revocation.reason ?? (interrupted && isOverdue ? this.#call.timeoutError() : reason);
   }
 
   #onRevoked(cause: HawserError): void {
     this.#revocation.set(cause.code === "QUERY_TIMEOUT" ? this.#call.timeoutError() : cause);
+    this.sharedLease?.release();
     this.#stopWaiting.resolve(undefined);
     if (this.#state.is("done")) this.#closeRevokedSession();
   }

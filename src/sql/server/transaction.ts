@@ -38,7 +38,7 @@ export async function runTracked(
     if (finished && isChange(sql, finished, sessions)) reportFinished(error);
     throw error;
   }
-  sessions.recordSuccess(sql);
+  if (!request.change) sessions.recordSuccess(sql);
   checkAfterRollback(sessions, sql, run);
   return finished;
 }

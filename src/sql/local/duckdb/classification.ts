@@ -15,6 +15,8 @@ export interface Classification {
   missing?: string | undefined;
   /** The statement returns at most one row. */
   oneRow?: boolean;
+  /** The statement is an INSERT whose values are all literals. */
+  insertsLiterals?: boolean;
 }
 
 export type FollowUp =

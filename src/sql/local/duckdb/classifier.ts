@@ -1,5 +1,6 @@
 import type { Connection } from "@duckdb/node-bindings";
 import { HawserError } from "../../../core/errors.js";
+import { headOfLiteralInsert } from "../../changes.js";
 import { SqlSyntaxError } from "../../check.js";
 import { positionOfByte } from "../../position.js";
 import {
@@ -57,11 +58,15 @@ export class Classifier {
       this.#catalog = new Catalog(this.#connection);
       this.#cache.clear();
     }
-    const known = this.#cache.get(sql);
+    // Inserts that differ only in their literals do the same things. DuckDB has no literal of the form x'…'.
+    const head = /[(,\s]x'|`/i.test(sql) ? undefined : headOfLiteralInsert(sql);
+    const key = head === undefined ? sql : `${head} (null)`;
+    const known = this.#cache.get(key);
     if (known) return known;
-    const classification = await this.#statement(sql, new Set());
+    const found = await this.#statement(sql, new Set());
+    const classification = head === undefined ? found : { ...found, insertsLiterals: true };
     if (this.#cache.size === MAX_CACHED) this.#cache.delete(this.#cache.keys().next().value as string);
-    if (sql.length <= MAX_CACHED_LENGTH) this.#cache.set(sql, classification);
+    if (key.length <= MAX_CACHED_LENGTH) this.#cache.set(key, classification);
     return classification;
   }
 

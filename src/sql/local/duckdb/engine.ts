@@ -33,6 +33,10 @@ function reconnectingSession(access: Access, current: () => DuckdbInstance | und
   };
   return {
     run: async (statement) => (await connected()).run(statement),
+    quickInsert:
+      ({ task, signal, output }) =>
+      async (sql) =>
+        (await connected()).run({ sql, params: [], readOnly: task.readOnly, signal, output }),
     check: async (sql, signal) => (await connected()).check(sql, signal),
     state: () => (session && session.instance === current() ? session.state.labels : []),
     transactionFailed: () => session?.instance === current() && session?.state.transaction === "aborted",

@@ -34,6 +34,8 @@ export async function execute(connection: Connection, statement: ClassifiedState
   // A plain query takes one trip to the thread pool, and a stream takes four.
   if (classification.oneRow && params.length === 0 && !/[?$]/.test(sql))
     return deliver(await duckdb.query(connection, sql), "SELECT", statement);
+  if (classification.insertsLiterals && params.length === 0)
+    return deliver(await duckdb.query(connection, sql), "INSERT", statement);
   const prepared = await prepare(connection, sql, classification);
   try {
     bind(prepared, params);

@@ -48,6 +48,11 @@ export interface EngineSession {
    * `DATABASE_LOCKED` if no part of the statement has taken effect.
    */
   run(statement: EngineStatement): Promise<StatementOutcome>;
+  /**
+   * Returns a way to run inserts of literals that differ only in their values from the statement that has just
+   * succeeded, in the same transaction. There is none if such an insert could take long, as with a trigger.
+   */
+  quickInsert(running: RunningTask): QuickInsert | undefined;
   /** Parses and binds a statement without running it. Rejects like `run`, or with an error class of `check.ts`. */
   check(sql: string, signal: AbortSignal): Promise<Effect>;
   /** The state that would be lost with the helper, as labels that can follow "has lost". It must be cheap. */
@@ -69,6 +74,7 @@ export interface EngineStatement {
 
 export type RunningTask = { task: HelperTask; output: ResultSink; signal: AbortSignal };
 export type StatementOutcome = { affectedRows?: number };
+export type QuickInsert = (sql: string) => StatementOutcome | Promise<StatementOutcome>;
 
 export interface ResultSink {
   /** Call it as soon as the effect is known, and before anything that can take long, crash or take effect. */

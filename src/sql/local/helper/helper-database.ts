@@ -9,6 +9,7 @@ import {
   type EngineSession,
   interruptedError,
   perform,
+  type QuickInsert,
   type RunningTask,
   type StatementOutcome,
 } from "./engine.js";
@@ -95,6 +96,19 @@ export class HelperDatabase {
       await pause(LOCK_PAUSE_MS);
       if (signal.aborted) throw interruptedError();
       files.check();
+    }
+  }
+
+  /** Checks the files once for all the inserts of `work`. Resolves to `undefined` if the session has no quick way. */
+  async insertQuickly(running: RunningTask, work: (insert: QuickInsert) => Promise<StatementOutcome>) {
+    const insert = this.#sessions.get(running.task.session)?.quickInsert(running);
+    if (!insert) return undefined;
+    this.#files?.check();
+    try {
+      return await work(insert);
+    } finally {
+      this.#files?.record();
+      this.#files?.checkAfterWrite();
     }
   }
 

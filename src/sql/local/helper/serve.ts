@@ -15,6 +15,7 @@ import {
   type HelperTask,
   MAX_MESSAGE_BYTES,
 } from "../protocol.js";
+import { type ChangeReporter, ChangeRun } from "./changes.js";
 import { type CreateEngine, FatalEngineError, InterruptedError, type ResultSink } from "./engine.js";
 import { HelperDatabase } from "./helper-database.js";
 import { holdersOf } from "./holders.js";
@@ -99,6 +100,8 @@ class TaskRun implements ResultSink {
   readonly #channel: OwnerChannel;
   readonly #task: HelperTask;
   #announceTimer: NodeJS.Timeout | undefined;
+  /** A `finished` message has told the owner to take the next statement for a write that has begun. */
+  #announcedWrite = false;
 
   constructor(channel: OwnerChannel, task: HelperTask) {
     this.#channel = channel;
@@ -110,13 +113,26 @@ class TaskRun implements ResultSink {
     let end: { affectedRows?: number; failure?: HelperFailure };
     try {
       changeDirectory(this.#task.cwd);
-      end = await database.perform({ task: this.#task, output: this, signal: this.interrupt.signal });
+      const running = { task: this.#task, output: this, signal: this.interrupt.signal };
+      if (this.#task.following) end = await new ChangeRun(database, running, this.#reporter(database)).run();
+      else end = await database.perform(running);
     } catch (error) {
       if (error instanceof FileReplacedError) throw error;
       end = { failure: failureOf(error) };
     }
     clearTimeout(this.#announceTimer);
     this.#channel.send({ is: "done", ...end, state: database.stateOf(this.#task.session), warnings: this.#warnings });
+  }
+
+  #reporter(database: HelperDatabase): ChangeReporter {
+    return {
+      hasWarnings: () => this.#warnings.length > 0,
+      report: (finished, withWarnings) => {
+        const [state, warnings] = [database.stateOf(this.#task.session), withWarnings ? this.#warnings.splice(0) : []];
+        this.#announcedWrite = true;
+        return new Promise((resolve) => this.#channel.send({ is: "finished", ...finished, state, warnings }, resolve));
+      },
+    };
   }
 
   warn(warning: Warning): void {
@@ -130,6 +146,7 @@ class TaskRun implements ResultSink {
 
   begin(effect: Effect, runsOnOtherThreads = false): void {
     this.effect = effect;
+    if (this.#announcedWrite && effect === "write") return;
     this.#channel.queue({ is: "begun", effect });
     // A quick read wakes the owner only once. If the helper crashes before the flush, the read is safe to run again.
     if (effect === "read" && runsOnOtherThreads)

@@ -5,11 +5,14 @@ export interface AuthorizerAction {
   first: string | null;
   second: string | null;
   schema: string | null;
+  /** The trigger or view that the action comes from. */
+  trigger: string | null;
 }
 
 export const [ALLOW, DENY, IGNORE] = [0, 1, 2];
 export type Authorizer = (action: AuthorizerAction) => number;
 
+export const INSERT = 18;
 export const PRAGMA = 19;
 export const READ = 20;
 export const SELECT = 21;

@@ -18,6 +18,7 @@ export class SqliteConnection {
   readonly #cachedStatements = new Map<string, SqliteStatement>();
   readonly #hasExtension: boolean;
   #authorizer: Authorizer | undefined;
+  #changes: SqliteStatement | undefined;
 
   constructor(sqlite: Sqlite, { path, writable }: HelperSetup) {
     this.inMemory = path === undefined;
@@ -30,8 +31,8 @@ export class SqliteConnection {
       allowBareNamedParameters: false,
     });
     this.#hasExtension = loadExtension(sqlite, this.#database);
-    this.#database.setAuthorizer((code, first, second, schema) => {
-      return this.#authorizer?.({ code, first, second, schema }) ?? ALLOW;
+    this.#database.setAuthorizer((code, first, second, schema, trigger) => {
+      return this.#authorizer?.({ code, first, second, schema, trigger }) ?? ALLOW;
     });
   }
 
@@ -51,6 +52,13 @@ export class SqliteConnection {
   prepare(sql: string, authorizer: Authorizer): SqliteStatement {
     using _authorizer = this.#authorize(authorizer);
     return this.#database.prepare(sql);
+  }
+
+  /** Runs a statement that is known to be one allowed insert, and returns the number of rows that it changed. */
+  insert(sql: string): number {
+    this.#database.exec(sql);
+    this.#changes ??= this.#database.prepare("select changes()");
+    return Number(this.#changes.get()[0]);
   }
 
   /** Until it is disposed, a statement can be interrupted, and `authorizer` checks whatever it prepares as it runs. */
@@ -105,6 +113,7 @@ export class SqliteConnection {
   close(): void {
     if (this.inTransaction) this.#database.exec("rollback");
     this.#cachedStatements.clear();
+    this.#changes = undefined;
     this.#database.close();
     uncollected = true;
   }

@@ -4,7 +4,7 @@ import type { CreateEngine } from "../helper/engine.js";
 import { type Access, interruptFile } from "../protocol.js";
 import { collectStatements, SqliteConnection } from "./connection.js";
 import { openError } from "./errors.js";
-import { checkStatement, runStatement } from "./execute.js";
+import { checkStatement, insertAgain, runStatement } from "./execute.js";
 import { SqliteState } from "./state.js";
 import { SqliteWriters } from "./writers.js";
 
@@ -41,6 +41,10 @@ export const createSqlite: CreateEngine = async (setup) => {
     },
     session: (access) => ({
       run: (statement) => runStatement({ ...contextFor(access), ...statement }),
+      quickInsert() {
+        const context = contextFor(access);
+        return context.state.onlyInserted ? (sql) => insertAgain(context, sql) : undefined;
+      },
       check: async (sql) => checkStatement(contextFor(access), sql),
       state: () => current?.state.own ?? [],
       close() {

@@ -30,6 +30,7 @@ export async function runStatement(context: StatementContext & EngineStatement):
       else if (plan.pragma) prepared.all();
       else prepared.run(...binding.values);
     }
+    state.onlyInserted = plan.onlyInserts === true && plan.effect === "write";
     if (plan.vacuums) state.vacuumed();
     return plan.changesRows ? { affectedRows: Number(connection.value("select changes()")) } : {};
   } catch (error) {
@@ -38,7 +39,20 @@ export async function runStatement(context: StatementContext & EngineStatement):
     throw plan ? failure : withPosition(context, sql, failure);
   } finally {
     // A read that fails can take its transaction with it, and so the temporary tables that were made there.
-    if ((plan && plan.effect !== "read") || hadTransaction !== connection.inTransaction) state.refresh();
+    if ((plan && plan.effect !== "read" && !plan.onlyInserts) || hadTransaction !== connection.inTransaction)
+      state.refresh();
+  }
+}
+
+/** The statement needs no plan, because the one before it differed only in its literals. */
+export function insertAgain(context: StatementContext, sql: string): StatementOutcome {
+  const { connection, state, access } = context;
+  try {
+    return { affectedRows: connection.insert(sql) };
+  } catch (error) {
+    const failure = withPosition(context, sql, statementError(error, access, false));
+    state.refresh();
+    throw failure;
   }
 }
 

@@ -29,6 +29,8 @@ export interface StatementPlan {
   attaches?: string;
   /** The statement is an INSERT, UPDATE or DELETE. */
   changesRows?: boolean;
+  /** The statement inserts into one table, and sets off no trigger. */
+  onlyInserts?: boolean;
   vacuums?: boolean;
   /** Why the running statement was kept from a file. SQLite itself says only "authorization denied". */
   refusal?: HawserError | undefined;
@@ -81,7 +83,9 @@ export function planOf(context: StatementContext, sql: string): StatementPlan {
   );
   const writes = changed.some((schema) => schema !== "temp") || (commits && access !== "read");
   const effect = writes ? "write" : changed.length > 0 || !givesRows ? "state" : "read";
-  return { effect, prepare, changesRows: changed.length > 0 && CHANGES_ROWS.includes(verb) };
+  const acts = seen.filter(({ code }) => code !== actions.READ);
+  const onlyInserts = acts[0]?.code === actions.INSERT && acts.slice(1).every(isOwnSelect);
+  return { effect, prepare, onlyInserts, changesRows: changed.length > 0 && CHANGES_ROWS.includes(verb) };
 }
 
 function probe(connection: SqliteConnection, sql: string, isPragma: boolean) {
@@ -92,6 +96,11 @@ function probe(connection: SqliteConnection, sql: string, isPragma: boolean) {
     return isPragma && action.code === actions.PRAGMA ? actions.IGNORE : actions.ALLOW;
   });
   return { statement, seen };
+}
+
+/** SQLite reports the rows of a VALUES as SELECTs. */
+function isOwnSelect({ code, trigger }: AuthorizerAction): boolean {
+  return code === actions.SELECT && !trigger;
 }
 
 function changedSchemas(seen: AuthorizerAction[]): string[] {

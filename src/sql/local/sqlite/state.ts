@@ -13,6 +13,8 @@ const HAS_CONTENT = `select exists (select 1 from main.sqlite_schema) or (select
 export class SqliteState {
   shared: string[] = [];
   attachedFiles: string[] = [];
+  /** The last statement wrote by inserting into one table, and did nothing else. */
+  onlyInserted = false;
   readonly #connection: SqliteConnection;
   /** Each changed setting's original value, by the PRAGMA that reads it. It is `undefined` if it cannot be compared. */
   readonly #defaults = new Map<string, string | undefined>();

@@ -76,7 +76,7 @@ class MysqlSession implements ServerSession<MysqlRef, undefined> {
     try {
       const done = await this.#execute(request, run);
       this.#prepared = (connection.client.serverStatus & IN_TRANSACTION) !== 0 && (this.#prepared || preparesXa(sql));
-      if (wasOpen) reportEnd(sql, this.transaction !== undefined, run);
+      if (wasOpen && !(request.change && this.transaction)) reportEnd(sql, this.transaction !== undefined, run);
       if (fence) warnIfUndone(sql, run.notices);
       if (mayChangeDialect(sql)) this.dialect = await readDialect(connection);
       return done;
@@ -86,20 +86,23 @@ class MysqlSession implements ServerSession<MysqlRef, undefined> {
     }
   }
 
-  async #execute({ sql, params, limitMs }: StatementRequest, run: MysqlRun): Promise<StatementEnd> {
+  async #execute({ sql, params, limitMs, change }: StatementRequest, run: MysqlRun): Promise<StatementEnd> {
     const { connection, settings, fence } = this.#parts;
     const values = encodeParams(params, connection.mysql);
-    const purpose = purposeOf(sql);
+    const purpose = change ? "change" : purposeOf(sql);
     await settings.before(purpose, limitMs, values.some(isInstant));
     const inUtc = settings.runsInUtc(sql, purpose);
     const sent = withRowCount(sql, this.dialect, this.#lastCount);
     this.#lastCount = undefined;
     const results = new ResultReader(connection, run, inUtc, sent.named);
     const session = { connection, inUtc: settings.inUtc, isMariadb: settings.isMariadb, notices: run.notices };
+    // A plain change has no values to bind and no rows to round, so preparing it would only cost a round trip.
+    const submit = () =>
+      change ? results.read(() => connection.client.query(sent.sql)) : execute(session, sent.sql, values, results);
     try {
       // The warnings are read first, because any further statement may clear them.
       const leased = () =>
-        this.#withLease(run, () => execute(session, sent.sql, values, results)).then(
+        this.#withLease(run, submit).then(
           () => reportWarnings(session, sql, results),
           async (error: unknown) => Promise.reject(await explainFailure(session, sql, error, results)),
         );

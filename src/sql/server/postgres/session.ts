@@ -49,6 +49,11 @@ export function taggedName(tag: string, name: string | undefined): string {
   return name ? `${tag} ${name}` : tag;
 }
 
+function countOf(tag: string): StatementEnd {
+  const count = COUNTED.exec(tag)?.[1];
+  return count === undefined ? {} : { affectedRows: Number(count) };
+}
+
 interface SessionParts {
   connection: PostgresConnection;
   login: PostgresLogin;
@@ -96,8 +101,14 @@ class PostgresSession implements ServerSession<PostgresRef, BackendKey> {
     return controlOf(sql, DIALECT) === "commit";
   }
 
-  async run({ sql, params, limitMs }: StatementRequest, run: PostgresRun): Promise<StatementEnd> {
-    const { write, connection } = this.#parts;
+  async run(request: StatementRequest, run: PostgresRun): Promise<StatementEnd> {
+    const { sql, params, limitMs, change } = request;
+    const { write, connection, ref } = this.#parts;
+    // The first change of a run has set the session up, and the last one reads the settings back.
+    if (change?.follows && change.precedes && ref.backend && connection.parameters.client_encoding === "UTF8") {
+      await run.takeLease({ id: `${ref.tag}-${++this.#count}`, ref, secret: connection.key });
+      return countOf(await this.#send({ before: [], sql, values: [], after: [] }, run));
+    }
     const { dialect, transaction } = this;
     const opening = leadingWords(sql, dialect, 3).join(" ");
     if (!write) refusePrepareTransaction(sql, dialect);
@@ -121,8 +132,7 @@ class PostgresSession implements ServerSession<PostgresRef, BackendKey> {
       await this.#send({ before: ["BEGIN READ ONLY"], sql, values: [], after: ["COMMIT"] });
     }
     if (CHANGES_LIMIT.test(opening) && (write || !opening.startsWith("set local"))) await this.#readLimit(opening);
-    const count = COUNTED.exec(tag)?.[1];
-    return count === undefined ? {} : { affectedRows: Number(count) };
+    return countOf(tag);
   }
 
   async check(sql: string, run: PostgresRun): Promise<void> {

@@ -1,0 +1,69 @@
+// The owner's side of a run of plain changes, which goes to the helper as one task.
+import { roundedMs } from "../../core/async.js";
+import type { QueryCall } from "../call.js";
+import { withWarnings } from "../notices.js";
+import { discardRows } from "../rows.js";
+import type { Script } from "../script.js";
+import type { QueryResult, Statement } from "../types.js";
+import type { LocalQuery } from "./local-query.js";
+import { type HelperState, type HelperTask, TRANSACTION } from "./protocol.js";
+
+/** Runs the changes as a part of one call. Resolves to the number of rows that the last one changed. */
+export async function runChanges(query: LocalQuery, task: HelperTask, script: Script, changes: Statement[]) {
+  // The last statement of a call is a task of its own, because it writes the log into the file.
+  const last = script.ended ? changes.at(-1) : undefined;
+  const others = last ? changes.slice(0, -1) : changes;
+  let at = 0;
+  try {
+    if (others.length > 0) await query.runChanges(taskOf(task, others), ({ counts }) => (at += counts.length));
+    at = others.length;
+    return last && (await query.run({ ...task, sql: last.text, endsCall: true }, discardRows(), true)).affectedRows;
+  } catch (error) {
+    script.stoppedAt(changes[at]);
+    throw error;
+  }
+}
+
+/** Runs the changes as if each were a call. */
+export async function reportChanges(
+  { query, call, task }: { query: LocalQuery; call: QueryCall; task: HelperTask },
+  changes: Statement[],
+  onResult: (result: QueryResult) => void,
+): Promise<void> {
+  let queuedMs: number | undefined;
+  try {
+    const last = await query.runChanges(taskOf(task, changes), ({ counts, durationsMs, state }) => {
+      queuedMs ??= roundedMs(call.queuedMs);
+      query.startAfresh();
+      const warnings = query.takeWarnings();
+      for (let at = 0; at < counts.length; at++) {
+        const result = resultOf(counts[at] ?? undefined, state, queuedMs, durationsMs[at] ?? 0);
+        if (at === counts.length - 1) result.warnings = warnings;
+        queuedMs = 0;
+        onResult(result);
+      }
+    });
+    const executionMs = roundedMs(call.elapsedMs - call.queuedMs);
+    const result = resultOf(last.affectedRows, last.state, queuedMs ?? roundedMs(call.queuedMs), executionMs);
+    onResult({ ...result, warnings: query.takeWarnings() });
+  } catch (error) {
+    throw withWarnings(error, query.takeWarnings());
+  }
+}
+
+function taskOf(task: HelperTask, changes: Statement[]): HelperTask {
+  const following = changes.map(({ text }) => text);
+  return { ...task, sql: following.shift() ?? "", following };
+}
+
+/** The fields are set one by one, which is faster than spreading them, and in the order in which `query` gives them. */
+function resultOf(count: number | undefined, { own }: HelperState, queuedMs: number, executionMs: number): QueryResult {
+  const result: Partial<QueryResult> = { columns: [], rows: [], rowCount: 0, truncated: false };
+  if (count !== undefined) result.affectedRows = count;
+  if (own.includes(TRANSACTION)) result.transaction = "open";
+  result.durationMs = roundedMs(queuedMs + executionMs);
+  result.queuedMs = queuedMs;
+  result.executionMs = executionMs;
+  result.warnings = [];
+  return result as QueryResult;
+}
