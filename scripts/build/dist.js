@@ -37,6 +37,8 @@ const LIBRARY_ENTRIES = [
   "ai-sdk",
   "claude-agent-sdk",
 ];
+/** See src/entries/bin.ts. */
+const NOT_FOR_LOCAL_SQL = ["pg", "mysql2", "@uwdata/flechette", "csv-parse", "./config-schema.js", "./into.js"];
 const CHECKOUTS_DIST = join(ROOT, "dist");
 
 // Bundled, because Node takes about as long to find and link a module as to compile it. The packages that are plain
@@ -116,6 +118,15 @@ function buildSingleFiles(modules, embedded) {
     build({ ...commonJs, entryPoints: { hawser: "src/entries/bin.ts" }, external: ["./cli.js"] }),
     buildRunCommand(commonJs, "run", ["../checkpoints/library.js", "./checkpoint.js"]),
     buildRunCommand(commonJs, "run-checkpoint", []),
+    buildRunCommand(commonJs, "run-sql", NOT_FOR_LOCAL_SQL, "sql-command"),
+    build({
+      ...commonJs,
+      entryPoints: ["src/entries/sql-helper.ts"],
+      minifyWhitespace: true,
+      lineLimit: 200,
+      supported: { "dynamic-import": false },
+      define: { "import.meta.url": "undefined" },
+    }),
     build({ ...commonJs, entryPoints: { "run-proxy": "proxy-chain" } }),
   ];
 }
@@ -152,10 +163,10 @@ async function embeddedProgram() {
 }
 
 /** See src/cli/run/load-bundle.ts. */
-async function buildRunCommand(commonJs, name, leftOut) {
+async function buildRunCommand(commonJs, name, leftOut, entry = "run-command") {
   const result = await build({
     ...commonJs,
-    entryPoints: { [name]: "src/entries/run-command.ts" },
+    entryPoints: { [name]: `src/entries/${entry}.ts` },
     // See src/entries/bin.ts for the guard. Only a job has a screen.
     external: ["../sql/server/postgres/guard.js", "@xterm/headless", ...leftOut],
     plugins: [...commonJs.plugins, inOwnFile("proxy-chain", "./run-proxy.cjs")],

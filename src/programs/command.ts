@@ -29,7 +29,8 @@ export function programCommand(role: Role, ...args: string[]): ProgramCommand {
     );
   }
   const isEmbedded = EMBEDDED_ROLES.includes(role);
-  const start = isEmbedded ? interpreter.evaluate(BOOT) : interpreter.run(packageFile("dist/lib/program.js"));
+  const file = role === "sql-helper" ? "dist/lib/sql-helper.cjs" : "dist/lib/program.js";
+  const start = isEmbedded ? interpreter.evaluate(BOOT) : interpreter.run(packageFile(file));
   return {
     argv: [...start, BEFORE_ROLE, role, ...args],
     env: { ...INTERPRETER_ENV, HAWSER_PROGRAM: isEmbedded ? embedded.program : undefined },

@@ -18,6 +18,7 @@ export class Script {
   readonly #splitter: Splitter | undefined;
   #whole: Statement | undefined;
   #current: Statement | undefined;
+  #changesGiveRows: boolean | undefined;
   #taken = 0;
 
   /** If `dialect` is a function, it is called again before each statement. */
@@ -47,6 +48,9 @@ export class Script {
   /** Takes the plain changes that come next, if there are any. */
   nextChanges(): Statement[] {
     const changes: Statement[] = [];
+    // After this pragma of SQLite's, every change returns a row.
+    this.#changesGiveRows ??= /count_changes/i.test(this.#sql);
+    if (this.#changesGiveRows) return changes;
     const dialect = this.#dialect();
     for (let length = 0; length < MAX_RUN_LENGTH; ) {
       const change = this.#splitter?.nextChange(dialect);

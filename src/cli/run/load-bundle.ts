@@ -18,7 +18,10 @@ type Bundle = (load: NodeJS.Require, filename: string) => { start(args: string[]
 /** Runs the bundle of `hawser run`, for a CommonJS file in dist/lib. */
 export function loadRun(load: NodeJS.Require, args: string[]): void {
   // Checkpoints have a bundle of their own, so that a plain run reads none of their code.
-  const bundle = args.some((arg) => arg.startsWith("--checkpoint")) ? "run-checkpoint" : "run";
+  loadBundle(args.some((arg) => arg.startsWith("--checkpoint")) ? "run-checkpoint" : "run", load, args);
+}
+
+export function loadBundle(bundle: `run${string}`, load: NodeJS.Require, args: string[]): void {
   const filename = `${__dirname}/${bundle}.cjs`;
   const [name, file] = [`bytecode-${BUILD_ID}`, `${runtimeVersion()}-${nativeTarget()}${bundle.slice("run".length)}`];
   const usesBytecode = runtimeName() === "node";

@@ -2,22 +2,16 @@
 import { roundedMs } from "../../core/async.js";
 import type { QueryCall } from "../call.js";
 import { withWarnings } from "../notices.js";
-import { discardRows } from "../rows.js";
 import type { Script } from "../script.js";
 import type { QueryResult, Statement } from "../types.js";
 import type { LocalQuery } from "./local-query.js";
 import { type HelperState, type HelperTask, TRANSACTION } from "./protocol.js";
 
-/** Runs the changes as a part of one call. Resolves to the number of rows that the last one changed. */
+/** Runs the changes as a part of one call, whose result is that of a later statement. */
 export async function runChanges(query: LocalQuery, task: HelperTask, script: Script, changes: Statement[]) {
-  // The last statement of a call is a task of its own, because it writes the log into the file.
-  const last = script.ended ? changes.at(-1) : undefined;
-  const others = last ? changes.slice(0, -1) : changes;
   let at = 0;
   try {
-    if (others.length > 0) await query.runChanges(taskOf(task, others), ({ counts }) => (at += counts.length));
-    at = others.length;
-    return last && (await query.run({ ...task, sql: last.text, endsCall: true }, discardRows(), true)).affectedRows;
+    await query.runChanges(taskOf(task, changes), ({ counts }) => (at += counts.length));
   } catch (error) {
     script.stoppedAt(changes[at]);
     throw error;

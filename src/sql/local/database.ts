@@ -108,12 +108,10 @@ export class LocalDatabase implements Database {
       try {
         while (!script.ended) {
           const changes = script.nextChanges();
-          if (changes.length > 0) {
-            const task = { ...this.#task("run", "", cwd), params, readOnly };
-            affectedRows = await runChanges(query, task, script, changes);
-            continue;
-          }
-          const statement = script.next() as Statement;
+          // The call's last statement is a task of its own, because it gives the result.
+          const last = script.ended ? changes.pop() : undefined;
+          if (changes.length > 0) await runChanges(query, { ...this.#task("run", "", cwd), readOnly }, script, changes);
+          const statement = last ?? (script.next() as Statement);
           const task = { ...this.#task("run", statement.text, cwd), params, readOnly };
           if (script.ended) ({ affectedRows } = await query.run({ ...task, rowLimit, endsCall: true }, rows, true));
           else await query.run(task, discardRows(), false);

@@ -18,8 +18,11 @@ export interface Engine {
   session(access: Access): EngineSession;
   /** Like `EngineSession.state`, for the state that all sessions share, such as `an in-memory database`. */
   sharedState(): string[];
-  /** Closes the database and its file. Sessions continue after the next `open`. It is safe to repeat. */
-  release(): Promise<void>;
+  /**
+   * Closes the database and its file. Sessions continue after the next `open`. It is safe to repeat. With
+   * `exitSuffices`, the helper is about to exit and there is no log to remove, so the file may be left for the exit.
+   */
+  release(exitSuffices?: boolean): Promise<void>;
   /** The suffixes that the engine adds to a database's name for its log files. */
   readonly logSuffixes: readonly string[];
   /** Writes the database's log into its file, as far as other transactions allow. It may fail. */

@@ -160,7 +160,8 @@ export class HelperDatabase {
   async close(): Promise<void> {
     this.#files?.check();
     for (const id of this.#sessions.keys()) await this.closeSession(id);
-    await this.#files?.release();
+    this.#files?.record();
+    await this.#files?.release(true);
   }
 }
 

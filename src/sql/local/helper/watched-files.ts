@@ -28,6 +28,7 @@ export class WatchedFiles {
   readonly #setup: HelperSetup;
   readonly #engine: Engine;
   readonly #files = new Map<string, WatchedFile>();
+  #hadAttached = false;
 
   constructor(setup: HelperSetup, engine: Engine) {
     this.#setup = setup;
@@ -71,6 +72,7 @@ export class WatchedFiles {
   /** Call it when the engine may have written, attached or detached a file. `task` has the user's name for a new file. */
   record(task?: HelperTask): void {
     const attached = this.#engine.attachedFiles();
+    this.#hadAttached ||= attached.length > 0;
     for (const [path, file] of this.#files) {
       if (path === this.#setup.path || attached.includes(path)) file.record();
       else if (this.#files.delete(path)) file.close();
@@ -92,8 +94,10 @@ export class WatchedFiles {
     for (const file of this.#files.values()) if (file.isReplaced) throw this.#abandon(file, false);
   }
 
-  async release(): Promise<void> {
-    await this.#engine.release();
+  async release(isExiting = false): Promise<void> {
+    const hasLogs = [...this.#files.values()].some(({ logs }) => [...logs.values()].some(Boolean));
+    // A file that was detached, or whose session has closed, is no longer watched, and may have a log.
+    await this.#engine.release(isExiting && !hasLogs && !this.#hadAttached);
     for (const file of this.#files.values()) file.close();
     this.#files.clear();
   }

@@ -115,7 +115,6 @@ export class SqliteConnection {
     this.#cachedStatements.clear();
     this.#changes = undefined;
     this.#database.close();
-    uncollected = true;
   }
 
   #authorize(authorizer: Authorizer | undefined): Disposable {
@@ -129,13 +128,10 @@ export class SqliteConnection {
   }
 }
 
-let uncollected = false;
 let collectGarbage: (() => void) | undefined;
 
 /** SQLite keeps a closed file, its locks and its log until every statement is finalized, which takes a collection. */
 export async function collectStatements(): Promise<void> {
-  if (!uncollected) return;
-  uncollected = false;
   if (!collectGarbage) setFlagsFromString("--expose-gc");
   collectGarbage ??= runInNewContext("gc") as () => void;
   // An iterator holds its statement until it is finalized itself, which happens one event loop turn after a collection.

@@ -15,6 +15,8 @@ export const createSqlite: CreateEngine = async (setup) => {
   });
   let current: { connection: SqliteConnection; state: SqliteState } | undefined;
   let lastRowid = 0n;
+  /** A connection that had a file is closed, and its statements are not yet collected. */
+  let keepsFiles = false;
 
   function contextFor(access: Access) {
     if (!current) throw new HawserError("DATABASE_CLOSED", "The database is not open.");
@@ -22,6 +24,7 @@ export const createSqlite: CreateEngine = async (setup) => {
   }
 
   function disconnect(): void {
+    if (current) keepsFiles ||= setup.path !== undefined || current.state.attachedFiles.length > 0;
     current?.connection.close();
     current = undefined;
   }
@@ -36,6 +39,7 @@ export const createSqlite: CreateEngine = async (setup) => {
         current = { connection, state: new SqliteState(connection) };
       } catch (error) {
         connection?.close();
+        keepsFiles ||= connection !== undefined;
         throw openError(error, setup.path);
       }
     },
@@ -58,9 +62,11 @@ export const createSqlite: CreateEngine = async (setup) => {
     attachedFiles: () => current?.state.attachedFiles ?? [],
     otherWriters: (path) => new SqliteWriters(path),
     dropCache: () => current?.connection.dropCache(),
-    async release() {
+    async release(exitSuffices) {
       if (current) lastRowid = current.connection.value("select last_insert_rowid()") as bigint;
       disconnect();
+      if (!keepsFiles || exitSuffices) return;
+      keepsFiles = false;
       await collectStatements();
     },
   };
