@@ -226,6 +226,13 @@ const SECTIONS = {
       }
     }
   },
+  async script() {
+    for (const engine of ["sqlite", "duckdb", "postgres", "mariadb", "mysql"]) {
+      const times = await inFreshOwner("script", engine);
+      compare(`A script of 15,000 inserts on ${engine}, with start-up`, times, "client", 10);
+      verdict("The same holds for stdin and the library", Math.max(times.stdin, times.library) <= 10 * times.client);
+    }
+  },
   async host() {
     compare("`shell.run('echo hi')` through the host, beside a local shell", await inFreshOwner("host"), "local", 1.5);
     const { misrouted, peakMiB } = await inFreshOwner("host-crowd");

@@ -10,7 +10,9 @@ else void import("./cli.js");
 
 /** The bundle of `hawser sql` has neither the servers' clients nor the reader of the config file. */
 function usesOnlyLocalEngine(): boolean {
-  const urls = args.flatMap((arg, at) => (arg === "--db" ? (args[at + 1] ?? "") : (/^--db=(.*)/s.exec(arg)?.[1] ?? [])));
+  const urls = args.flatMap((arg, at) =>
+    arg === "--db" ? (args[at + 1] ?? "") : (/^--db=(.*)/s.exec(arg)?.[1] ?? []),
+  );
   const isLocal = urls.length > 0 && urls.every((url) => /^(sqlite|duckdb):/.test(url));
   return isLocal && !args.some((arg) => /^--($|into|config)/.test(arg));
 }

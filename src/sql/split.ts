@@ -10,9 +10,12 @@ const BLANKS_BEFORE_CHANGE = /[ \t\r\n]*(?=insert|update|replace)/iy;
 /** The origins are not fields of the statements, because those are public and are printed. */
 const origins = new WeakMap<Statement, Position>();
 
+/** A statement of a run, which only hawser sees. Entries in `origins` would be a large part of a run's cost. */
+export type PlainChange = Statement & { origin: Position };
+
 /** Where a statement begins in the text that it was split from. */
 export function originOf(statement: Statement): Position | undefined {
-  return origins.get(statement);
+  return origins.get(statement) ?? (statement as Partial<PlainChange>).origin;
 }
 
 /** Splits a whole text without running it, so it notices a change of dialect only from a plain `SET`. */
@@ -55,8 +58,14 @@ export class Splitter {
   }
 
   next(dialect: Dialect): Statement | undefined {
-    const change = this.nextChange(dialect);
-    if (change) return change;
+    const taken = this.nextChange(dialect) ?? this.#nextOfAnyKind(dialect);
+    if (!taken) return undefined;
+    const statement = { text: taken.text, line: taken.line };
+    origins.set(statement, taken.origin);
+    return statement;
+  }
+
+  #nextOfAnyKind(dialect: Dialect) {
     const [sql, start, delimiter] = [this.#sql, this.#start, this.#delimiter];
     if (start === undefined) return undefined;
     if (this.#hasLoneCr && dialect !== this.#dialect) refuseHiddenLines(sql, start, dialect);
@@ -69,7 +78,7 @@ export class Splitter {
   }
 
   /** Takes the next statement only if it is a plain change, which can be split before the earlier statements have run. */
-  nextChange(dialect: Dialect): Statement | undefined {
+  nextChange(dialect: Dialect): PlainChange | undefined {
     const start = this.#start;
     if (start === undefined || this.#delimiter !== ";" || this.#hasLoneCr) return undefined;
     const end = endOfPlainChange(this.#sql, start, dialect);
@@ -78,13 +87,11 @@ export class Splitter {
     return this.#take(start, this.#sql.slice(start, end).trimEnd(), end + 1);
   }
 
-  #take(start: number, text: string, next: number): Statement {
+  #take(start: number, text: string, next: number) {
     this.origin = positionAfter(this.#sql.slice(this.#originOffset, start), this.origin);
     this.#originOffset = start;
     this.#start = this.#nextStart(next);
-    const statement = { text, line: this.origin.line };
-    origins.set(statement, this.origin);
-    return statement;
+    return { text, line: this.origin.line, origin: this.origin };
   }
 
   /** Skips comments, empty statements and `DELIMITER` lines. */

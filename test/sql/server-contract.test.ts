@@ -6,6 +6,7 @@ import { inspect } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { exportQuery, open } from "../../src/entries/sql.js";
 import { MARIADB, startMariadb } from "../support/mariadb.js";
+import { MYSQL, mysqlSeries, startMysql } from "../support/mysql.js";
 import { scratchFolder } from "../support/outside.js";
 import { IMPORT_SQL, inOwner, js, startOwner } from "../support/owner.js";
 import { POSTGRES, startPostgres } from "../support/postgres.js";
@@ -30,6 +31,7 @@ const ENGINES = [
   },
   {
     engine: "mysql",
+    title: "MariaDB",
     program: MARIADB,
     start: startMariadb,
     placeholder: "?",
@@ -43,6 +45,7 @@ const ENGINES = [
     interrupt: (id) => `kill query ${id}`,
   },
 ];
+ENGINES.push({ ...ENGINES[1], title: "MySQL", program: MYSQL, start: startMysql, series: mysqlSeries, returning: "" });
 
 const failureOf = (promise) =>
   promise.then(
@@ -51,12 +54,12 @@ const failureOf = (promise) =>
   );
 const newName = () => `name_${randomBytes(6).toString("hex")}`;
 
-for (const { engine, program, start, series, ...sql } of ENGINES) {
-  describe.skipIf(!program)(engine, () => {
+for (const { engine, title = engine, program, start, series, returning = "returning a", ...sql } of ENGINES) {
+  describe.skipIf(!program)(title, () => {
     let server = null;
     beforeAll(async () => {
       server = await start();
-    }, 60_000);
+    }, 120_000);
     afterAll(() => server?.stop());
 
     async function connect(options = {}, url = server.url) {
@@ -147,6 +150,44 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
         expect(await values()).toEqual([1, 2]);
       });
 
+      test("a run of changes shares its leases, commits each, and stops at the first that fails", async () => {
+        const [db, { name, values }] = [await connect({ write: true }), await newTable()];
+        const inserts = Array.from({ length: 200 }, (_, at) => `insert into ${name} values (${at});\n`).join("");
+        const script = `${inserts}  insert into ${name} values (1,,);\n${inserts}`;
+        const error = await failureOf(db.query(script));
+        const alone = await failureOf(db.query({ text: `insert into ${name} values (1,,)`, line: 1 }));
+        expect(error).toMatchObject({ serverCode: alone.serverCode, message: alone.message });
+        expect(error.position).toMatchObject({ line: 201, column: alone.position.column + 2 });
+        expect((await values()).length).toBe(200);
+        const results = [];
+        await db.queryEach(db.statements(inserts), {}, (result) => results.push(result));
+        expect(results.map(({ affectedRows }) => affectedRows)).toEqual(Array(200).fill(1));
+        expect(new Set(results.map(({ jobId }) => jobId)).size).toBeLessThan(200);
+        await expect.poll(() => ledgerLeases()).toEqual([]);
+      });
+
+      test.for(["an abort", "its client's death"])("%s ends a run of changes at the slow one", async (ending) => {
+        const [{ name, values }, slow] = [await newTable(), server.slow()];
+        const insert = (value) => `insert into ${name} values (${value});`;
+        const script = `${insert(1)} ${insert(2)} insert into ${name} select 3 from (${slow.sql}) s where ${slow.mark} is not null; ${insert(4)}`;
+        if (ending === "an abort") {
+          const abort = new AbortController();
+          const failing = failureOf((await connect({ write: true })).query(script, { signal: abort.signal }));
+          await slow.started();
+          abort.abort();
+          const error = await failing;
+          expect(error).toMatchObject({ code: "ABORTED", leases: [{ id: error.jobId, confirmed: true }] });
+        } else {
+          const client = startOwner(
+            `${IMPORT_SQL} await (await open(${js(server.url)}, { write: true })).query(${js(script)});`,
+          );
+          await slow.started();
+          client.kill("SIGKILL");
+        }
+        await expect.poll(slow.running).toEqual([]);
+        expect(await values()).toEqual([1, 2]);
+      });
+
       test("the server's own error keeps its code whatever it says, and nothing is cancelled", async () => {
         const db = await connect();
         const error = await failureOf(db.query(sql.raise("timeout: aborted, connection lost")));
@@ -192,7 +233,7 @@ for (const { engine, program, start, series, ...sql } of ENGINES) {
 
       test("a write is never cut short", async () => {
         const [db, { name }] = [await connect({ write: true }), await newTable()];
-        const insert = `insert into ${name} select seq from ${series(150_000)} returning a`;
+        const insert = `insert into ${name} select seq from ${series(150_000)} ${returning}`;
         expect(await db.query(insert, { maxRows: 1 })).toMatchObject({ cutBy: "maxRows", affectedRows: 150_000 });
         expect(Number((await server.sql(`select count(*) from ${name}`))[0][0])).toBe(150_000);
       });

@@ -110,6 +110,7 @@ export class Printer {
   }
 
   #remarkOn(result: QueryResult): void {
+    if (!result.truncated && result.warnings.length === 0 && !this.#format?.remarks?.length) return;
     const flag = result.cutBy === "maxBytes" ? "--max-bytes" : "--max-rows";
     if (result.truncated)
       this.#sayOrHold(`${this.#linePrefix()}cut after ${counted(result.rowCount, "row")}. For more, raise ${flag}.`);

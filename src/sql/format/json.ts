@@ -1,8 +1,6 @@
 import type { Column, QueryResult, Value } from "../types.js";
 import type { Format } from "./format.js";
 
-const NO_ROWS = '{"columns":[],"rows":[],';
-
 /** Writes one document, one row to a line. The document opens at the first result, so an early error stands alone. */
 export class JsonFormat implements Format {
   readonly #several: boolean;
@@ -29,8 +27,8 @@ export class JsonFormat implements Format {
   end(result: QueryResult): string {
     // Most results of a long script are of this kind, and copying their fields would take longer than writing them.
     if (this.#several && this.#results > 0 && this.#rowCount === undefined && result.columns.length === 0) {
-      const text = JSON.stringify(result);
-      if (text.startsWith(NO_ROWS)) return `,\n{"line":${this.#line},${text.slice(1)}`;
+      const text = localChangeJson(result) ?? JSON.stringify(result).slice(1);
+      if (result.rowCount === 0) return `,\n{"line":${this.#line},${text}`;
     }
     const { columns, rows: _, ...rest } = result;
     return this.#rowCount === undefined
@@ -56,4 +54,12 @@ export class JsonFormat implements Format {
     this.#rowCount = undefined;
     return `],${JSON.stringify(fields).slice(1, -1)}${this.#several ? "}" : ""}`;
   }
+}
+
+/** The JSON, after its opening brace, of a local statement's result that has only a count of rows and its times. */
+function localChangeJson(result: QueryResult): string | undefined {
+  const { affectedRows, transaction, durationMs, queuedMs, executionMs, warnings, truncated } = result;
+  if (affectedRows === undefined || queuedMs === undefined || warnings.length > 0 || truncated) return undefined;
+  const state = transaction ? `"transaction":"${transaction}",` : "";
+  return `"columns":[],"rows":[],"rowCount":0,"truncated":false,"affectedRows":${affectedRows},${state}"durationMs":${durationMs},"queuedMs":${queuedMs},"executionMs":${executionMs},"warnings":[]}`;
 }

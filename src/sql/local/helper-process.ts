@@ -93,6 +93,8 @@ export class HelperProcess {
           cwd: folder,
           env: {
             ...command.env,
+            // Node would spend longer on reading certificates than on the rest of its start. DuckDB does not use them.
+            NODE_EXTRA_CA_CERTS: undefined,
             TMPDIR: folder,
             SQLITE_TMPDIR: folder,
             HAWSER_INTERRUPT: interruptFile(folder),

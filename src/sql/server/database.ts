@@ -127,8 +127,8 @@ export class ServerDatabase implements Database {
           for (const [at, change] of changes.entries()) {
             script.stoppedAt(change);
             // A rule of PostgreSQL's can make even a plain change return rows.
-const isLast = script.ended && at === changes.length - 1;
-await runOne(change, isLast ? collector : discardRows(), placeInRun(changes, at, lease));
+            const isLast = script.ended && at === changes.length - 1;
+            await runOne(change, isLast ? collector : discardRows(), placeInRun(changes, at, lease));
           }
           script.stoppedAt(undefined);
           const statement = changes.length === 0 ? script.next() : undefined;

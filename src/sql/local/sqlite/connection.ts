@@ -18,6 +18,7 @@ export class SqliteConnection {
   readonly #cachedStatements = new Map<string, SqliteStatement>();
   readonly #hasExtension: boolean;
   #authorizer: Authorizer | undefined;
+  #asksAuthorizer = false;
   #changes: SqliteStatement | undefined;
 
   constructor(sqlite: Sqlite, { path, writable }: HelperSetup) {
@@ -31,9 +32,6 @@ export class SqliteConnection {
       allowBareNamedParameters: false,
     });
     this.#hasExtension = loadExtension(sqlite, this.#database);
-    this.#database.setAuthorizer((code, first, second, schema, trigger) => {
-      return this.#authorizer?.({ code, first, second, schema, trigger }) ?? ALLOW;
-    });
   }
 
   get inTransaction(): boolean {
@@ -56,6 +54,9 @@ export class SqliteConnection {
 
   /** Runs a statement that is known to be one allowed insert, and returns the number of rows that it changed. */
   insert(sql: string): number {
+    // The call into JavaScript would be a large part of the cost. `#authorize` restores it for any other statement.
+    if (this.#asksAuthorizer) this.#database.setAuthorizer(null);
+    this.#asksAuthorizer = false;
     this.#database.exec(sql);
     this.#changes ??= this.#database.prepare("select changes()");
     return Number(this.#changes.get()[0]);
@@ -118,6 +119,12 @@ export class SqliteConnection {
   }
 
   #authorize(authorizer: Authorizer | undefined): Disposable {
+    if (!this.#asksAuthorizer) {
+      this.#database.setAuthorizer((code, first, second, schema, trigger) => {
+        return this.#authorizer?.({ code, first, second, schema, trigger }) ?? ALLOW;
+      });
+      this.#asksAuthorizer = true;
+    }
     const before = this.#authorizer;
     this.#authorizer = authorizer;
     return {
