@@ -24,8 +24,10 @@ export class SharedLease implements Disposable {
   }
 
   /** Returns the lease that the previous statement left, unless that cannot cover a statement of this session now. */
-  take(ref: unknown): HeldLease | undefined {
+  take(ref: unknown, onRevoked: HeldLease["onRevoked"]): HeldLease | undefined {
     const held = this.#waiting;
+    // A lease that is too old may have been revoked while this process was suspended, which ends this statement too.
+    if (held && held.ref === ref) held.onRevoked = onRevoked;
     if (!held || held.ref !== ref || performance.now() - held.takenAt > MAX_AGE_MS) return void this.release();
     this.#waiting = undefined;
     return held;

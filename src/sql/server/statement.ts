@@ -107,8 +107,7 @@ export class StatementRun implements RunningStatement {
   async takeLease(job: ServerJob): Promise<void> {
     const call = this.#call;
     call.throwIfStopped();
-    const held = this.sharedLease?.take(job.ref) ?? (await this.#newLease(job));
-    held.onRevoked = (cause) => this.#onRevoked(cause);
+    const held = this.sharedLease?.take(job.ref, (cause) => this.#onRevoked(cause)) ?? (await this.#newLease(job));
     this.#held = held;
     this.#lastLease = held.lease;
     call.jobId = held.work.id;
