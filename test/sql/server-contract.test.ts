@@ -45,7 +45,14 @@ const ENGINES = [
     interrupt: (id) => `kill query ${id}`,
   },
 ];
-ENGINES.push({ ...ENGINES[1], title: "MySQL", program: MYSQL, start: startMysql, series: mysqlSeries, returning: "" });
+ENGINES.push({
+  ...ENGINES[1],
+  title: "MySQL",
+  program: MYSQL, // TLS would hide from the proxy the text that it must hold back.
+  start: () => startMysql(["tls_version="]),
+  series: mysqlSeries,
+  returning: "",
+});
 
 const failureOf = (promise) =>
   promise.then(
@@ -234,7 +241,9 @@ for (const { engine, title = engine, program, start, series, returning = "return
       test("a write is never cut short", async () => {
         const [db, { name }] = [await connect({ write: true }), await newTable()];
         const insert = `insert into ${name} select seq from ${series(150_000)} ${returning}`;
-        expect(await db.query(insert, { maxRows: 1 })).toMatchObject({ cutBy: "maxRows", affectedRows: 150_000 });
+        const { cutBy, affectedRows } = await db.query(insert, { maxRows: 1 });
+        // MySQL has no RETURNING, so it gives no rows to cut.
+        expect([cutBy, affectedRows]).toEqual([returning ? "maxRows" : undefined, 150_000]);
         expect(Number((await server.sql(`select count(*) from ${name}`))[0][0])).toBe(150_000);
       });
 

@@ -144,7 +144,14 @@ export class LocalDatabase implements Database {
 
   queryEach(changes: Statement[], options: WaitOptions, onResult: (result: QueryResult) => void): Promise<void> {
     const task = { ...this.#task("run", "", resolveDirectory(undefined)), endsCall: true };
-    return this.#call(options, (query, call) => reportChanges({ query, call, task }, changes, onResult));
+    let finished = 0;
+    function count(result: QueryResult): void {
+      finished++;
+      onResult(result);
+    }
+    return this.#call(options, (query, call) => reportChanges({ query, call, task }, changes, count)).catch(
+      (error: unknown) => this.#schema.rethrow(error, changes[finished] ?? "", options),
+    );
   }
 
   async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {

@@ -155,7 +155,13 @@ export class ServerDatabase implements Database {
     using lease = new SharedLease();
     for (const [at, change] of changes.entries()) {
       const place = this.#runsChanges ? placeInRun(changes, at, lease) : undefined;
-      onResult(await tracedQuery(this, change, () => this.#query(change, options, place)));
+      const result = await tracedQuery(this, change, () => this.#query(change, options, place)).catch(
+        (error: unknown) => {
+          lease.release();
+          return this.#schema.rethrow(error, change, options);
+        },
+      );
+      onResult(result);
     }
   }
 
