@@ -17,6 +17,9 @@ test("the job tools serve a query, and a call behind it says for which job it wa
     { jobId, command: `sql: ${ENDLESS}`, state: "Running", running: true },
     { state: `Waiting for job ${jobId}`, running: true },
   ]);
+  const schema = await call("sql_schema");
+  expect(schema.note).toContain(`waits for job ${jobId}`);
+  expect((await call("job_stop", { jobId: schema.jobId })).outcome).toEqual({ kind: "stopped" });
   expect((await call("job_write", { jobId, text: "x" })).note).toContain("is a query, which takes no input");
   expect((await call("job_read", { jobId, untilText: "x" })).note).toContain("Leave out untilText");
   const peek = await call("job_read", { jobId, waitMs: 0, extendMs: 5 });

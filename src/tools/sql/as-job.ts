@@ -16,7 +16,7 @@ import { MAX_WAIT_MS } from "../session.js";
 import type { ToolCall, ToolDefinition } from "../tool.js";
 import { failureResult, leasesOfFailure, type ToolResult } from "../tool-result.js";
 import type { Databases, ServedDatabase } from "./databases.js";
-import { watchedBy } from "./turns.js";
+import { inTurn, watchedBy } from "./turns.js";
 
 /** A call that is queued behind a job returns after this long, because that job is known to be slow. */
 const BEHIND_JOB_WAIT_MS = 1000;
@@ -34,6 +34,8 @@ export interface SqlCall extends Omit<ToolCall, "progress"> {
   timeoutMs: number;
   /** Opens a database in such a way that a call which is queued behind this work can name the job. */
   open(database: ServedDatabase): Promise<Queryable>;
+  /** Does the same for work on a database that is not a query, such as a look at its catalog. */
+  inTurn<T>(database: ServedDatabase, work: Promise<T>): Promise<T>;
 }
 
 interface SqlInput {
@@ -78,7 +80,15 @@ async function runCall(databases: Databases, tool: AnySqlTool, given: Record<str
     },
   };
   const open = async (database: ServedDatabase) => watchedBy(job, queries, database, await database.open());
-  const work = tool.execute(given, { session, maxBytes, signal: job.signal, progress, timeoutMs, open });
+  const work = tool.execute(given, {
+    session,
+    maxBytes,
+    signal: job.signal,
+    progress,
+    timeoutMs,
+    open,
+    inTurn: (database, work) => inTurn(job, database, work),
+  });
   const explain = (error: unknown) => {
     const failure = failureResult(error, maxBytes);
     return tool.explainFailure?.(failure, given, session) ?? failure;

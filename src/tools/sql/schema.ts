@@ -3,13 +3,12 @@ import { counted, shorten } from "../../core/words.js";
 import { compactSummary, descriptionLines, listNote, summaryLine } from "../../sql/schema/text.js";
 import type { TableDescription, TableList, TableSummary } from "../../sql/schema/types.js";
 import { outputRoom } from "../size.js";
-import type { ToolCall, ToolDefinition } from "../tool.js";
+import type { ToolDefinition } from "../tool.js";
+import { asJobTool, jobFields, type SqlCall } from "./as-job.js";
 import type { Databases } from "./databases.js";
 import { withDenials } from "./denials.js";
 import { explainFailure, fitWarnings, SqlToolResult, takeFitting } from "./result.js";
 
-/** Clients give up on a call after 60 s, and cancelling a query needs time too. */
-const TIMEOUT_MS = 45_000;
 const MAX_TEXT = 500;
 const MAX_DEFINITION = 4000;
 const MAX_ENUM_VALUES = 100;
@@ -26,13 +25,14 @@ const Schema = SqlToolResult.extend({
   table: z.custom<Omit<TableDescription, "warnings">>().optional(),
   total: z.number().optional(),
   truncated: z.boolean().optional(),
+  ...jobFields,
 });
 type Schema = z.infer<typeof Schema>;
 const Named = z.looseObject({ name: z.string() });
 const Output = Schema.extend({ tables: z.array(Named).optional(), table: Named.optional() });
 
 export function sqlSchemaTool(databases: Databases): ToolDefinition<typeof Input, z.ZodType<Schema>> {
-  return {
+  return asJobTool(databases, {
     name: "sql_schema",
     title: "List and describe tables",
     description:
@@ -40,25 +40,24 @@ export function sqlSchemaTool(databases: Databases): ToolDefinition<typeof Input
     inputSchema: Input,
     outputSchema: Output as unknown as z.ZodType<Schema>,
     annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: true },
-    execute: (input, call) => explore(databases, input, call),
+    execute: (input, call) => call.inTurn(databases.find(input.db), explore(databases, input, call)),
     explainFailure(failure, { table }, session) {
       const input = { sql: "", params: [table?.replace(/^(['"])(.*)\1$/s, "$2")] };
       return withDenials(explainFailure(failure, input, session.settings.maxOutputBytes), input, session);
     },
     lines: ({ table, tables = [] }) => (table ? descriptionLines(table) : tables.map(summaryLine)),
-  };
+  });
 }
 
-async function explore(databases: Databases, { db, table, search }: z.infer<typeof Input>, call: ToolCall) {
+async function explore(databases: Databases, { db, table, search }: z.infer<typeof Input>, call: SqlCall) {
   const served = databases.find(db);
   const database = await served.open();
-  const timeoutMs = Math.min(served.settings.timeoutMs ?? Infinity, TIMEOUT_MS);
-  const options = { timeoutMs, signal: call.signal, cwd: call.session.cwd };
+  const options = { timeoutMs: call.timeoutMs, signal: call.signal, cwd: call.session.cwd };
   if (table) return fitDescription(await database.describe(table, options), search, call);
   return fitList(await database.tables({ ...options, search, files: served === databases.scratch }), search, call);
 }
 
-function fitList(list: TableList, search: string | undefined, call: ToolCall): Schema {
+function fitList(list: TableList, search: string | undefined, call: SqlCall): Schema {
   const { warnings, lines } = fitWarnings(list.warnings, "", call.maxBytes);
   const [tables] = takeFitting(list.tables.map(compactSummary), outputRoom(call));
   const narrow = `Narrow the list with ${search ? "a longer search" : "search"}, which matches tables, columns and comments.`;
@@ -67,7 +66,7 @@ function fitList(list: TableList, search: string | undefined, call: ToolCall): S
 }
 
 /** Each list of keys gets a small share first, so that neither many columns nor many keys push the others out. */
-function fitDescription(whole: TableDescription, search: string | undefined, call: ToolCall): Schema {
+function fitDescription(whole: TableDescription, search: string | undefined, call: SqlCall): Schema {
   const { warnings: given, ...table } = whole;
   const { warnings, lines } = fitWarnings(given, "", call.maxBytes);
   const cuts: string[] = [];

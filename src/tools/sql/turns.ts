@@ -29,3 +29,10 @@ export function watchedBy(job: QueryJob, jobs: QueryJobs, served: ServedDatabase
   };
   return { engine: database.engine, statements: (sql) => database.statements(sql), query };
 }
+
+/** A writable local database has one helper, so work that reports no stages waits for any job that is using it. */
+export async function inTurn<T>(job: QueryJob, { settings, engine }: ServedDatabase, work: Promise<T>): Promise<T> {
+  const own: QueryInProgress = { database: settings.name, connection: "main", isQueued: true };
+  if (settings.write && (engine === "duckdb" || engine === "sqlite")) job.queries.add(own);
+  return work.finally(() => job.queries.delete(own));
+}
