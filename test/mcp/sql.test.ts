@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { leasePart } from "../../src/tools/tool-result.js";
 import { scratchFolder } from "../support/outside.js";
@@ -44,6 +44,26 @@ describe.skipIf(!POSTGRES || !PSQL)("on PostgreSQL", () => {
     return { ...session, sql: (sql, input = {}, request = {}) => session.call("sql", { sql, ...input }, request) };
   }
   const psql = (url, sql) => quoted([PSQL, url, "-c", sql]);
+
+  test("without a shell, a model gets from a URL to a saved answer, and not to the server's files", async () => {
+    await server.sql("create table sales as select n % 2 as shop, n as total from generate_series(1, 4) n");
+    await server.sql("grant select on sales to public");
+    const { call, cwd } = await connect(["--tools", "sql", "--db", server.url]);
+    expect((await call("sql_schema")).text).toContain("sales");
+    expect((await call("sql_schema", { table: "sales" })).text).toContain("total");
+    const sql = "select shop, sum(total) as total from sales group by 1 order by 1";
+    expect((await call("sql", { sql: `explain analyze ${sql}` })).text).toContain("Seq Scan on sales");
+    const { jobId } = await call("sql", { sql: "select pg_sleep(60)", waitMs: 0 });
+    expect((await call("job_read", { jobId, waitMs: 0 })).running).toBe(true);
+    expect((await call("job_stop", { jobId })).running).toBe(false);
+    for (const path of ["totals.csv", "totals.parquet"]) expect((await call("sql_export", { sql, path })).rows).toBe(2);
+    expect(readFileSync(`${cwd}/totals.csv`, "utf8").split(/\r?\n/)).toEqual(["shop,total", "0,6", "1,4", ""]);
+    expect((await call("sql_schema", { db: "scratch", table: "totals.parquet" })).text).toContain("total");
+    for (const [tool, more] of [["sql"], ["sql_export", { path: "a.csv" }], ["sql_materialize", { table: "t" }]]) {
+      const { text } = await call(tool, { sql: "select pg_read_file('PG_VERSION')", ...more });
+      expect(text).toContain("which these tools do not allow");
+    }
+  });
 
   test("rows come as text and as data, and the URL is nowhere to be seen", async () => {
     const { sql, tools, shell, pid } = await serve();

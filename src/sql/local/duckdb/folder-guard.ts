@@ -16,8 +16,10 @@ const MAX_ENTRIES = 200_000;
 const SEARCH_SHARE = 1 / 10;
 const REFUSED_PATH =
   /^Permission Error: Cannot access (?:file|directory) "(.*)" - file system operations are disabled/s;
-const LOCKED_SETTING = /Cannot change configuration option "(\w+)"/;
+const LOCKED_SETTING = /Cannot change configuration option "+(\w+)"/;
 const SETTING_NAMES = "select name from system.main.duckdb_settings()";
+/** DuckDB lists no deprecated setting, but its errors advise this one. */
+const UNLISTED_SETTINGS = ["lambda_syntax"];
 const REMOTE = /^(?!file:)[a-z][a-z\d]*:\/\//i;
 
 export class FolderGuard {
@@ -49,7 +51,7 @@ export class FolderGuard {
     }
     if (this.#closedBy === undefined) folders.forEach(allow);
     const list = (items: string[]) => `[${items.map((item) => literal(item)).join(", ")}]`;
-    const free = settings.filter((name) => name === "search_path" || !GUARDED_SETTINGS.test(name));
+    const free = [...settings, ...UNLISTED_SETTINGS].filter((name) => name === "search_path" || !GUARDED_SETTINGS.test(name));
     const sql = `set allow_persistent_secrets = false; set allowed_directories = ${list(allowed.directories)};
       set allowed_paths = ${list(allowed.paths)}; set enable_external_access = false;
       set allowed_configs = ${list(free)}; set lock_configuration = true`;
@@ -98,7 +100,7 @@ export class FolderGuard {
   #settingError(name: string): HawserError {
     const { option } = this.#limit;
     return refusedFileError(
-      `${name} could lift the limit on SQL's files, so it is refused. Only the operator can add a folder, with ${option}.`,
+      `${name} is locked, so that nothing can lift the limit on SQL's files. Only the operator can add a folder, with ${option}.`,
     );
   }
 
