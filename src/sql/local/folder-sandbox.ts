@@ -7,6 +7,7 @@ import { removeFolder } from "../../core/remove.js";
 import { noLeaseSupport } from "../../exec/command-leases.js";
 import { Execution } from "../../exec/execution.js";
 import { plan } from "../../exec/plan.js";
+import { KEPT_AT_TOP, SYSTEM_FILES } from "../../platform/runtime-files.js";
 import { forThisSystem } from "../../platform/system.js";
 import { type TempFolder, tempFolder } from "../../process/temp-folder.js";
 import { programCommand } from "../../programs/command.js";
@@ -21,12 +22,6 @@ import type { DatabaseLocation } from "./location.js";
 import type { Access } from "./protocol.js";
 
 const TRIAL_TIMEOUT_MS = 10_000;
-/** The sandbox has a /dev of its own, and the runtime needs its libraries. */
-const KEPT_AT_TOP = /^(dev|lib\w*|nix|gnu)$/;
-const SYSTEM_FILES = [
-  ...["/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"],
-  ...["/usr/share/zoneinfo", "/etc/localtime", "/sys/fs/cgroup", "/sys/devices/system/cpu", "/proc/locks"],
-];
 
 /**
  * Each engine checks its own paths. DuckDB's check is misled by `..` after a link to a folder, so its helper also runs in

@@ -51,7 +51,9 @@ export class FolderGuard {
     }
     if (this.#closedBy === undefined) folders.forEach(allow);
     const list = (items: string[]) => `[${items.map((item) => literal(item)).join(", ")}]`;
-    const free = [...settings, ...UNLISTED_SETTINGS].filter((name) => name === "search_path" || !GUARDED_SETTINGS.test(name));
+    const free = [...settings, ...UNLISTED_SETTINGS].filter(
+      (name) => name === "search_path" || !GUARDED_SETTINGS.test(name),
+    );
     const sql = `set allow_persistent_secrets = false; set allowed_directories = ${list(allowed.directories)};
       set allowed_paths = ${list(allowed.paths)}; set enable_external_access = false;
       set allowed_configs = ${list(free)}; set lock_configuration = true`;
