@@ -164,3 +164,11 @@ test("ordinary files give no warning, the common ones need no diagnosis, and a t
   const { position } = await failureOf(query("select 1,\n  sum(total) from 'a.csv'"));
   expect(position).toMatchObject({ line: 2, column: 3 });
 });
+
+test("the cause is also named while the database's file does not exist yet", async () => {
+  const cwd = scratchFolder();
+  writeFileSync(join(cwd, "a.csv"), SEMICOLONS);
+  const db = await database(`duckdb:${join(cwd, "new.duckdb")}`, { write: true });
+  const { message } = await failureOf(db.query("select sum(total) from 'a.csv'", { cwd }));
+  expect(callsIn(message)).toEqual(["read_csv('a.csv', decimal_separator = ',')"]);
+});

@@ -86,9 +86,13 @@ export class DuckdbSession {
         throw new UncheckableError("QUERY_FAILED", `${subject} cannot be checked without running a part of it.`);
       await this.instance.allowDownloads(false);
       const bind = (text: string) => prepare(this.#connection, text, classification).then(duckdb.destroy_prepare_sync);
-      await withWorkbooks(this.instance, { sql, signal }, (text) =>
-        interruptible(this.#connection, signal, () => bind(text)),
-      );
+      const run = () =>
+        withWorkbooks(this.instance, { sql, signal }, (text) =>
+          interruptible(this.#connection, signal, () => bind(text)),
+        );
+      // A misread file may be the cause of the check's error.
+      const checked = { sql, params: [], signal, classification, output: { warn() {} } };
+      await (has(classification.followUps, "copy from") ? run() : warnOfSkippedLines(this.#csvSession(), checked, run));
       return this.#effectOf(classification);
     } catch (error) {
       throw await this.#afterFailure(error, sql, signal, []);

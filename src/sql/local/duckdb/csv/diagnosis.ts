@@ -145,7 +145,7 @@ async function tryCalls(
     const select = `select ${facts.join(" and ") || "true"}, count(columns(*))`;
     const [[holds] = []] = await queryRows(
       connection,
-      `${select} from (from ${reading.call(changed)}${expected ? limit : " limit 1"})`,
+      `${select} from (from ${reading.trial(changed)}${expected ? limit : " limit 1"})`,
     );
     if (holds !== "true") return false;
   }

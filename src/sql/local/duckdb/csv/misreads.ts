@@ -2,7 +2,7 @@
 import { statSync } from "node:fs";
 import type { Connection } from "@duckdb/node-bindings";
 import { bestEffort } from "../../../../core/settle.js";
-import type { EngineStatement } from "../../helper/engine.js";
+import type { ResultSink } from "../../helper/engine.js";
 import { statementError } from "../errors.js";
 import { interruptible } from "../execute.js";
 import type { DuckdbInstance } from "../instance.js";
@@ -19,11 +19,16 @@ const UNDERSTOOD =
 const REMEDIES = /\n+(The search space used|Possible (solution|fixes)).*/is;
 const ABOUT_DATA = /^(Binder|Conversion|Invalid Input)$/;
 
+export interface WarningStatement {
+  signal: AbortSignal;
+  output: Pick<ResultSink, "warn">;
+}
+
 /** Runs a statement. What DuckDB misreads in its files becomes a part of its error, or else a warning. */
 export async function explainingMisreads<T>(
   instance: DuckdbInstance,
   scanned: ScannedFile[],
-  { signal, output }: EngineStatement,
+  { signal, output }: WarningStatement,
   run: () => T,
 ) {
   // The diagnosis opens files itself, and quotes them.

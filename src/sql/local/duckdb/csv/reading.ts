@@ -30,7 +30,7 @@ export class Reading {
   }
 
   /** The text to put after FROM. */
-  call(changed: [string, string][] = []): string {
+  call(changed: [string, string][] = [], reader = "read_csv"): string {
     const options = new Map([...this.options, ...changed]);
     if (this.nulls.size > 0) {
       const given = options.get("nullstr")?.replace(/^\[(.*)\]$/s, "$1") ?? "''";
@@ -41,15 +41,20 @@ export class Reading {
       const given = options.get("types")?.slice(1, -1) ?? [];
       options.set("types", `{${[given, converted.map(([name]) => `${literal(name)}: 'VARCHAR'`)].flat().join(", ")}}`);
     }
-    const scan = `read_csv(${[literal(this.file), ...[...options].map((option) => option.join(" = "))].join(", ")})`;
+    const scan = `${reader}(${[literal(this.file), ...[...options].map((option) => option.join(" = "))].join(", ")})`;
     const list = converted.map(([name, expression]) => `${expression} as ${identifier(name)}`).join(", ");
     const where = this.conditions.length > 0 ? ` where ${this.conditions.join(" and ")}` : "";
     return list || where ? `(${list && `select * replace (${list}) `}from ${scan}${where})` : scan;
   }
 
+  /** The call as hawser itself runs it, where no macro of the database may take the reader's place. */
+  trial(changed: [string, string][] = []): string {
+    return this.call(changed, "system.main.read_csv");
+  }
+
   /** The name and the type of each column. */
   async columns(connection: Connection): Promise<{ name: string; type: string }[]> {
-    const rows = await queryRows(connection, `describe from ${this.call()}`);
+    const rows = await queryRows(connection, `describe from ${this.trial()}`);
     return rows.map(([name = "", type = ""]) => ({ name, type }));
   }
 }

@@ -7,7 +7,7 @@ import { queryRows } from "../results.js";
 import { type DuckdbSessionState, has } from "../state.js";
 import { scanOfCopy } from "./copy.js";
 import { CsvInspection, uncheckedWarning } from "./inspection.js";
-import { explainingMisreads } from "./misreads.js";
+import { explainingMisreads, type WarningStatement } from "./misreads.js";
 import type { CsvScan, TextsOf } from "./scans.js";
 import { findScans, type SearchContext } from "./search.js";
 import { withParams, withVariables } from "./substitute.js";
@@ -19,10 +19,11 @@ export interface CsvSession extends SearchContext {
   transaction: DuckdbSessionState["transaction"];
 }
 
+type CsvStatement = Pick<ClassifiedStatement, "sql" | "params" | "classification"> & WarningStatement;
 type FindScans = (textsOf: TextsOf) => Promise<CsvScan[]>;
 
 /** Runs a statement, and warns about the lines of CSV files that did not become rows, and the values that were misread. */
-export async function warnOfSkippedLines<T>(session: CsvSession, statement: ClassifiedStatement, run: () => T) {
+export async function warnOfSkippedLines<T>(session: CsvSession, statement: CsvStatement, run: () => T) {
   const { sql, params, signal, classification, output } = statement;
   const copies = has(classification.followUps, "copy from");
   if (session.transaction === "aborted" || !(copies || has(classification.followUps, "csv"))) return run();
