@@ -49,7 +49,10 @@ ENGINES.push({
   ...ENGINES[1],
   title: "MySQL",
   program: MYSQL, // TLS would hide from the proxy the text that it must hold back.
-  start: () => startMysql(["tls_version="]),
+  async start() {
+    const server = await startMysql(["tls_version="]);
+    return { ...server, url: `${server.url}?get-server-public-key=true` };
+  },
   series: mysqlSeries,
   returning: "",
 });

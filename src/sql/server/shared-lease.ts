@@ -5,7 +5,7 @@ import type { LeasedWork } from "../../leases/work.js";
 /** A later statement has a later deadline than its lease, by this much at most. The lease's slack allows for that. */
 const MAX_AGE_MS = 100;
 
-export interface HeldLease {
+export interface SessionLease {
   lease: Lease;
   work: LeasedWork;
   /** The session that the lease's canceller ends, as its driver names it. */
@@ -17,14 +17,14 @@ export interface HeldLease {
 
 /** Passes a lease from one statement of a script to the next. A lease cancels a whole session, so it covers either. */
 export class SharedLease implements Disposable {
-  #waiting: HeldLease | undefined;
+  #waiting: SessionLease | undefined;
 
-  keep(held: HeldLease): void {
+  keep(held: SessionLease): void {
     this.#waiting = held;
   }
 
   /** Returns the lease that the previous statement left, unless that cannot cover a statement of this session now. */
-  take(ref: unknown, onRevoked: HeldLease["onRevoked"]): HeldLease | undefined {
+  take(ref: unknown, onRevoked: SessionLease["onRevoked"]): SessionLease | undefined {
     const held = this.#waiting;
     // A lease that is too old may have been revoked while this process was suspended, which ends this statement too.
     if (held && held.ref === ref) held.onRevoked = onRevoked;

@@ -14,7 +14,7 @@ import type { RunningStatement, ServerJob, ServerSession } from "./driver.js";
 import { type Endpoint, workAt } from "./endpoint.js";
 import { ServerStopError } from "./errors.js";
 import { cancellerFor } from "./kinds.js";
-import type { HeldLease, SharedLease } from "./shared-lease.js";
+import type { SessionLease, SharedLease } from "./shared-lease.js";
 
 /** The time that an interrupt gets before the session is ended instead. The lease's deadline allows for it. */
 const INTERRUPT_LIMIT_MS = 750;
@@ -69,7 +69,7 @@ export class StatementRun implements RunningStatement {
   /** Resolves when a cap or a revocation ends the wait for the driver. Neither of them stops the call by itself. */
   readonly #stopWaiting = deferred<undefined>();
   readonly #cancelled: CancelledLease[] = [];
-  #held: HeldLease | undefined;
+  #held: SessionLease | undefined;
   /** The most recent lease, whose revocation can still arrive after its release. */
   #lastLease: Lease | undefined;
   /** Resolves when the caller's `onRows` has finished with the last batch. */
@@ -121,7 +121,7 @@ export class StatementRun implements RunningStatement {
     }
   }
 
-  async #newLease(job: ServerJob): Promise<HeldLease> {
+  async #newLease(job: ServerJob): Promise<SessionLease> {
     const call = this.#call;
     const work = workAt(this.#endpoint, job);
     const holder = { work, ref: job.ref, takenAt: performance.now(), onRevoked: this.#onRevoked.bind(this) };
