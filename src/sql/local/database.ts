@@ -159,10 +159,11 @@ export class LocalDatabase implements Database {
     const statements = this.statements(sql);
     const cwd = resolveDirectory(undefined);
     if (statements.length === 0) return [];
-    return this.#call(options, (query) => {
+    const checks = await this.#call(options, (query) => {
       const checkOne = (text: string) => query.run(this.#task("check", text, cwd), discardRows(), false);
       return checkStatements(statements, this.dialect, checkOne);
     });
+    return this.#schema.explainChecks(checks, options);
   }
 
   readonly detach = async (): Promise<never> => {

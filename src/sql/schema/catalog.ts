@@ -1,5 +1,5 @@
 // The interface behind which each engine reads its own catalog. Everything else in this folder serves all engines.
-import type { Warning } from "../../core/errors.js";
+import { hasCode, type Warning } from "../../core/errors.js";
 import type { Dialect } from "../lex.js";
 import type { Column, Value } from "../types.js";
 import type { Names, QualifiedName } from "./names.js";
@@ -50,6 +50,11 @@ export interface EngineCatalog {
 
 /** The most rows that one read of a catalog returns. */
 export const MAX_CATALOG_ROWS = 500_000;
+
+/** A `catch` handler for a read that the engine may refuse. A timeout or an abort is thrown again. */
+export function unlessFailed(error: unknown): undefined {
+  if (!hasCode(error, "QUERY_FAILED")) throw error;
+}
 
 export function optionalText(value: Value | undefined): string | undefined {
   return value === null || value === undefined || value === "" ? undefined : String(value);

@@ -1,14 +1,16 @@
 // What a database does with its catalog. The code for that is loaded at its first use.
 import { debug } from "../../core/debug.js";
 import { HawserError } from "../../core/errors.js";
+import { settled } from "../../core/settle.js";
 import { checkNames, invalid, oneOf, systemText, wholeNumber } from "../../core/validate.js";
 import { WAIT_OPTIONS } from "../call.js";
-import type { DescribeOptions, Statement, TablesOptions } from "../types.js";
+import type { Check, DescribeOptions, Statement, TablesOptions } from "../types.js";
 import type { CatalogSession } from "./catalog.js";
 import type { TableDescription, TableList } from "./types.js";
 import { unknownNameOf } from "./unknown-name.js";
 
 export const DEFAULT_MAX_TABLES = 300;
+const MAX_CHECKS_EXPLAINED = 3;
 const MAX_TEXT_LENGTH = 4096;
 /** The longest time by which the search for a hint delays an error. */
 const HINT_TIMEOUT_MS = 2000;
@@ -51,6 +53,17 @@ export class SchemaExplorer {
       throw new HawserError("INVALID_OPTION", "The table's name is empty.");
     const { describeTable } = await import("./describe.js");
     return this.#withCatalog(options, false, (session) => describeTable(session, name));
+  }
+
+  /** Adds the same hints to the first statements that a check found to fail. */
+  async explainChecks(checks: Check[], options: DescribeOptions): Promise<Check[]> {
+    for (const check of checks.filter(({ status }) => status === "failed").slice(0, MAX_CHECKS_EXPLAINED)) {
+      if (check.status === "ok") continue;
+      const error = new HawserError("QUERY_FAILED", check.message, { serverCode: check.serverCode });
+      await settled(this.rethrow(error, check, options));
+      check.message = error.message;
+    }
+    return checks;
   }
 
   /** Adds the nearest real names to the error of a query, and throws that same error, whatever the lookup does. */

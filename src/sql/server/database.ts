@@ -173,11 +173,12 @@ export class ServerDatabase implements Database {
   async check(sql: string, options: WaitOptions = {}): Promise<Check[]> {
     checkNames("option", options, WAIT_OPTIONS);
     const statements = dependsOnSession(systemText("The SQL", sql), this.engine) ? undefined : this.statements(sql);
-    return this.#call(options, (call, session) =>
+    const checks = await this.#call(options, (call, session) =>
       checkStatements(statements ?? this.statements(sql), this.dialect, async (text) => {
         await this.#run(session, call, discardRows()).check(text);
       }),
     );
+    return this.#schema.explainChecks(checks, options);
   }
 
   async detach(sql: string | Statement, options: QueryOptions = {}): Promise<{ jobId: string; warnings: Warning[] }> {

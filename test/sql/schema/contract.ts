@@ -136,6 +136,7 @@ export function schemaContract(engine, urlOf) {
         `${payments} has the columns id, amount.`,
       ]);
       expect((await failureOf(db.query("insert into people (emial) values (1)"))).suggestions).toEqual(["email"]);
+      expect((await db.check("select * from poeple"))[0].message).toMatch(/Did you mean people\?$/);
       for (const command of ["\\dt", "\\d people", ".tables"])
         expect((await failureOf(db.query(command))).message).toContain("hawser sql --tables");
     });
@@ -155,6 +156,15 @@ export function schemaContract(engine, urlOf) {
       expect((await db.query("select id from billing.payments")).rowCount).toBe(isAborted ? 1 : 2);
       expect((await db.query("select * from notes")).warnings).toEqual([]);
     });
+
+    test.runIf(engine === "mysql")(
+      "among many tables, the keys that point to one are still found",
+      async ({ skip }) => {
+        skip(!(await db.query("select version()")).rows[0][0].includes("MariaDB"));
+        await db.query(Array.from({ length: 200 }, (_, at) => `create view billing.v${at} as select 1`).join(";"));
+        expect(await db.describe("people")).toMatchObject({ referencedBy: [{ table: "orders" }], warnings: [] });
+      },
+    );
 
     test.runIf(engine === "mysql")("with autocommit off, no transaction is left open", async () => {
       await db.query("set autocommit = 0, sql_select_limit = 1");

@@ -1,6 +1,5 @@
 // Reads information_schema on MySQL and MariaDB. MariaDB opens a file for each table that a query's conditions on the
 // schema and the name let through, so each query asks for as little as it can.
-import { HawserError } from "../../../core/errors.js";
 import type { Value } from "../../types.js";
 import {
   type CatalogSession,
@@ -12,10 +11,12 @@ import {
   present,
   type Relation,
   rowEstimate,
+  unlessFailed,
 } from "../catalog.js";
 import { Names } from "../names.js";
 import { enumValues } from "../sql-lists.js";
 import type { TableColumn } from "../types.js";
+import { searchIncomingKeys } from "./mariadb-keys.js";
 
 const OWN = "table_schema not in ('mysql', 'information_schema', 'performance_schema', 'sys')";
 const TEMPORARY = "temporary";
@@ -33,8 +34,9 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
     (await session.read(`${sql} limit ${MAX_CATALOG_ROWS + 1}`, params)).rows;
   const [[current, caseSetting, version] = []] = await rows("select database(), @@lower_case_table_names, version()");
   const isMariadb = /mariadb/i.test(String(version));
+  // An old server has no list of keywords.
   const words = await rows(`select word from information_schema.keywords${isMariadb ? "" : " where reserved"}`).catch(
-    unlessRefused,
+    unlessFailed,
   );
   const keywords = words && new Set(words.map(([word]) => String(word).toLowerCase()));
   for (const word of UNRESERVED) keywords?.delete(word);
@@ -78,7 +80,7 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
       const [schema, name] = parts.length === 1 ? [current, ...parts] : parts;
       if (!schema || parts.length > 2) return undefined;
       const relation: Relation = { ...located(schema, name), kind: "table", rows: null, id: TEMPORARY };
-      return (await show("columns", relation).catch(unlessRefused)) && relation;
+      return (await show("columns", relation).catch(unlessFailed)) && relation;
     },
     searchColumns: (text) =>
       rows(
@@ -152,10 +154,15 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
         `${KEY_COLUMNS} where ${ONE_TABLE} and referenced_table_name is not null ${order}`,
         ...path,
       );
-      const incoming = await rows(
-        `${KEY_COLUMNS} where ${OWN} and referenced_table_schema = ? and referenced_table_name = ? ${order}`,
-        ...path,
-      );
+      const keysWhere = (condition: string, ...params: Value[]) =>
+        rows(
+          `${KEY_COLUMNS} where ${condition} and referenced_table_schema = ? and referenced_table_name = ? ${order}`,
+          ...params,
+          ...path,
+        );
+      const { found: incoming, warnings } = isMariadb
+        ? await searchIncomingKeys({ rows, own: OWN, keysWhere }, path)
+        : { found: await keysWhere(OWN), warnings: [] };
       const isSame = (row: Value[]) => Number(caseSetting) !== 0 || (row[3] === path[0] && row[4] === path[1]);
       return {
         primaryKey: indexes.find(({ isPrimary }) => isPrimary)?.index.columns ?? [],
@@ -163,6 +170,7 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
         indexes: others.map(({ index }) => index),
         foreignKeys: keysOf(outgoing),
         referencedBy: keysOf(incoming.filter(isSame)),
+        warnings,
       };
     },
   };
@@ -184,9 +192,4 @@ function columnOf([name, type, nullable, value, extra, comment, expression]: Val
     comment: optionalText(comment),
     values: enumValues(String(type), true),
   });
-}
-
-/** An old server has no list of keywords, and SHOW fails for a table that does not exist. */
-function unlessRefused(error: unknown): undefined {
-  if (!(error instanceof HawserError && error.code === "QUERY_FAILED")) throw error;
 }

@@ -1,4 +1,3 @@
-import { hasCode } from "../../../core/errors.js";
 import { DIALECTS, wordSet } from "../../lex.js";
 import { identifier, literal } from "../../quote.js";
 import type { Value } from "../../types.js";
@@ -9,6 +8,7 @@ import {
   optionalText,
   present,
   type Relation,
+  unlessFailed,
 } from "../catalog.js";
 import { caseForms, Names } from "../names.js";
 import { firstList } from "../sql-lists.js";
@@ -67,13 +67,13 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
         );
         // One view of a dropped table, or one table of a missing module, fails the query for all of them.
         const mayFail = `(t.type = 'view' or ${IS_VIRTUAL})`;
-        const together = await search(mayFail).catch(unlessBroken);
+        const together = await search(mayFail).catch(unlessFailed);
         if (together) found.push(together);
         else {
           for (const [name = null] of await rows(
             `select name from ${objects(schema)} where ${mayFail} limit ${MAX_TRIED_ALONE}`,
           ))
-            found.push((await search(`${mayFail} and t.name = ?`, name).catch(unlessBroken)) ?? []);
+            found.push((await search(`${mayFail} and t.name = ?`, name).catch(unlessFailed)) ?? []);
         }
       }
       return found.flat();
@@ -156,8 +156,4 @@ function globOf(text: string): string {
     return letters.length > 1 || "*?[".includes(character) ? `[${letters.join("")}]` : character;
   });
   return `*${patterns.join("")}*`;
-}
-
-function unlessBroken(error: unknown): undefined {
-  if (!hasCode(error, "QUERY_FAILED")) throw error;
 }
