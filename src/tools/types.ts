@@ -27,7 +27,7 @@ export interface ToolkitOptions
   shell?: Shell | undefined;
   /**
    * The databases that the SQL tools serve, by name, in addition to the scratch database. A string is a `url`.
-   * With `shell` or `wrap`, the kit has SQL tools only if this option is given, because neither of those confines SQL.
+   * With `shell` or `wrap`, the kit has SQL tools only if this option or `tools` asks for them, because neither confines SQL.
    */
   databases?: Record<string, string | ToolDatabase> | undefined;
   /** How long a call waits before its command or query becomes a job. The most is 50 s. Default: 30 s. */
