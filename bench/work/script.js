@@ -2,7 +2,6 @@
 import { spawnSync } from "node:child_process";
 import { closeSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { build } from "esbuild";
 import { CLI, interleave, mapValues, median, timed } from "../measure.js";
 
 const [engine] = process.argv.slice(2);
@@ -45,22 +44,8 @@ const ways = {
 };
 
 async function startServer() {
-  if (engine === "postgres") return (await import("../../test/support/postgres.js")).startPostgres();
-  // The other servers are started by TypeScript files of the tests.
-  const source = join(import.meta.dirname, `../../test/support/${engine}.ts`);
-  const outfile = join(import.meta.dirname, `../../node_modules/.cache/bench-${engine}-${process.pid}.mjs`);
-  const define = { "import.meta.dirname": JSON.stringify(join(source, "..")) };
-  await build({
-    entryPoints: [source],
-    outfile,
-    bundle: true,
-    packages: "external",
-    platform: "node",
-    format: "esm",
-    define,
-  });
-  const { startMariadb, startMysql } = await import(outfile).finally(() => rmSync(outfile));
-  return (startMariadb ?? startMysql)();
+  const { startPostgres, startMariadb, startMysql } = await import(`../../test/support/${engine}.js`);
+  return (startPostgres ?? startMariadb ?? startMysql)();
 }
 
 async function sample(way) {
