@@ -38,6 +38,8 @@ export interface EngineCatalog {
   readonly names: Names;
   /** Lists the user's relations. With `named`, it lists all that have one of these names in any letter case. */
   relations(named?: string[]): Promise<Relation[]>;
+  /** Lists the same relations faster, and leaves their kinds and comments to `estimate`. */
+  bareRelations?(): Promise<Relation[]>;
   /** Finds the columns whose name or comment has the text. A row is the path of a relation, and then the column. */
   searchColumns(text: string): Promise<Value[][]>;
   /** Sets `rows`, on an engine where that costs too much to do for every relation. */

@@ -53,7 +53,7 @@ export function didYouMean(suggestions: string[]): string {
 
 /** Tries each spelling until one has a match. On DuckDB, a data file of that name is a match too. */
 export async function nearestTables(session: CatalogSession, catalog: EngineCatalog, spellings: string[]) {
-  const relations = inOrder(await catalog.relations());
+  const relations = inOrder(await (catalog.bareRelations?.() ?? catalog.relations()));
   for (const typed of spellings) {
     const near = nearest(typed, relations, ({ path }) => path.at(-1) ?? "");
     if (near.length > 0) return near.map((relation) => sqlName(session, catalog, relation));

@@ -16,7 +16,7 @@ export async function listTables(
 ): Promise<TableList> {
   const catalog = await catalogOf(session);
   const { names } = catalog;
-  const all = inOrder(await catalog.relations());
+  const all = inOrder(await ((!search && catalog.bareRelations?.()) || catalog.relations()));
   const found = search ? await catalog.searchColumns(search) : [];
   const columns = groupBy(found, (row) => row.slice(0, -1).join("\0"));
   const columnsOf = ({ path }: Relation) => columns.get(path.join("\0"))?.map((row) => names.quote(row.at(-1)));

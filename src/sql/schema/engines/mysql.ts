@@ -66,15 +66,15 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
         where ${named ? `${folded("table_name")} in (${named.map(() => folded("?"))})` : OWN}`,
         ...(named ?? []),
       );
-      return found.map(([schema, name, type, comment]) => {
-        const kind = String(type).endsWith("VIEW") ? "view" : "table";
-        return {
-          ...located(schema, name),
-          kind,
-          rows: null,
-          comment: kind === "view" ? undefined : optionalText(comment),
-        };
-      });
+      return found.map(([schema, name, type, comment]) => ({
+        ...located(schema, name),
+        ...factsOf(type, comment),
+        rows: null,
+      }));
+    },
+    async bareRelations() {
+      const found = await rows(`select table_schema, table_name from information_schema.tables where ${OWN}`);
+      return found.map(([schema, name]) => ({ ...located(schema, name), kind: "table", rows: null }));
     },
     async unlisted(parts) {
       const [schema, name] = parts.length === 1 ? [current, ...parts] : parts;
@@ -90,17 +90,19 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
         text,
       ),
     async estimate(relations) {
-      const tables = relations.filter(({ kind }) => kind === "table");
-      for (const [schema, group] of groupBy(tables, ({ path }) => path[0] ?? "")) {
+      for (const [schema, group] of groupBy(relations, ({ path }) => path[0] ?? "")) {
         // InnoDB's statistics say 0 until they are first gathered, and MySQL may keep that answer for a day.
         const found = await rows(
-          `select table_name, if(engine = 'InnoDB', nullif(table_rows, 0), table_rows) from information_schema.tables
-          where table_schema = ? and table_name in (${group.map(() => "?")})`,
+          `select table_name, if(engine = 'InnoDB', nullif(table_rows, 0), table_rows), table_type, table_comment
+          from information_schema.tables where table_schema = ? and table_name in (${group.map(() => "?")})`,
           schema,
           ...group.map(({ path }) => path[1] ?? ""),
         );
-        const counts = new Map(found.map(([name, count]) => [name, count]));
-        for (const relation of group) relation.rows = rowEstimate(counts.get(relation.path[1]));
+        const byName = new Map(found.map((row) => [row[0], row]));
+        for (const relation of group) {
+          const [, count, type, comment] = byName.get(relation.path[1]) ?? [];
+          Object.assign(relation, factsOf(type, comment), { rows: rowEstimate(count) });
+        }
       }
     },
     async columns(relation) {
@@ -174,6 +176,11 @@ export async function openCatalog(session: CatalogSession): Promise<EngineCatalo
       };
     },
   };
+}
+
+/** The comment of a view is the word VIEW, or an error. */
+function factsOf(type: Value | undefined, comment: Value | undefined): Pick<Relation, "kind" | "comment"> {
+  return String(type).endsWith("VIEW") ? { kind: "view" } : { kind: "table", comment: optionalText(comment) };
 }
 
 /** MariaDB gives a default as SQL. MySQL gives the bare value, and marks an expression in `extra`. */
