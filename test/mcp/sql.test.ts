@@ -70,7 +70,10 @@ describe.skipIf(!POSTGRES || !PSQL)("on PostgreSQL", () => {
     const answer = await sql("select $1::int8 as n, null as n", { params: ["9007199254740993"] });
     expect(answer).toMatchObject({ rows: [["9007199254740993", null]], truncated: false, isError: false });
     expect(answer.text).toMatch(/^"n" \w+, "n" text\n\["9007199254740993",null\]\n\[1 row, in /);
-    expect(tools.at(-2).annotations).toMatchObject({ readOnlyHint: false, destructiveHint: false });
+    expect(tools.find(({ name }) => name === "sql").annotations).toMatchObject({
+      readOnlyHint: false,
+      destructiveHint: false,
+    });
     const seen = await shell(`ps -o args= -p ${pid}; env | grep -c ${server.password}`);
     expect([seen.output.replace(/ +\n/, "\n"), JSON.stringify(tools).includes(server.password)]).toEqual([
       "hawser mcp\n0\n",
@@ -92,7 +95,10 @@ describe.skipIf(!POSTGRES || !PSQL)("on PostgreSQL", () => {
 
   test("only a database that the operator named takes writes", async () => {
     const { sql, tools } = await serve("--db", `rw=${server.url}`, "--write", "rw");
-    expect(tools.at(-2).annotations).toMatchObject({ readOnlyHint: false, destructiveHint: true });
+    expect(tools.find(({ name }) => name === "sql").annotations).toMatchObject({
+      readOnlyHint: false,
+      destructiveHint: true,
+    });
     expect((await sql("select 1")).text).toContain(
       "db must be one of: shop (postgres, read-only), rw (postgres, writable)",
     );
