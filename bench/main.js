@@ -220,9 +220,8 @@ const SECTIONS = {
       const large = await inFreshOwner("export", "memory", 1e7, extension);
       for (const who of ["owner", "helper"]) {
         const peaks = `${small[who].toFixed(0)} MiB, and ${large[who].toFixed(0)} MiB at ten times the rows`;
-        const fact = `For .${extension}, the ${who}'s peak memory is ${peaks}; the target is within 50%`;
-        // DuckDB's fixed buffers and V8's heap reach their full size only after a few million rows.
-        verdict(fact, large[who] <= 1.5 * small[who]);
+        const fact = `For .${extension}, the ${who}'s peak memory is ${peaks}; the target is within 25%`;
+        verdict(fact, large[who] <= 1.25 * small[who]);
       }
     }
   },
