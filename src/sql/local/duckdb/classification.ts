@@ -22,6 +22,8 @@ export interface Classification {
 export type FollowUp =
   /** Tables, variables, attached databases and so on may have come or gone. */
   | { is: "objects" }
+  /** The same, but the statement cannot have made anything temporary. */
+  | { is: "stored objects" }
   /** A name may now refer to another view or macro. */
   | { is: "definitions" }
   | { is: "secrets" }
@@ -38,6 +40,7 @@ const ACCESSES: Access[] = ["read", "tables", "write"];
 
 export const READ: Classification = { effect: "read", needs: "read", followUps: [] };
 export const OBJECTS: FollowUp = { is: "objects" };
+export const STORED_OBJECTS: FollowUp = { is: "stored objects" };
 export const DEFINITIONS: FollowUp = { is: "definitions" };
 
 export function stateful(...followUps: FollowUp[]): Classification {

@@ -8,6 +8,7 @@ import {
   hiddenState,
   OBJECTS,
   READ,
+  STORED_OBJECTS,
   stateful,
   writesFiles,
 } from "./classification.js";
@@ -33,7 +34,7 @@ export function classifyCommand(words: Word[]): Classification {
       return classifyDefinition(words);
     case "alter":
       if (second === "database") return changesDatabase(subject, OBJECTS, hiddenState("shared", "settings", "alias"));
-      return second === "table" ? changesTables(subject, OBJECTS) : changesTables(subject, OBJECTS, DEFINITIONS);
+      return second === "table" ? changesTables(subject, STORED_OBJECTS) : changesTables(subject, OBJECTS, DEFINITIONS);
     case "comment":
     case "analyze":
     case "analyse":
@@ -101,7 +102,8 @@ function classifyDefinition(words: Word[]): Classification {
   }
   if (!/^(table|view|macro|function|sequence|type|index|schema|trigger)$/.test(kind))
     return writesFiles(subject, OBJECTS, DEFINITIONS, hiddenState("shared", "settings", subject));
-  const followUps = /^(table|sequence|type|index)$/.test(kind) ? [OBJECTS] : [OBJECTS, DEFINITIONS];
+  const objects = temporary || words.some(({ name }) => name === "temp") ? OBJECTS : STORED_OBJECTS;
+  const followUps = /^(table|sequence|type|index)$/.test(kind) ? [objects] : [OBJECTS, DEFINITIONS];
   if (kind === "trigger" || kind === "schema") return changesDatabase(subject, ...followUps);
   return temporary ? stateful(...followUps) : changesTables(subject, ...followUps);
 }

@@ -6,7 +6,7 @@ import { rolledBackError } from "../../transactions.js";
 import { type EngineStatement, FatalEngineError, InterruptedError, type StatementOutcome } from "../helper/engine.js";
 import type { Access, Effect } from "../protocol.js";
 import { checkAccess } from "./access.js";
-import type { Classification, FollowUp } from "./classification.js";
+import { type Classification, type FollowUp, OBJECTS } from "./classification.js";
 import { Classifier } from "./classifier.js";
 import { withWritableMemory } from "./commands.js";
 import { type CsvSession, warnOfSkippedLines } from "./csv/skipped-lines.js";
@@ -151,6 +151,7 @@ export class DuckdbSession {
     const all = [...followUps];
     for (const followUp of followUps) {
       if (followUp.is === "prepared") this.#classifier.prepared.set(followUp.name, followUp.sql);
+      if (followUp.is === "stored objects") this.#uncommitted.set("objects", OBJECTS);
       if (followUp.is === "objects" || followUp.is === "definitions" || followUp.is === "secrets")
         this.#uncommitted.set(followUp.is, followUp);
     }

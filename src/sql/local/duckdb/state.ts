@@ -51,7 +51,7 @@ export class InstanceState {
   async update(followUps: FollowUp[]): Promise<void> {
     recordHiddenState(this.#labels, followUps, true);
     if (has(followUps, "secrets")) this.#set("secrets", await this.#any("duckdb_secrets() where not persistent"));
-    if (!has(followUps, "objects")) return;
+    if (!has(followUps, "objects") && !has(followUps, "stored objects")) return;
     this.#set("attached databases", await this.#any("duckdb_databases() where not internal offset 1"));
     if (!this.#inMemory) return;
     let filled = false;
@@ -92,7 +92,9 @@ export class DuckdbSessionState {
   async update(followUps: FollowUp[]): Promise<void> {
     recordHiddenState(this.#hidden, followUps, false);
     if (this.transaction === "aborted") return;
-    if (has(followUps, "objects")) this.#objects = await queryRows(this.#connection, OWN_OBJECTS);
+    // The query reads every table, so a script that makes thousands of them must not run it each time.
+    const mayHaveDropped = has(followUps, "stored objects") && this.#objects.length > 0;
+    if (has(followUps, "objects") || mayHaveDropped) this.#objects = await queryRows(this.#connection, OWN_OBJECTS);
     if (has(followUps, "definitions")) this.#definitions = await queryRows(this.#connection, OWN_DEFINITIONS);
   }
 
