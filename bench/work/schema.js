@@ -1,11 +1,9 @@
 // ENGINE. Makes 10,000 tables, and prints the median time of each way to explore them, and the largest answer.
 import { join } from "node:path";
-import { open } from "hawser/sql";
 import { createTools } from "hawser/tools";
 import { interleave, mapValues, median, timed } from "../measure.js";
 
 const TABLES = 10_000;
-const BATCH = 500;
 const SERVERS = {
   postgres: async () => (await import("../../test/support/postgres.js")).startPostgres(),
   mariadb: async () => (await import("../../test/support/mariadb.js")).startMariadb(),
@@ -22,16 +20,24 @@ try {
   await server?.stop();
 }
 
+/** The local engines' own libraries make the tables, because that is not what is measured. */
 async function createTables(url) {
-  const local = server ? undefined : await open(url, { write: true });
-  for (let from = 0; from < TABLES; from += BATCH) {
-    const statements = Array.from({ length: BATCH }, (_, at) => from + at).map(
-      (n) => `create table sales_${n} (id int primary key, item_${n} varchar(20), price float, day date)`,
-    );
-    if (local) await local.query(`begin; ${statements.join(";")}; commit`);
-    else for (const statement of statements) await server.sql(statement);
-  }
-  await local?.close();
+  const statements = Array.from(
+    { length: TABLES },
+    (_, n) => `create table sales_${n} (id int primary key, item_${n} varchar(20), price float, day date)`,
+  );
+  const [path, script] = [url.slice(engine.length + 1), `begin; ${statements.join(";")}; commit`];
+  if (engine === "duckdb") {
+    const instance = await (await import("@duckdb/node-api")).DuckDBInstance.create(path);
+    const connection = await instance.connect();
+    await connection.run(script);
+    connection.closeSync();
+    instance.closeSync();
+  } else if (engine === "sqlite") {
+    const database = new (await import("@photostructure/sqlite")).DatabaseSync(path);
+    database.exec(script);
+    database.close();
+  } else for (const statement of statements) await server.sql(statement);
 }
 
 async function measure(url) {
