@@ -1,6 +1,16 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the server expands these variables
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { createServer } from "node:http";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { open } from "../../src/entries/sql.js";
@@ -138,6 +148,36 @@ test("a database outside the folders is served, and SQLite attaches nothing ther
   ];
   await expectRefused(call, "writer", [...attaches, ...writes], "sqlFolders");
   expect(existsSync(`${outside}/new.db`)).toBe(false);
+});
+
+test("DuckDB keeps the kernel's sandbox for a database outside the folders, and sees that file replaced", async () => {
+  const { root, data, outside } = makeFolders();
+  mkdirSync(`${root}/db`);
+  for (const name of ["read", "write", "next"]) {
+    await using database = await open(`duckdb:${root}/db/${name}.duckdb`, { write: true });
+    await database.query(`create table t as select '${name}' as word`);
+  }
+  writeFileSync(`${root}/db/secret.csv`, "word\nhunter2\n");
+  mkdirSync(`${data}/.git`);
+  writeFileSync(`${data}/.git/config`, "");
+  const databases = {
+    reader: `duckdb:${root}/db/read.duckdb`,
+    writer: { url: `duckdb:${root}/db/write.duckdb`, write: true },
+  };
+  const { call } = await newKit({ cwd: data, tools: ["sql"], databases });
+  const said = async (db, sql) => (await call("sql", { db, sql })).text;
+  expect(await said("scratch", "from nowhere")).not.toContain("Check the path");
+  expect(await said("writer", "insert into t values ('more'); checkpoint; from t")).toContain('["more"]');
+  await said("writer", "copy (select 1) to ('.g' || 'it/config')");
+  expect(readFileSync(`${data}/.git/config`, "utf8")).toBe("");
+
+  symlinkSync(outside, `${data}/door`);
+  expect(await said("reader", "from t, 'sub/sales.csv'")).toContain('["read",7]');
+  for (const db of ["reader", "writer"]) await expectRefused(call, db, ["from 'door/../db/secret.csv'"], "");
+  await said("reader", "create temp table kept as select 1");
+  renameSync(`${root}/db/next.duckdb`, `${root}/db/read.duckdb`);
+  expect(await said("reader", "from t")).toContain("STATE_LOST");
+  expect(await said("reader", "from t")).toContain('["next"]');
 });
 
 test("each group has its own tools, and an option that no group would obey is refused", async () => {

@@ -133,6 +133,23 @@ test("a value beyond DuckDB's sample and a last line of totals are found in a lo
   }
 });
 
+test("a fraction that DuckDB rounds beyond its sample gets a warning and a call", async () => {
+  const { write, query, said } = await start();
+  const long = `id,total\n${"1,1\n".repeat(30_000)}`;
+  write("long.csv", long);
+  expect(await said("select sum(total) from 'long.csv'")).toBe("");
+  write("long.csv", `${long}2,1.5\n`);
+  write("first.csv", "id,total\n1,1\n");
+  for (const [source, file, sum] of [
+    ["long.csv", "long.csv", 30_001.5],
+    ["*.csv", "long.csv", 30_002.5],
+  ]) {
+    const message = await said(`select sum(total) from '${source}'`);
+    expect(message).toContain(`${file}: Column "total" has 1.5`);
+    expect(await query(`select sum(total) from ${callsIn(message)[0]}`)).toMatchObject({ rows: [[sum]], warnings: [] });
+  }
+});
+
 test("ordinary files give no warning, the common ones need no diagnosis, and a transaction survives one", async () => {
   const { cwd, write, query, said } = await start();
   for (const content of [

@@ -54,18 +54,29 @@ export class FolderSandbox implements HelperSandbox {
     return wanted;
   }
 
-  limitFor(location: DatabaseLocation): HelperFileLimit {
-    return { ...this.limit, staging: realPath(this.#staging.path), hasKernel: this.#usesKernel(location) };
+  limitFor(location: DatabaseLocation, access: Access): HelperFileLimit {
+    // A writer is shown the whole folder of its database, into which a link could lead.
+    const seesMore = access !== "read" && this.#outsidePath(location) !== undefined;
+    const hasKernel = this.#usesKernel(location, access) && !seesMore;
+    return { ...this.limit, staging: realPath(this.#staging.path), hasKernel };
+  }
+
+  pinnedFiles(location: DatabaseLocation, access: Access): string[] {
+    const path = this.#outsidePath(location);
+    return path !== undefined && access === "read" && this.#usesKernel(location, access) ? [path, `${path}.wal`] : [];
   }
 
   confine(location: DatabaseLocation, access: Access): ConfineHelper | undefined {
-    if (!this.#usesKernel(location)) return undefined;
+    if (!this.#usesKernel(location, access)) return undefined;
     const { path, givenPath } = location;
     // A file that no user named is hawser's own scratch database, which has its folder to itself.
     const scratch = path !== undefined && givenPath === undefined ? [dirname(path)] : [];
     const shared = access === "write" ? [...this.limit.folders, this.#staging.path] : [];
+    const outside = this.#outsidePath(location);
+    const forLogs = outside !== undefined && access !== "read" ? [dirname(outside)] : [];
+    const files = this.pinnedFiles(location, access);
     return async (folder, program) => {
-      const option = this.#option(program, [folder, ...scratch, ...shared].map(realPath));
+      const option = this.#option(program, [folder, ...scratch, ...shared, ...forLogs].map(realPath), files);
       return new SandboxHandle(checkedPolicy(option, folder, undefined), { ...process.env }, true);
     };
   }
@@ -74,20 +85,28 @@ export class FolderSandbox implements HelperSandbox {
     return Promise.resolve(this.#staging[Symbol.asyncDispose]());
   }
 
-  /** The kernel could show a database outside the folders, with the logs that come and go beside it, only with its whole folder. */
-  #usesKernel({ engine, path, givenPath }: DatabaseLocation): boolean {
-    const isOutside = path !== undefined && givenPath !== undefined && !mayRead(this.limit, path);
-    return this.#hasKernel && engine === "duckdb" && !isOutside;
+  /** The path of a user's database, if it is outside the folders. */
+  #outsidePath({ path, givenPath }: DatabaseLocation): string | undefined {
+    return path !== undefined && givenPath !== undefined && !mayRead(this.limit, path) ? path : undefined;
   }
 
-  #option(program: string, allowWrite: string[]): SandboxOptions {
+  /** The kernel cannot show a database in a hidden folder, nor let a writer have a folder such as the home folder. */
+  #usesKernel(location: DatabaseLocation, access: Access): boolean {
+    const path = this.#outsidePath(location);
+    const isInTheWay = (hidden: string) =>
+      path !== undefined && (isWithin(path, hidden) || (access !== "read" && isWithin(hidden, dirname(path))));
+    return this.#hasKernel && location.engine === "duckdb" && !this.limit.hidden.some(isInTheWay);
+  }
+
+  #option(program: string, allowWrite: string[], files: string[] = []): SandboxOptions {
     const { folders, hidden } = this.limit;
     const tops = readdirSync("/", { withFileTypes: true })
       .filter((entry) => !entry.isSymbolicLink() && !KEPT_AT_TOP.test(entry.name))
       .map(({ name }) => `/${name}`);
     const needed = [program, ...packageFiles(), ...moduleFolders(), ...SYSTEM_FILES, this.#staging.path]
       .map(realPath)
-      .filter(statusOf);
+      .filter(statusOf)
+      .concat(files.filter((file) => statusOf(file)?.isFile()));
     const inFolders = hidden.filter((path) => folders.some((folder) => isWithin(path, folder)));
     const denyWrite = inFolders.filter((path) => !allowWrite.some((own) => isWithin(own, path)));
     return {

@@ -2,6 +2,7 @@ import { totalmem } from "node:os";
 import { type Deferred, deferred } from "../../core/async.js";
 import { debug } from "../../core/debug.js";
 import type { Warning } from "../../core/errors.js";
+import { statusOf } from "../../sandbox/paths.js";
 import { stateLostError } from "./helper-errors.js";
 import type { HelperSandbox } from "./helper-sandbox.js";
 import { HelperSlot } from "./helper-slot.js";
@@ -57,6 +58,8 @@ export class HelperPool {
   readonly #connections = new Set<PoolConnection>();
   readonly #slots = new Set<HelperSlot>();
   /** The queued and running calls, oldest first. */
+  /** Tells whether the files that a helper's sandbox has pinned are no longer the ones at their paths. */
+  readonly #seesOldFiles = new WeakMap<HelperSlot, () => boolean>();
   readonly #requests = new Set<SlotRequest>();
   readonly #busy = new Map<HelperSlot, SlotRequest>();
 
@@ -176,6 +179,7 @@ export class HelperPool {
     for (const slot of slots) {
       const isOutdated = this.#sandboxVersions.get(slot) !== connection.sandbox?.version;
       if (isOutdated && this.#isFree(slot) && !slot.holdsState) void slot.shutDown("its sandbox was widened");
+      if (this.#isFree(slot) && this.#seesOldFiles.get(slot)?.()) void slot.shutDown("its file was replaced");
     }
     const withState = slots.find((slot) => slot.holdsStateOf(connection.host ?? connection.session));
     if (withState) return withState;
@@ -219,9 +223,14 @@ export class HelperPool {
     const accesses = [...this.#connections].map(({ access }) => access);
     const widest = (["write", "tables"] as const).find((access) => accesses.includes(access)) ?? "read";
     const setup = { engine, path, writable, memoryLimitBytes, existed: this.fileExisted, sandboxed: Boolean(sandbox) };
-    const limit = sandbox?.limitFor?.(this.#location);
-    const slot = new HelperSlot({ ...setup, limit }, sandbox?.confine(this.#location, widest));
+    const limit = sandbox?.limitFor?.(this.#location, widest);
+    const isScratch = path !== undefined && this.#location.givenPath === undefined;
+    const slot = new HelperSlot({ ...setup, limit, isScratch }, sandbox?.confine(this.#location, widest));
     this.#sandboxVersions.set(slot, sandbox?.version);
+    const pinned = sandbox?.pinnedFiles?.(this.#location, widest) ?? [];
+    const identities = () => pinned.map((file) => statusOf(file)?.ino).join();
+    const atStart = identities();
+    this.#seesOldFiles.set(slot, () => identities() !== atStart);
     this.fileExisted = false;
     this.#slots.add(slot);
     void slot.ended.then(() => this.#onEnded(slot));

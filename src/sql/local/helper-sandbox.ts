@@ -37,7 +37,9 @@ export interface HelperSandbox extends AsyncDisposable {
   readonly stagingFolder: () => Promise<TempFolder>;
   accessFor(location: DatabaseLocation, wanted: Access): Access;
   /** The limit that the engine itself must keep to. */
-  limitFor?(location: DatabaseLocation): HelperFileLimit;
+  limitFor?(location: DatabaseLocation, access: Access): HelperFileLimit;
+  /** The files that a helper is shown one by one. It would not see one of them appear, or be replaced. */
+  pinnedFiles?(location: DatabaseLocation, access: Access): string[];
   confine(location: DatabaseLocation, access: Access): ConfineHelper | undefined;
 }
 

@@ -23,6 +23,8 @@ export interface HelperSetup {
   writable: boolean;
   /** An earlier helper had the file open, so a missing file has been removed, and is not a new database. */
   existed?: boolean;
+  /** The file is hawser's own scratch database, so its path cannot be a user's mistake. */
+  isScratch?: boolean;
   /** A private folder that is removed with the helper. */
   folder: string;
   memoryLimitBytes: number;

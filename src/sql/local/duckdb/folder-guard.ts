@@ -113,7 +113,7 @@ export class FolderGuard {
     this.#searchAgainAt = startedAt + (performance.now() - startedAt) / SEARCH_SHARE;
     this.#hazard =
       found &&
-      `${found}, and without the kernel's sandbox DuckDB could follow a link out, so it uses no file. The operator can remove that, or name only folders of data, as the working directory and with ${this.#limit.option}.`;
+      `${found}, and the kernel's sandbox cannot keep this database from following a link out, so it uses no file. The operator can remove that, or name only folders of data, as the working directory and with ${this.#limit.option}.`;
     return this.#hazard;
   }
 }

@@ -44,7 +44,7 @@ export class PlaceholderDatabase {
       return outcome;
     } catch (error) {
       const hint = `\nThere is no database ${this.#setup.path} yet, and none was made. Check the path.`;
-      if (error instanceof HawserError) error.message += hint;
+      if (error instanceof HawserError && !this.#setup.isScratch) error.message += hint;
       throw error;
     }
   }

@@ -6,6 +6,7 @@ import type { ResultSink } from "../../helper/engine.js";
 import { statementError } from "../errors.js";
 import { interruptible } from "../execute.js";
 import type { DuckdbInstance } from "../instance.js";
+import { findRounded, mayPassSample } from "./fractions.js";
 import { cached } from "./inspection.js";
 import { endsOf, isRegular } from "./regular.js";
 import type { CsvScan, ScannedFile } from "./scans.js";
@@ -41,7 +42,9 @@ export async function explainingMisreads<T>(
   };
   const misreads = await find();
   try {
+    const startedAt = performance.now();
     const outcome = await run();
+    misreads.push(...(await roundedIn(instance, files, performance.now() - startedAt, signal)));
     for (const message of misreads) output.warn({ code: "FILE_MISREAD", message });
     return outcome;
   } catch (thrown) {
@@ -53,6 +56,22 @@ export async function explainingMisreads<T>(
     error.message = [first, ...found, ...rest].join("\n");
     throw error;
   }
+}
+
+/** This check follows the statement, whose time tells whether it read far into its files. */
+async function roundedIn(instance: DuckdbInstance, scanned: ScannedFile[], statementMs: number, signal: AbortSignal) {
+  const messages = new Set<string>();
+  for (const scan of new Set(scanned.map(({ scan }) => scan).filter(isOpenToDoubt))) {
+    const finished = { scan, files: scanned.flatMap((one) => (one.scan === scan ? one.file : [])), statementMs };
+    const check = async () => {
+      if (signal.aborted || !mayPassSample(finished)) return;
+      const connection = await instance.connect();
+      const found = await findRounded(connection, finished, signal).finally(() => instance.disconnect(connection));
+      for (const message of found) messages.add(message);
+    };
+    await bestEffort("check a CSV file for rounded fractions", check());
+  }
+  return messages;
 }
 
 /** Resolves to one message for each file that DuckDB misreads. `failure` is the statement's error, if it had one. */
