@@ -74,15 +74,36 @@ function withRefusals<Report extends ToolResult>(
 /** The kernel's sandbox would move such a file aside only after the statement had succeeded. */
 export function refuseProtectedWrites(sql: string, { settings: { sandbox }, cwd }: ToolSession): void {
   const limit = sandbox?.limit;
-  if (!limit || !/\b(copy|export)\b/i.test(sql)) return;
-  for (const { text, isWritten } of namedPaths({ sql })) {
+  if (!limit || !/\b(copy|export|attach)\b/i.test(sql)) return;
+  if (copiesToComputedPath(sql))
+    throw refusedFileError(
+      `SQL is kept to the working directory and the folders of ${limit.option}, so COPY TO takes only a plain path in quotes.`,
+    );
+  for (const { text, isWritten } of namedPaths({ sql }, Infinity)) {
     const path = targetOf(text, cwd);
     if (isWritten && mayRead(limit, path) && !mayWrite(limit, path))
       throw refusedFileError(refusalOf(limit, path), path);
   }
 }
 
-function namedPaths({ sql, params = [] }: SqlInput): { text: string; isWritten: boolean }[] {
+function copiesToComputedPath(sql: string): boolean {
+  const words = Array.from(tokens(sql, DIALECTS.duckdb), ({ text }) => text.toLowerCase());
+  let [depth, isCopy] = [0, false];
+  for (const [at, word] of words.entries()) {
+    if (word === "(") depth++;
+    else if (word === ")") depth--;
+    else if (word === ";") isCopy = false;
+    else if (depth > 0) continue;
+    else if (word === "copy" && /^(;|as|explain|analy[sz]e|\))$/.test(words[at - 1] ?? ";")) isCopy = true;
+    // The TO of COPY FROM DATABASE names no file.
+    else if (word === "from") isCopy = false;
+    else if (isCopy && word === "to" && (!/^['"]/.test(words[at + 1] ?? "'") || /^['".]/.test(words[at + 2] ?? "")))
+      return true;
+  }
+  return false;
+}
+
+function namedPaths({ sql, params = [] }: SqlInput, max = MAX_PATHS): { text: string; isWritten: boolean }[] {
   const all = [...tokens(sql, DIALECTS.duckdb)].map(({ text }) => text);
   const literals = all.flatMap((text, at) =>
     /^['"]/.test(text)
@@ -92,7 +113,7 @@ function namedPaths({ sql, params = [] }: SqlInput): { text: string; isWritten: 
   const values = params.flatMap((text) => (typeof text === "string" ? { text, isWritten: false } : []));
   return [...literals, ...values]
     .filter(({ text }) => /[./]/.test(text) && text.length < MAX_PATH_CHARACTERS && !/\p{Cc}/u.test(text))
-    .slice(0, MAX_PATHS);
+    .slice(0, max);
 }
 
 /** A pattern stands for the folder in which it starts. */
