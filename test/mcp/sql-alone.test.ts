@@ -4,7 +4,6 @@ import {
   existsSync,
   mkdirSync,
   readdirSync,
-  readFileSync,
   realpathSync,
   renameSync,
   rmSync,
@@ -81,6 +80,9 @@ test.for(["keeper", "portable"])("on the %s back end, DuckDB uses files only in 
     `attach '${outside}/new.duckdb'`,
     `export database '${outside}/dump'`,
     "copy (select 1) to '.mcp.json'",
+    "copy (select 1) to ('.mcp' || '.json')",
+    `copy (select ${"'a.b', ".repeat(30)} 1) to '.mcp.json'`,
+    "attach '.mcp.json' as hidden",
     "install httpfs",
     "load httpfs",
     "set allowed_directories = ['/']",
@@ -158,8 +160,7 @@ test("DuckDB keeps the kernel's sandbox for a database outside the folders, and 
     await database.query(`create table t as select '${name}' as word`);
   }
   writeFileSync(`${root}/db/secret.csv`, "word\nhunter2\n");
-  mkdirSync(`${data}/.git`);
-  writeFileSync(`${data}/.git/config`, "");
+  mkdirSync(`${data}/.git/hooks`, { recursive: true });
   const databases = {
     reader: `duckdb:${root}/db/read.duckdb`,
     writer: { url: `duckdb:${root}/db/write.duckdb`, write: true },
@@ -168,8 +169,12 @@ test("DuckDB keeps the kernel's sandbox for a database outside the folders, and 
   const said = async (db, sql) => (await call("sql", { db, sql })).text;
   expect(await said("scratch", "from nowhere")).not.toContain("Check the path");
   expect(await said("writer", "insert into t values ('more'); checkpoint; from t")).toContain('["more"]');
-  await said("writer", "copy (select 1) to ('.g' || 'it/config')");
-  expect(readFileSync(`${data}/.git/config`, "utf8")).toBe("");
+  // Only the kernel stops this one, whose name is put together from its options.
+  await said(
+    "writer",
+    "copy (select 1) to '.' (filename_pattern '.git/hooks/{i}', per_thread_output, overwrite_or_ignore)",
+  );
+  expect(readdirSync(`${data}/.git/hooks`)).toEqual([]);
 
   symlinkSync(outside, `${data}/door`);
   expect(await said("reader", "from t, 'sub/sales.csv'")).toContain('["read",7]');
