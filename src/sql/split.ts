@@ -1,6 +1,6 @@
 import { HawserError } from "../core/errors.js";
 import { BlockTracker } from "./blocks.js";
-import { endOfPlainChange } from "./changes.js";
+import { plainChangeAt } from "./changes.js";
 import { type Dialect, nextToken, type Token } from "./lex.js";
 import { type Position, positionAfter, positionAt } from "./position.js";
 import type { Statement } from "./types.js";
@@ -81,10 +81,10 @@ export class Splitter {
   nextChange(dialect: Dialect): PlainChange | undefined {
     const start = this.#start;
     if (start === undefined || this.#delimiter !== ";" || this.#hasLoneCr) return undefined;
-    const end = endOfPlainChange(this.#sql, start, dialect);
-    if (end < 0) return undefined;
+    const change = plainChangeAt(this.#sql, start, dialect);
+    if (!change) return undefined;
     this.#dialect = dialect;
-    return this.#take(start, this.#sql.slice(start, end).trimEnd(), end + 1);
+    return this.#take(start, change.text, change.next);
   }
 
   #take(start: number, text: string, next: number) {

@@ -122,7 +122,8 @@ test("an export changes no database, as a statement or as a file", async () => {
   await db.query("create table t (a); insert into t values (1)");
   const changes = ["delete from t", "drop table t", "pragma user_version = 3", "select 1; delete from t"];
   for (const sql of changes) expect((await failureOf(save("a.csv", sql))).code).toBe("INVALID_OPTION");
-  expect((await failureOf(save("a.csv", "with x as (select 1) delete from t"))).code).toBe("READ_ONLY");
+  const refused = await failureOf(save("a.csv", "with x as (select 1) delete from t"));
+  expect(refused).toMatchObject({ code: "READ_ONLY", message: expect.not.stringContaining("--write") });
   symlinkSync(file, `${cwd}/link.csv`);
   for (const from of [db, duck]) {
     const { message } = await failureOf(save("link.csv", "select 1", { from, overwrite: true }));

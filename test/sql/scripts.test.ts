@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { endOfPlainChange, headOfLiteralInsert } from "../../src/sql/changes.js";
+import { headOfLiteralInsert, plainChangeAt } from "../../src/sql/changes.js";
 import { DIALECTS } from "../../src/sql/lex.js";
 import { database, databaseFile, ENDLESS, helperPids } from "../support/local.js";
 import { failureOf } from "../support/outside.js";
@@ -26,13 +26,20 @@ function cli({ url, path }, script, ...flags) {
 }
 
 test("only a statement that ends in the same place under any setting, and gives no rows, is a plain change", () => {
-  const isPlain = (sql) => endOfPlainChange(`${sql};`, 0, DIALECTS.duckdb) === sql.length;
+  const isPlain = (sql) => plainChangeAt(`${sql};`, 0, DIALECTS.duckdb) !== undefined;
   const plain = ["insert into t values ('a;''b', -1)", 'UPDATE "a;" set b = (1 / 2)', "delete from t"];
-  const tails = ["returning a", "-- ;\n", "/* ; */", "$$;$$", "E'\\';'", "(;)", "?", "'"];
+  const tails = ["returning a", "-- ", "/* /* */", "$$;$$", "E'\\';'", "(;)", "?", "'"];
   expect(plain.filter(isPlain)).toEqual(plain);
   expect([...tails.map((tail) => `delete from t ${tail}`), "select 1"].filter(isPlain)).toEqual([]);
   expect(headOfLiteralInsert("insert into s.t (a, b) values (1.5, 'x''y'), (null, x'0a')")).toMatch(/values$/);
-  for (const rows of ["(f())", "(1); drop table t", "((select 1))", "(1) returning a", "('a' || 'b')"])
+  const commented = "insert /* it's; */ into t (a -- b;\n) values (1 /* ) */), -- ';\r\n(2)";
+  expect(plainChangeAt(`${commented} /* a */ -- b\n; select 1`, 0, DIALECTS.sqlite)?.text).toBe(commented);
+  expect(headOfLiteralInsert(commented)).toBe("insert   into t (a  ) values");
+  expect(headOfLiteralInsert('insert into "/* a */" values (1)')).toBe('insert into "/* a */" values');
+  for (const tail of ["/*! ; */", "--1"])
+    expect(plainChangeAt(`delete from t ${tail}\n;`, 0, { ...DIALECTS.sqlite, mysql: true })).toBeUndefined();
+  const hidden = ["(1 /* /* */ ) -- */ + f())\n", "(1 -- \r + f()\n)", "(1 /* */ + f() /* */)"];
+  for (const rows of [...hidden, "(f())", "(1); drop table t", "((select 1))", "(1) returning a", "('a' || 'b')"])
     expect(headOfLiteralInsert(`insert into t values ${rows}`)).toBeUndefined();
 });
 
@@ -86,6 +93,14 @@ describe.for(["sqlite", "duckdb"])("%s", (engine) => {
     expect(results.at(-1).line).toBe(20);
     expect(await countIn(file.url)).toBe(rows);
   });
+});
+
+test("a crash among quick inserts gives the lines that it may have been on", async () => {
+  const running = cli(await databaseFile("duckdb"), `begin; ${inserts(20_000)}delete from t;`);
+  await expect.poll(() => running.printed).toContain('"line":20,');
+  for (const pid of helperPids(running.child.pid)) process.kill(pid, "SIGKILL");
+  const { error } = await running.output;
+  expect(error.message).toContain(`one of the inserts on lines ${error.line} to 20000, and which one is unknown`);
 });
 
 test("SQLite's checks are back in force after a run of quick inserts", async () => {

@@ -6,6 +6,7 @@ import { dependsOnSession } from "../lex.js";
 import { CopyLimits } from "../materialize/limits.js";
 import { borrow, defaultTimeoutOf, lookUp, withTrueCause } from "../materialize/source.js";
 import { onlyStatement } from "../script.js";
+import { WRITE_ADVICE } from "../server/errors.js";
 import { originOf } from "../split.js";
 import { destinationOf, refusal } from "./destination.js";
 import { Draft } from "./draft.js";
@@ -61,7 +62,9 @@ export async function exportIfAllowed(checkPath: (path: string) => void, options
   const plan = { source, sql: statement.text, origin, params, cwd, format, exact, draft, limits, call, report };
   const write = format === "parquet" ? (await import("./parquet.js")).writeParquet : writeText;
   const warnings = await write(plan).catch((error: unknown) => {
-    if (error instanceof HawserError && error.code === "READ_ONLY") error.message += " An export only reads.";
+    if (error instanceof HawserError && error.code === "READ_ONLY") {
+      error.message = `${error.message.replace(` ${WRITE_ADVICE}`, "")} An export only reads.`;
+    }
     throw withTrueCause(error, call);
   });
   await draft.finish();

@@ -47,6 +47,7 @@ export class LocalQuery implements Disposable {
   #isFirstStatement = true;
   #replacements = 0;
   #hasCommittedWrite = false;
+  #describeDoubt: (() => string) | undefined;
   #onFinished: ((finished: FinishedChanges) => void) | undefined;
 
   constructor(pool: HelperPool, connection: PoolConnection, call: QueryCall, queueTimeoutMs: number) {
@@ -78,9 +79,14 @@ export class LocalQuery implements Disposable {
 
   /**
    * Runs a task that has following statements. The result or the error is about the first statement that `onFinished`
-   * has not heard of.
+   * has not heard of. If the helper ends inside a transaction, it may have got further, which `describeDoubt` puts in words.
    */
-  runChanges(task: HelperTask, onFinished: (finished: FinishedChanges) => void): Promise<HelperResult> {
+  runChanges(
+    task: HelperTask,
+    onFinished: (finished: FinishedChanges) => void,
+    describeDoubt?: () => string,
+  ): Promise<HelperResult> {
+    this.#describeDoubt = describeDoubt;
     this.#onFinished = onFinished;
     return this.run(task, discardRows(), false);
   }
@@ -234,6 +240,7 @@ export class LocalQuery implements Disposable {
         ? " The statement did not stop when interrupted, so its helper was killed."
         : " The statement's helper then ended.";
     } else if (slot.replacement) return error;
+    if (!fatal && lost.includes(TRANSACTION)) error.message += this.#describeDoubt?.() ?? "";
     // A COMMIT that was cut short may have succeeded. In SQLite, so may the RELEASE of the outermost savepoint.
     const commits = /^(commit|end|release)$/.test(leadingWords(task.sql, DIALECTS[slot.engine], 1).join());
     if (commits && effect === "write") error.transaction = "unknown";

@@ -76,7 +76,7 @@ export class SessionManager {
   async #enqueue<T>(call: QueryCall, work: () => Promise<T>): Promise<T> {
     const previous = this.#lastCall;
     if (this.#waiting++ > 0) call.progress("queued");
-    const result = unlessAborted(call.signal, previous).then(work);
+    const result = call.stopCause.race(previous).then(work);
     this.#lastCall = settled(previous, result);
     try {
       return await result;

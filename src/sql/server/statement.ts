@@ -190,7 +190,7 @@ export class StatementRun implements RunningStatement {
       (reason: unknown): Outcome<T> => ({ reason }),
     );
     const waiting = Promise.race([settling, this.#stopWaiting.promise]);
-    let outcome = await unlessAborted(call.signal, waiting).catch(() => undefined);
+    let outcome = await call.stopCause.race(waiting).catch(() => undefined);
     this.#cancelCapTimer?.();
     const revocation = this.#revocation.reason;
     if (!outcome && revocation && !this.#isCallStopped) {
