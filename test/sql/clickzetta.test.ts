@@ -178,7 +178,9 @@ test("a failed or refused job keeps its code, whatever its message says, and is 
   }
   await expect(db.query("select sleep(0.08) from no_such_table")).rejects.toMatchObject({ serverCode: "CZLH-42000" });
   await expect.poll(ledgerLeases).toEqual([]);
-  expect([server.seen("submit").length, server.seen("cancel")]).toEqual([cases.length + 1, []]);
+  // The unknown table is followed by one lookup of the nearest names.
+  expect(server.statements().at(-1)).toContain("information_schema.tables");
+  expect([server.seen("submit").length, server.seen("cancel")]).toEqual([cases.length + 2, []]);
 });
 
 test("polling goes on while the server is unsure, and ends at SUCCEEDED in any case", async () => {

@@ -96,7 +96,8 @@ for (const { engine, title = engine, program, start, series, returning = "return
       await from.query(`insert into ${table.name} values (1); create temporary table kept as select -2 as a`);
       const writes = [`delete from ${table.name}`, `with x as (delete from ${table.name} returning a) select * from x`];
       for (const text of [...writes, "select 1 into other"]) await failureOf(save("no.csv", text));
-      const tooMany = save("no.csv", `select seq from ${series(100_000_000)}`, { maxRows: 300_000 });
+      // The rows are wide, so that few are in transit. A busy machine could not read many before the interrupt's limit.
+      const tooMany = save("no.csv", `select repeat('x', 1000) from ${series(100_000_000)}`, { maxRows: 3000 });
       expect(await failureOf(tooMany)).toMatchObject({ code: "TOO_LARGE" });
       await save("a.csv", `select a, ${sql.placeholder} as p from kept`, { params: ["@x"] });
       expect(await save("a.parquet", "select a from kept")).toMatchObject({ rows: 1, warnings: [] });

@@ -178,7 +178,8 @@ export class ServerDatabase implements Database {
         await this.#run(session, call, discardRows()).check(text);
       }),
     );
-    return this.#schema.explainChecks(checks, options);
+    // Without sessions, a lookup is a job that runs and is billed, which a check must never start.
+    return this.#endpoint.driver.hasSessionState ? this.#schema.explainChecks(checks, options) : checks;
   }
 
   async detach(sql: string | Statement, options: QueryOptions = {}): Promise<{ jobId: string; warnings: Warning[] }> {
