@@ -61,7 +61,8 @@ test.for(["keeper", "portable"])("on the %s back end, DuckDB uses files only in 
   ).not.toMatch(/shell|job_write|command/i);
 
   const copied = await call("sql", {
-    sql: `set threads = 1; copy (from '${data}/sub/sales.csv') to 'a.csv'; from '*.csv'`,
+    sql: `set threads = 1; copy (from '${data}/sub/sales.csv') to 'a.csv';
+      copy (select 1) to 'parts' (filename_pattern 'part_{i}', per_thread_output); from '*.csv'`,
   });
   expect([copied.text, existsSync(`${cwd}/a.csv`)]).toEqual([expect.stringContaining("[7]"), true]);
   expect((await call("sql_materialize", { sql: "from 'a.csv'", table: "t" })).text).toContain("Copied 1 row");
@@ -83,6 +84,7 @@ test.for(["keeper", "portable"])("on the %s back end, DuckDB uses files only in 
     "copy (select 1) to ('.mcp' || '.json')",
     `copy (select ${"'a.b', ".repeat(30)} 1) to '.mcp.json'`,
     "attach '.mcp.json' as hidden",
+    "copy (select 1) to 'sub' (filename_pattern '../.git/{i}', per_thread_output)",
     "install httpfs",
     "load httpfs",
     "set allowed_directories = ['/']",
@@ -160,7 +162,6 @@ test("DuckDB keeps the kernel's sandbox for a database outside the folders, and 
     await database.query(`create table t as select '${name}' as word`);
   }
   writeFileSync(`${root}/db/secret.csv`, "word\nhunter2\n");
-  mkdirSync(`${data}/.git/hooks`, { recursive: true });
   const databases = {
     reader: `duckdb:${root}/db/read.duckdb`,
     writer: { url: `duckdb:${root}/db/write.duckdb`, write: true },
@@ -169,12 +170,6 @@ test("DuckDB keeps the kernel's sandbox for a database outside the folders, and 
   const said = async (db, sql) => (await call("sql", { db, sql })).text;
   expect(await said("scratch", "from nowhere")).not.toContain("Check the path");
   expect(await said("writer", "insert into t values ('more'); checkpoint; from t")).toContain('["more"]');
-  // Only the kernel stops this one, whose name is put together from its options.
-  await said(
-    "writer",
-    "copy (select 1) to '.' (filename_pattern '.git/hooks/{i}', per_thread_output, overwrite_or_ignore)",
-  );
-  expect(readdirSync(`${data}/.git/hooks`)).toEqual([]);
 
   symlinkSync(outside, `${data}/door`);
   expect(await said("reader", "from t, 'sub/sales.csv'")).toContain('["read",7]');

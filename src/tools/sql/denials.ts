@@ -16,6 +16,8 @@ const MAX_PATH_CHARACTERS = 4096;
 const REMOTE = /^(?!file:)[a-z][a-z\d]*:\/\//i;
 /** The words before the path in COPY TO, EXPORT DATABASE, ATTACH and VACUUM INTO. */
 const BEFORE_WRITTEN = /^(to|database|attach|into|exists)$/i;
+const NAME_OPTION = /^['"]?(filename_pattern|file_extension)['"]?$/;
+const PLAIN_NAME = /^'[\w{][\w{}.-]*'[,)]$/;
 const CANNOT_WRITE = /read-only file system|permission denied|unable to open|failed to create|resource busy/i;
 
 interface SqlInput {
@@ -77,7 +79,7 @@ export function refuseProtectedWrites(sql: string, { settings: { sandbox }, cwd 
   if (!limit || !/\b(copy|export|attach)\b/i.test(sql)) return;
   if (copiesToComputedPath(sql))
     throw refusedFileError(
-      `SQL is kept to the working directory and the folders of ${limit.option}, so COPY TO takes only a plain path in quotes.`,
+      `SQL is kept to the working directory and the folders of ${limit.option}, so COPY TO takes only a plain path in quotes, and a plain name as its filename_pattern or file_extension.`,
     );
   for (const { text, isWritten } of namedPaths({ sql }, Infinity)) {
     const path = targetOf(text, cwd);
@@ -90,6 +92,8 @@ function copiesToComputedPath(sql: string): boolean {
   const words = Array.from(tokens(sql, DIALECTS.duckdb), ({ text }) => text.toLowerCase());
   let [depth, isCopy] = [0, false];
   for (const [at, word] of words.entries()) {
+    // These options become a part of the path.
+    if (isCopy && NAME_OPTION.test(word) && !PLAIN_NAME.test(`${words[at + 1]}${words[at + 2]}`)) return true;
     if (word === "(") depth++;
     else if (word === ")") depth--;
     else if (word === ";") isCopy = false;

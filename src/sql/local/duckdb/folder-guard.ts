@@ -95,6 +95,8 @@ export class FolderGuard {
       );
     const path = realPath(resolve(given.replace(/^file:(\/\/(localhost)?)?/, "").replace(/^~(?=\/)/, homedir)));
     if (!mayRead(this.#limit, path)) return refusedFileError(refusalOf(this.#limit, path), path);
+    if (this.#closedBy === undefined && this.#limit.folders.includes(path))
+      return refusedFileError(`DuckDB cannot use ${path} itself. Name a file or a folder inside it.`, path);
     const beside = `Its folder also holds hawser's config or state, or credentials, so DuckDB can use only the files that were there when it opened, each by its full name. The operator can name another folder with ${option}.`;
     return refusedFileError(`DuckDB cannot use ${path}. ${this.#closedBy ?? beside}`, path);
   }
