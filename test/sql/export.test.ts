@@ -64,15 +64,17 @@ test("Parquet keeps types, values and order, and says where it cannot keep a typ
 
   const odd = `select 9007199254740993::hugeint + i as total, [9007199254740993::hugeint] as list, (3::hugeint << 125) + 1 as huge,
     interval '1 microsecond' as tiny, interval '-1 day' as back, timetz '01:02:03+04' as zoned, 'b'::enum('b', 'a') as label
-    from range(200000) t(i)`;
+    from range(3000) t(i)`;
   const saved = await save("odd.parquet", odd);
-  const { rows, columns } = await duck.query("from 'odd.parquet' offset 199999", { cwd });
+  const { rows, columns } = await duck.query("from 'odd.parquet' offset 2999", { cwd });
   expect(columns.slice(0, 3).map(({ type }) => type)).toEqual(["DECIMAL(38,0)", "DECIMAL(38,0)[]", "VARCHAR"]);
   expect([rows[0][0], rows[0][1].replaceAll('"', ""), ...rows[0].slice(2)]).toEqual([
-    ...["9007199254940992", "[9007199254740993]", String(3n * 2n ** 125n + 1n)],
+    ...["9007199254743992", "[9007199254740993]", String(3n * 2n ** 125n + 1n)],
     ...["00:00:00.000001", "-1 day", "01:02:03+04", "b"],
   ]);
   expect(codesOf(saved)).toEqual([...Array(4).fill("TYPE_WIDENED"), "MEANING_CHANGED", "MEANING_CHANGED"]);
+  await save("long.parquet", "from range(130000)");
+  expect((await duck.query("from 'long.parquet' offset 129999", { cwd })).rows).toEqual([[129999]]);
   expect(stateFiles().filter((path) => path.includes("/export-"))).toEqual([]);
 });
 

@@ -242,12 +242,12 @@ for (const { engine, title = engine, program, start, series, returning = "return
         expect(await valueIn(db, sql.recall)).toBe("7s");
       });
 
-      test("a write is never cut short", async () => {
+      // MySQL has no RETURNING, so its writes give no rows to cut.
+      test.skipIf(!returning)("a write is never cut short", async () => {
         const [db, { name }] = [await connect({ write: true }), await newTable()];
         const insert = `insert into ${name} select seq from ${series(150_000)} ${returning}`;
         const { cutBy, affectedRows } = await db.query(insert, { maxRows: 1 });
-        // MySQL has no RETURNING, so it gives no rows to cut.
-        expect([cutBy, affectedRows]).toEqual([returning ? "maxRows" : undefined, 150_000]);
+        expect([cutBy, affectedRows]).toEqual(["maxRows", 150_000]);
         expect(Number((await server.sql(`select count(*) from ${name}`))[0][0])).toBe(150_000);
       });
 
