@@ -6,15 +6,25 @@ import { parseRecord } from "../../core/validate.js";
 import { strictestSandbox } from "../../git/sandbox/strictest.js";
 import type { RecordRow } from "../../ledger/records.js";
 import { AGENT_NAMES } from "../plan.js";
-import { ACTIVE_STATES, type Attempt, type InvalidAttempt, type ResumeOptions, SETTLED_STATES } from "./types.js";
+import {
+  ACTIVE_STATES,
+  type Attempt,
+  type CheckResult,
+  type InvalidAttempt,
+  type ResumeOptions,
+  SETTLED_STATES,
+} from "./types.js";
 
 export const DEFAULT_MAX_KEPT = 20;
 export const WITHOUT_WORKTREE = SETTLED_STATES.filter((state) => state !== "kept");
 
+/** The records of earlier releases lack these fields. */
+type Added = "fleet" | "port" | "check" | "durationMs";
+
 /** An attempt as the ledger stores it. */
-export interface AttemptRecord extends Omit<Attempt, "warnings"> {
-  /** An attempt with a sandbox or limits has version 2, so that a hawser which would ignore them refuses the record. */
-  version: 1 | 2;
+export interface AttemptRecord extends Omit<Attempt, "warnings" | "model" | Added>, Partial<Pick<Attempt, Added>> {
+  /** A sandbox or limits need version 2, and a check needs version 3, so that a hawser which would ignore them refuses the record. */
+  version: 1 | 2 | 3;
   /** The owner id of the process that last worked on the attempt. */
   owner: string;
   gitDir: string;
@@ -29,10 +39,23 @@ export interface AttemptRecord extends Omit<Attempt, "warnings"> {
   setupCommits?: string[];
   /** A saved commit whose diff is the agent's own work. It is absent if that work is all that differs from `base`. */
   savedWork?: string | undefined;
+  /** The work that the check's verdict is about: the tree of its files, their stamp, and the tip of the branch. */
+  checked?: { files: string; stamp: string; tip: string } | undefined;
+  /** The tree of the agent's files. It is set while the worktree may also hold files that the check made. */
+  beforeCheck?: string | undefined;
 }
 
+const CHECK_FIELDS: is.Fields<CheckResult> = {
+  script: is.string,
+  ok: is.orNull(is.boolean),
+  outcome: is.orNull(is.having({ kind: is.string })),
+  output: is.string,
+  durationMs: is.orNull(is.number),
+  problem: is.orNull(is.having({ kind: is.string, message: is.string })),
+};
+
 const FIELDS: is.Fields<AttemptRecord> = {
-  version: is.among([1, 2]),
+  version: is.among([1, 2, 3]),
   id: is.matching("a name", /^[0-9a-z]+$/),
   owner: ownerIdRule,
   state: is.among([...ACTIVE_STATES, ...SETTLED_STATES]),
@@ -57,6 +80,12 @@ const FIELDS: is.Fields<AttemptRecord> = {
   taken: is.optional(is.listOf(is.commit)),
   setupCommits: is.optional(is.listOf(is.string)),
   savedWork: is.optional(is.commit),
+  fleet: is.optional(is.orNull(is.string)),
+  port: is.optional(is.orNull(is.number)),
+  check: is.optional(is.orNull(is.having(CHECK_FIELDS))),
+  durationMs: is.optional(is.orNull(is.number)),
+  checked: is.optional(is.having({ files: is.commit, stamp: is.string, tip: is.commit })),
+  beforeCheck: is.optional(is.commit),
   createdAt: is.string,
   updatedAt: is.string,
 };
@@ -64,7 +93,14 @@ const FIELDS: is.Fields<AttemptRecord> = {
 /** The name has a dash, because git cannot make `hawser/ID` in a repository that has a branch named `hawser`. */
 export const branchOf = (id: string): string => `hawser-${id}`;
 
-export function versionFor({ sandbox, limits, setupSandbox, setupLimits }: AttemptRecord["settings"]): 1 | 2 {
+export function versionFor({
+  sandbox,
+  limits,
+  setupSandbox,
+  setupLimits,
+  check,
+}: AttemptRecord["settings"]): 1 | 2 | 3 {
+  if (check !== undefined) return 3;
   return (sandbox ?? limits ?? setupSandbox ?? setupLimits) ? 2 : 1;
 }
 
@@ -81,8 +117,10 @@ export function parseAttempt({ id, record }: RecordRow): AttemptRecord | Invalid
 }
 
 export function publicPart(record: AttemptRecord): Attempt {
-  const { version, owner, gitDir, settings, made, taken, setupCommits, savedWork, ...attempt } = record;
-  return structuredClone({ ...attempt, warnings: attempt.warnings ?? [] });
+  const { version, owner, gitDir, settings, made, taken, setupCommits, savedWork, checked, beforeCheck, ...attempt } =
+    record;
+  const { fleet = null, port = null, check = null, durationMs = null, warnings = [] } = attempt;
+  return structuredClone({ ...attempt, model: settings.model ?? null, fleet, port, check, durationMs, warnings });
 }
 
 export function isActive(state: string): boolean {

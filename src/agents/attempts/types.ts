@@ -1,16 +1,25 @@
 import type { Warning } from "../../core/errors.js";
-import type { Leftover, Limits } from "../../exec/types.js";
+import type { Leftover, Limits, Outcome } from "../../exec/types.js";
 import type { Loss } from "../../git/losses.js";
 import type { SandboxOption } from "../../sandbox/types.js";
 import type { AgentEvent, AgentName, AgentSettings, Usage } from "../types.js";
 
 /** The states in which a process is working on the attempt. That process is the attempt's owner. */
-export const ACTIVE_STATES = ["creating", "preparing", "running", "checking", "removing", "discarding"] as const;
+export const ACTIVE_STATES = [
+  "queued",
+  "creating",
+  "preparing",
+  "running",
+  "checking",
+  "removing",
+  "discarding",
+] as const;
 /** The states in which no process is working on the attempt. */
 export const SETTLED_STATES = ["kept", "removed", "failed", "lost", "discarded"] as const;
 
 /**
- * What has become of an attempt's worktree. `failed`: the agent never started, and no branch or folder is left. `lost`:
+ * What has become of an attempt's worktree. `queued`: the attempt waits for its turn in a fleet. `checking`: the agent
+ * has ended, and the check may be running. `failed`: the agent never started, and no branch or folder is left. `lost`:
  * the folder is missing. `interrupted`: the process that was working on the attempt died, and the attempt has not been
  * resumed, discarded or reconciled since. Later releases may add states.
  */
@@ -24,6 +33,27 @@ export interface Reason {
   message: string;
 }
 
+/** The result of a check script. */
+export interface CheckResult {
+  /** The script, with secrets redacted. */
+  script: string;
+  /** Whether the check passed. It is `null` if there is no verdict on the present work, and `problem` then says why. */
+  ok: boolean | null;
+  /** How the script ended, or `null` if it has not run on the present work. */
+  outcome: Outcome | null;
+  /** The end of the script's stdout and stderr, with secrets redacted. */
+  output: string;
+  /** How long the script ran, or `null` if it has not run on the present work. */
+  durationMs: number | null;
+  /** Why there is no verdict, or `null` if there is one. */
+  problem: {
+    /** `pending`: it has yet to end. `skipped`: the agent did not succeed. `error`: it could not run. `stale`: the work has changed since. */
+    kind: "pending" | "skipped" | "error" | "stale";
+    /** A phrase for a person. */
+    message: string;
+  } | null;
+}
+
 /** One agent's work on one task, in a git worktree and on a branch of its own. */
 export interface Attempt {
   /** The attempt's id. The functions that take an id also accept any unique prefix of it. */
@@ -34,6 +64,16 @@ export interface Attempt {
   reasons: Reason[];
   /** The agent that works on the attempt. */
   agent: AgentName;
+  /** The model that was asked for, or `null` if the agent chose its own. */
+  model: string | null;
+  /** The id that the attempts which were started together share, or `null` for a single attempt. */
+  fleet: string | null;
+  /** The TCP port that the latest run got in `PORT` and `HAWSER_PORT`, or `null` if it got none. */
+  port: number | null;
+  /** The result of the `check` script on the present work, or `null` if the attempt has no check. */
+  check: CheckResult | null;
+  /** How long the agent has worked, in all of its runs that have ended. It is `null` until the first has ended. */
+  durationMs: number | null;
   /** The first 1,000 characters of the first prompt, with secrets redacted. */
   prompt: string;
   /** The absolute path of the checkout or bare repository from which the attempt started. */
@@ -95,11 +135,17 @@ export type AttemptEvent =
       type: "setup";
       /** The next piece of the script's stdout and stderr. */
       text: string;
+    }
+  | {
+      /** The `check` script has printed output. */
+      type: "check";
+      /** The next piece of the script's stdout and stderr. */
+      text: string;
     };
 
 /**
  * The options of `resumeAttempt`. A resume keeps the earlier `bin`, `model`, `permissions`, tool rules, `maxTurns`,
- * `maxBudgetUsd`, `setup`, `setupTimeoutMs`, `maxKept`, sandboxes and limits unless you give them. It never keeps the
+ * `maxBudgetUsd`, `setup`, `setupTimeoutMs`, `check`, `checkTimeoutMs`, `maxKept`, sandboxes and limits unless you give them. It never keeps the
  * permission `bypass`.
  */
 export interface ResumeOptions extends AgentSettings<AttemptEvent> {
@@ -111,6 +157,13 @@ export interface ResumeOptions extends AgentSettings<AttemptEvent> {
   setupSandbox?: SandboxOption | undefined;
   /** Limits for the `setup` script alone. Default: `limits`. */
   setupLimits?: Limits | undefined;
+  /**
+   * A bash script that runs after the agent has succeeded, such as `npm test`, in the agent's worktree, sandbox and
+   * limits. A check that fails does not reject the call, so read `check.ok`. Default: none.
+   */
+  check?: string | undefined;
+  /** Stops the `check` script after this many milliseconds, which fails the check. Default: 30 minutes. */
+  checkTimeoutMs?: number | undefined;
   /** Keeps the worktree even if removing it would lose nothing. Default: `false`. */
   keep?: boolean | undefined;
   /** If this many worktrees are already kept or in use, the call rejects with `TOO_MANY_KEPT`. Default: 20. */
