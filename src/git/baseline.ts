@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { sleep } from "../core/async.js";
 import { errnoOf } from "../core/errors.js";
 import { type ByteString, byteStringOf, bytesOf, parentFolders, pathIn } from "../files/names.js";
-import { type Contents, stampOf } from "./contents.js";
+import { type Contents, readContents, stampOf } from "./contents.js";
 import { toleratingFilters } from "./filters.js";
 import { readPlainFile, writeNewFile } from "./sandbox/plain-file.js";
 import { BASELINE_FILE, type Worktree } from "./worktree.js";
@@ -53,8 +53,28 @@ export async function recordBaseline(worktree: Worktree, contents: Contents, fro
   }
 }
 
+/** Records everything in the worktree as something that a script can make again, except the paths in `work`. */
+export async function recordAllBut(worktree: Worktree, work: ReadonlySet<ByteString>, submodulesAreWork: boolean) {
+  const contents = await readContents(worktree.git);
+  const [edits, listed] = await Promise.all([
+    editsSince(worktree, []),
+    worktree.git.fields("ls-files", "-z", "--others", "--exclude-standard"),
+  ]);
+  const notIgnored = new Set(listed);
+  const otherFiles = new Map([...contents.otherFiles].filter(([path]) => !work.has(path)));
+  const copied = [...otherFiles.keys()].filter((path) => isListed(notIgnored, path));
+  const edited = edits.filter(({ path }) => !work.has(path));
+  const submodules = submodulesAreWork ? undefined : await stampOfSubmodules(worktree, contents);
+  await recordBaseline(worktree, { ...contents, otherFiles }, { copied, edited, submodules });
+}
+
+/** Git lists only the folder of a nested repository, with a slash at the end. */
+function isListed(listed: ReadonlySet<ByteString>, path: ByteString): boolean {
+  return listed.has(path) || parentFolders(path).some((folder) => listed.has(`${folder}/`));
+}
+
 /** Returns an empty baseline if none was recorded. Every file then counts as work. */
-async function readBaseline({ ownGitDir }: Worktree): Promise<Baseline> {
+export async function readBaseline({ ownGitDir }: Worktree): Promise<Baseline> {
   try {
     const stored = JSON.parse(await readPlainFile(join(ownGitDir, BASELINE_FILE), "utf8")) as Baseline & {
       version: number;
@@ -68,9 +88,13 @@ async function readBaseline({ ownGitDir }: Worktree): Promise<Baseline> {
 
 /** Lists the tracked files that differ from HEAD, except those that are still as set-up left them. */
 export async function editedFiles(worktree: Worktree): Promise<EditedFile[]> {
+  return editsSince(worktree, (await readBaseline(worktree)).edited ?? []);
+}
+
+async function editsSince(worktree: Worktree, known: readonly EditedFile[]): Promise<EditedFile[]> {
   const flags = ["-z", "--porcelain=v2", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"];
   const entries = await (await toleratingFilters(worktree.git)).fields("status", ...flags);
-  const afterSetup = new Map((await readBaseline(worktree)).edited?.map(({ path, state }) => [path, state]));
+  const afterSetup = new Map(known.map(({ path, state }) => [path, state]));
   const edited: EditedFile[] = [];
   for (const entry of entries) {
     // The path follows eight fields, or ten for a file with a conflict.
@@ -95,8 +119,7 @@ export async function addedFiles(worktree: Worktree, { otherFiles }: Contents) {
   const copied = new Set(baseline.copied);
   const notIgnored = new Set(listed);
   for (const [path, { stamp }] of otherFiles) {
-    // Git lists only the folder of a nested repository, with a slash at the end.
-    const isUntracked = notIgnored.has(path) || parentFolders(path).some((folder) => notIgnored.has(`${folder}/`));
+    const isUntracked = isListed(notIgnored, path);
     if (stamps.get(path) === stamp && (!isUntracked || copied.has(path))) continue;
     added[isUntracked ? "untracked" : "ignored"].push(path);
   }

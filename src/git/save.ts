@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { newJobId } from "../core/identity.js";
 import { removeFolder } from "../core/remove.js";
 import { type ByteString, pathIn } from "../files/names.js";
-import type { Contents } from "./contents.js";
+import { addedFiles } from "./baseline.js";
+import { type Contents, readContents } from "./contents.js";
 import { toleratingFilters } from "./filters.js";
 import { ALLOW_ANY_NAME, type Git } from "./git.js";
 import { initBare } from "./repository.js";
@@ -20,6 +21,13 @@ export const HAWSER_AS_AUTHOR = {
 
 /** A git tree cannot hold a path with `.git` in it, such as a file of a nested repository. */
 export const isInGitFolder = (path: ByteString): boolean => /(^|\/)\.git(\/|$)/i.test(path);
+
+/** Lists a worktree's files, and writes the trees of those that are work and are not ignored. */
+export async function readWork(worktree: Worktree) {
+  const contents = await readContents(worktree.git);
+  const added = await addedFiles(worktree, contents);
+  return { contents, added, ...(await writeTrees(worktree, contents, added.untracked)) };
+}
 
 /** Writes two trees. `staged` is the index, and `files` has the tracked files and `added` as they are on the disk. */
 export async function writeTrees(worktree: Worktree, { index, present }: Contents, added: readonly ByteString[]) {

@@ -83,6 +83,11 @@ export class Worktree {
     return { warnings: await checkOutFiles(this.#confine(this.git, { write }).with({ signal }), keys), mayHaveHook };
   }
 
+  /** Works like `git`, but may also write the worktree's files if there is a sandbox. */
+  get writer(): Git {
+    return this.#confine(this.git, { write: [this.path] });
+  }
+
   /** Runs the post-checkout hook. As in git itself, a failure of the hook does not undo the checkout. */
   async runHook(commit: string, options: GitOptions): Promise<Warning[]> {
     const hook = ["--ignore-missing", "post-checkout", "--", "0".repeat(commit.length), commit, "1"];

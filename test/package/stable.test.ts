@@ -24,7 +24,7 @@ test("the exports", async () => {
   expect(Object.fromEntries(names)).toMatchInlineSnapshot(`
     {
       ".": "HawserError configure createShell run start undo",
-      "./agents": "HawserError diffAttempt discardAttempt getAttempt isWorktreeRegistered listAttempts resumeAttempt runAgent runAttempt startAgent",
+      "./agents": "HawserError compareAttempts diffAttempt discardAttempt getAttempt isWorktreeRegistered listAttempts resumeAttempt runAgent runAttempt runFleet startAgent",
       "./ai-sdk": "createShellTool createTools",
       "./claude-agent-sdk": "createSpawner createTools",
       "./host": "HawserError connect",
@@ -77,7 +77,7 @@ test("what is written", async () => {
     handedOver: json(handedOver),
   }).toMatchInlineSnapshot(`
     {
-      "attempt": "agent answer base branch costUsd createdAt error gitDir id owner prompt reasons repo runs savedRef sessionId settings state updatedAt usage version worktree",
+      "attempt": "agent answer base branch costUsd createdAt durationMs error gitDir id owner port prompt reasons repo runs savedRef sessionId settings state updatedAt usage version worktree",
       "baseline": "copied stamps version",
       "handedOver": "containment marker processes version",
       "run": [

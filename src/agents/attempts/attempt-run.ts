@@ -4,6 +4,7 @@ import { causesOf, HawserError, plainError } from "../../core/errors.js";
 import { FirstCause } from "../../core/first-cause.js";
 import { oneOf, systemText, timeout, wholeNumber } from "../../core/validate.js";
 import { checkedLimits } from "../../exec/limits.js";
+import type { Env } from "../../exec/types.js";
 import { backUpSharedState } from "../../git/shared/backup.js";
 import { notify } from "../../output/observer.js";
 import { redactText } from "../../output/redact.js";
@@ -11,16 +12,19 @@ import { checkedPolicy } from "../../sandbox/policy.js";
 import { RunningAgent } from "../agent.js";
 import { type AgentPlan, planAgent } from "../plan.js";
 import type { AgentEvent, AgentName, AgentReport, AgentResult } from "../types.js";
+import { checkWork } from "./check/check-work.js";
+import { DEFAULT_CHECK_TIMEOUT_MS, withoutVerdict } from "./check/script.js";
 import { blameFullDisk, fullDiskOf, fullDiskWarning } from "./full-disk.js";
 import { recordCommits } from "./own-work.js";
+import { reservePort } from "./port.js";
 import { DEFAULT_SETUP_TIMEOUT_MS, makeWorktree, setUp } from "./prepare.js";
 import { type AttemptRecord, DEFAULT_MAX_KEPT, publicPart } from "./record.js";
 import { recordFailedCreation, removeOrKeep } from "./remove-or-keep.js";
 import { saveLostSharedState } from "./shared-state.js";
 import type { StoredAttempt } from "./store.js";
-import type { AttemptEvent, AttemptResult, Reason, ResumeOptions } from "./types.js";
+import type { AttemptEvent, AttemptResult, CheckResult, Reason, ResumeOptions } from "./types.js";
 
-/** One run of an attempt: it makes the worktree if needed, runs the agent, and then removes or keeps the worktree. */
+/** One run of an attempt: it makes the worktree if needed, runs the agent and the check, and then removes or keeps the worktree. */
 export class AttemptRun {
   readonly plan: AgentPlan;
   readonly maxKept: number;
@@ -31,6 +35,7 @@ export class AttemptRun {
   #report: AgentReport | undefined;
   #isSetupUnfinished = false;
   #fullDisk: string | undefined;
+  #env: Env | undefined;
 
   constructor(options: ResumeOptions, agent: AgentName, resume?: string) {
     this.plan = planAgent({ ...options, with: agent, resume }, true);
@@ -38,9 +43,24 @@ export class AttemptRun {
     this.#setupTimeoutMs = timeout("setupTimeoutMs", options.setupTimeoutMs, DEFAULT_SETUP_TIMEOUT_MS);
     if (options.setup !== undefined) systemText("setup", options.setup);
     if (options.setupSandbox !== undefined) checkedPolicy(options.setupSandbox, "/", process.env.HOME);
+    if (options.check !== undefined && !/\S/.test(systemText("check", options.check))) {
+      throw new HawserError("INVALID_OPTION", "The check script is empty, so it would always pass. Give a command.");
+    }
+    timeout("checkTimeoutMs", options.checkTimeoutMs, DEFAULT_CHECK_TIMEOUT_MS);
     oneOf("keep", options.keep, [false, true]);
     this.maxKept = wholeNumber("maxKept", options.maxKept ?? DEFAULT_MAX_KEPT, 1, Infinity);
     this.settings = settingsToKeep(options, this.plan);
+  }
+
+  /** Returns the changes to a record that withdraw the verdict of an `earlier` check, before the work can change. */
+  pendingCheck(earlier?: CheckResult | null): Partial<AttemptRecord> {
+    const script = this.#options.check;
+    if (script !== undefined) {
+      const check = withoutVerdict(redactText(script, this.plan.redact), "pending", "it has not ended yet");
+      return { check, checked: undefined };
+    }
+    const message = "its script holds a secret and was not stored, so a resume must give it again";
+    return earlier ? { check: withoutVerdict(earlier.script, "error", message), checked: undefined } : {};
   }
 
   /** The attempt's state must be `creating`, or `running` if its worktree already exists. */
@@ -55,14 +75,14 @@ export class AttemptRun {
     const fail = (reason: unknown) => void failure.set(reason);
     attempt.onState = () => this.#emit({ type: "state", attempt: publicPart(attempt.record) }).catch(fail);
     await attempt.onState();
-    const result = await this.#run(attempt).catch(fail);
+    const result = await this.#runWithPort(attempt).catch(fail);
 
     const fullDisk = this.#fullDisk ?? fullDiskOf(attempt);
     if (fullDisk && failure.isSet) failure.replaceWithEarlier(blameFullDisk(failure.reason, fullDisk));
     else if (fullDisk) await attempt.warn(fullDiskWarning(fullDisk));
     if (failure.isSet) {
       const { code, message } = plainError(failure.reason);
-      await attempt.updateOrWarn({ error: { code, message } });
+      await attempt.updateOrWarn({ error: { code, message }, ...skippedCheck(attempt.record) });
     }
     await saveLostSharedState(attempt);
     const hasWorktree = attempt.record.state !== "creating";
@@ -83,6 +103,32 @@ export class AttemptRun {
     return { ...final, answer, ...counts, denied, lingered, leftovers };
   }
 
+  async #runWithPort(attempt: StoredAttempt): Promise<AgentResult> {
+    using reserved = await reservePort(attempt.record.port, (warning) => attempt.warnCaller(warning));
+    const port = reserved?.port ?? null;
+    this.#env = { ...(port && { PORT: `${port}`, HAWSER_PORT: `${port}` }), ...this.plan.env };
+    // The next write stores the port, which saves a write of its own.
+    attempt.record = { ...attempt.record, port };
+    const result = await this.#run(attempt);
+    await this.#check(attempt);
+    return result;
+  }
+
+  async #check(attempt: StoredAttempt): Promise<void> {
+    const script = this.#options.check;
+    if (script === undefined) return;
+    this.#failure.throwIfSet();
+    const { signal, redact, graceMs } = this.plan;
+    // An observer that fails must fail the call, as it does during the agent's run, and not just the check.
+    const onOutput = (text: string) =>
+      this.#emit({ type: "check", text }).catch((error: unknown) => {
+        this.#failure.set(error);
+        throw error;
+      });
+    const { ok } = await checkWork(attempt, script, { env: this.#env, signal, redact, graceMs, onOutput });
+    if (ok === null && signal?.aborted) throw new HawserError("ABORTED", "The attempt was aborted during its check.");
+  }
+
   async #run(attempt: StoredAttempt): Promise<AgentResult> {
     this.#throwIfStopped();
     // The backup comes first, because a hook or the set-up can destroy shared state too.
@@ -91,19 +137,22 @@ export class AttemptRun {
     this.#throwIfStopped();
     const { runs, answer, settings, worktree } = attempt.record;
     await attempt.update({ state: "running", runs: runs + 1, answer: null, settings: this.settings });
+    const startedMs = performance.now();
+    const elapsedMs = () => Math.round(performance.now() - startedMs);
     try {
       this.#throwIfStopped();
       const onEvent = (event: AgentEvent) => this.#onAgentEvent(attempt, event);
-      const env = { PWD: worktree, ...this.plan.env };
+      const env = { PWD: worktree, ...this.#env };
       // `#emit` applies the timeout to the user's callback alone, so that a slow ledger does not count against it.
       const observer = { onEvent, observerTimeoutMs: Infinity };
       const sandbox = attempt.worktree.sandboxFor(this.plan.sandbox);
       const agent = new RunningAgent({ ...this.plan, cwd: worktree, env, sandbox, ...observer });
       const result = await agent.result.finally(() => attempt.worktree.afterCommand());
-      await this.#recordReport(attempt, result, result.answer);
+      await this.#recordReport(attempt, result, result.answer, elapsedMs());
       return result;
     } catch (error) {
-      if (error instanceof HawserError && error.agent) await this.#recordReport(attempt, error.agent, null);
+      if (error instanceof HawserError && error.agent)
+        await this.#recordReport(attempt, error.agent, null, elapsedMs());
       // A run whose CLI never started does not count.
       else if (neverStarted(error)) await attempt.updateOrWarn({ runs, answer, settings });
       throw error;
@@ -114,11 +163,11 @@ export class AttemptRun {
     const checkout = await makeWorktree(attempt, this.plan);
     await attempt.updateOrWarn({ state: "preparing" });
     this.#isSetupUnfinished = true;
-    const { env, signal, redact, graceMs } = this.plan;
+    const { signal, redact, graceMs } = this.plan;
     const script = this.#failure.isSet ? undefined : this.#options.setup;
     const onOutput = (text: string) => this.#emit({ type: "setup", text });
     const { setupSandbox, sandbox, setupLimits, limits } = this.settings;
-    const options = { env, signal, redact, graceMs, timeoutMs: this.#setupTimeoutMs, onOutput };
+    const options = { env: this.#env, signal, redact, graceMs, timeoutMs: this.#setupTimeoutMs, onOutput };
     const confinement = { sandbox: setupSandbox ?? sandbox, limits: setupLimits ?? limits };
     const setup = script === undefined ? undefined : { script, flagPrefix: setupSandbox ? "--setup-" : "--" };
     await setUp(attempt, checkout, { ...options, ...confinement }, setup);
@@ -132,15 +181,19 @@ export class AttemptRun {
     await this.#emit(event);
   }
 
-  async #recordReport(attempt: StoredAttempt, report: AgentReport, answer: string | null): Promise<void> {
+  async #recordReport(attempt: StoredAttempt, report: AgentReport, answer: string | null, elapsedMs: number) {
     this.#report = report;
     // The disk is checked first, because on a full disk a write to the ledger frees the reserved space.
     this.#fullDisk = fullDiskOf(attempt);
+    const durationMs = (attempt.record.durationMs ?? 0) + elapsedMs;
     // The totals of another session must not replace those of the attempt's session.
-    if (this.plan.resume !== undefined && report.sessionId !== this.plan.resume) return;
+    if (this.plan.resume !== undefined && report.sessionId !== this.plan.resume) {
+      return attempt.updateOrWarn({ durationMs });
+    }
     const { sessionId, costUsd, usage } = attempt.record;
     await attempt.updateOrWarn({
       answer,
+      durationMs,
       sessionId: report.sessionId ?? sessionId,
       costUsd: report.costUsd ?? costUsd,
       usage: report.usage ?? usage,
@@ -167,6 +220,12 @@ export class AttemptRun {
   }
 }
 
+/** Returns the change to the record of an attempt that failed before its check could begin. */
+export function skippedCheck({ check }: AttemptRecord): Partial<AttemptRecord> {
+  if (check?.problem?.kind !== "pending") return {};
+  return { check: withoutVerdict(check.script, "skipped", "the agent did not succeed") };
+}
+
 function neverStarted(error: unknown): boolean {
   if (!(error instanceof HawserError)) return false;
   return error.program !== undefined || error.code === "SANDBOX_UNAVAILABLE" || error.code === "INVALID_OPTION";
@@ -174,7 +233,7 @@ function neverStarted(error: unknown): boolean {
 
 /** Returns the options to store for a later resume. `env` and `args` are left out, because they may hold secrets. */
 function settingsToKeep(options: ResumeOptions, plan: AgentPlan): AttemptRecord["settings"] {
-  const { permissions, setup, setupTimeoutMs, maxKept } = options;
+  const { permissions, setup, setupTimeoutMs, check, checkTimeoutMs, maxKept } = options;
   return {
     bin: plan.program,
     model: options.model,
@@ -185,6 +244,7 @@ function settingsToKeep(options: ResumeOptions, plan: AgentPlan): AttemptRecord[
     maxTurns: options.maxTurns,
     maxBudgetUsd: options.maxBudgetUsd,
     setup: setup && redactText(setup, plan.redact) === setup ? setup : undefined,
+    check: check && redactText(check, plan.redact) === check ? check : undefined,
     sandbox: structuredClone(options.sandbox),
     limits: plan.limits,
     setupSandbox: structuredClone(options.setupSandbox),
@@ -192,6 +252,7 @@ function settingsToKeep(options: ResumeOptions, plan: AgentPlan): AttemptRecord[
     setupLimits: options.setupLimits === undefined ? undefined : (checkedLimits(options.setupLimits) ?? {}),
     // JSON cannot hold Infinity.
     setupTimeoutMs: setupTimeoutMs && Math.min(setupTimeoutMs, Number.MAX_SAFE_INTEGER),
+    checkTimeoutMs: checkTimeoutMs && Math.min(checkTimeoutMs, Number.MAX_SAFE_INTEGER),
     maxKept: maxKept && Math.min(maxKept, Number.MAX_SAFE_INTEGER),
   };
 }

@@ -1,72 +1,38 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { HawserError } from "../../core/errors.js";
 import { newJobId } from "../../core/identity.js";
 import { stateFolder } from "../../core/state.js";
-import { checkNames, systemText } from "../../core/validate.js";
-import { resolveDirectory } from "../../exec/inherit.js";
+import { checkNames } from "../../core/validate.js";
 import { registration } from "../../git/registration.js";
-import { findRepository } from "../../git/repository.js";
-import { lockedOwnerId, whileOwning } from "../../ledger/owners.js";
-import { redactText } from "../../output/redact.js";
+import { whileOwning } from "../../ledger/owners.js";
 import { SETTING_NAMES } from "../plan.js";
 import { AttemptRun } from "./attempt-run.js";
-import { WORKTREES } from "./prepare.js";
-import { type AttemptRecord, branchOf, gitSandboxOf, isResumable, versionFor } from "./record.js";
-import { AttemptStore, findAttempt, type StoredAttempt, worktreeOf } from "./store.js";
+import { checkSandbox, findOrigin, newRecord } from "./new-record.js";
+import { isResumable, versionFor } from "./record.js";
+import { AttemptStore, findAttempt, type StoredAttempt } from "./store.js";
 import { takeOver } from "./take-over.js";
 import type { AttemptOptions, AttemptResult, ResumeOptions } from "./types.js";
 
-const PROMPT_CHARACTERS_KEPT = 1000;
-const RESUME_NAMES = [...SETTING_NAMES, "setup", "setupTimeoutMs", "setupSandbox", "setupLimits", "keep", "maxKept"];
-/** A pipeline puts this file into the git folder of its workspace. */
-const WORKSPACE_MARK = "hawser-workspace";
+const SCRIPT_NAMES = ["setup", "setupTimeoutMs", "setupSandbox", "setupLimits", "check", "checkTimeoutMs"];
+const RESUME_NAMES = [...SETTING_NAMES, ...SCRIPT_NAMES, "keep", "maxKept"];
+export const ATTEMPT_NAMES = [...RESUME_NAMES, "with", "repo", "ref"];
 
 /**
  * Runs an agent in a new git worktree, on a new branch. Afterwards the worktree is removed only if that loses nothing.
  * If the call fails after the attempt was recorded, `error.attempt` describes the attempt.
  */
 export async function runAttempt(options: AttemptOptions): Promise<AttemptResult> {
-  checkNames("option", options, [...RESUME_NAMES, "with", "repo", "ref"]);
+  return runAttemptAs(newJobId(), options);
+}
+
+/** Works like `runAttempt`, for a caller that must know the id before the attempt starts. */
+export async function runAttemptAs(id: string, options: AttemptOptions): Promise<AttemptResult> {
+  checkNames("option", options, ATTEMPT_NAMES);
   const run = new AttemptRun(options, options.with);
   await using _owning = whileOwning();
-  const home = stateFolder();
-  const folder = resolveDirectory(systemText("repo", options.repo ?? "."));
-  const { root, gitDir, commit } = await findRepository(folder, systemText("ref", options.ref ?? "HEAD"));
-  if (existsSync(join(gitDir, WORKSPACE_MARK))) {
-    const message = `${root} is a pipeline's workspace, so the attempt's branch and commits would be removed with it. Use an \`agent\` step, or name a permanent repository with --repo.`;
-    throw new HawserError("INVALID_OPTION", message, { path: root });
-  }
-  const store = await AttemptStore.open(home, "add");
+  const origin = await findOrigin(options);
+  const store = await AttemptStore.open(stateFolder(), "add");
   const limit = await store.worktreeLimit(run.maxKept);
-
-  const id = newJobId();
-  const now = new Date().toISOString();
-  const promptStart = options.prompt.slice(0, PROMPT_CHARACTERS_KEPT).toWellFormed();
-  const record: AttemptRecord = {
-    version: versionFor(run.settings),
-    id,
-    state: "creating",
-    reasons: [],
-    owner: await lockedOwnerId(home),
-    agent: options.with,
-    prompt: redactText(promptStart, run.plan.redact, promptStart.length < options.prompt.length),
-    repo: root,
-    gitDir,
-    branch: branchOf(id),
-    base: commit,
-    worktree: join(home, WORKTREES, id),
-    settings: run.settings,
-    runs: 0,
-    sessionId: null,
-    answer: null,
-    costUsd: null,
-    usage: null,
-    error: null,
-    savedRef: null,
-    createdAt: now,
-    updatedAt: now,
-  };
+  const record = await newRecord(id, run, origin);
   await checkSandbox(record);
   return await run.execute(await store.add(record, limit));
 }
@@ -85,21 +51,22 @@ export async function resumeAttempt(id: string, options: ResumeOptions): Promise
   const limit = state === "kept" ? undefined : await attempt.store.worktreeLimit(run.maxKept);
   // The set-up may run next, so a new sandbox must be on record before it.
   const { sandbox, limits, setupSandbox, setupLimits } = run.settings;
-  const version = versionFor(run.settings);
-  const confined = version === 2 && { version, settings: { ...settings, sandbox, limits, setupSandbox, setupLimits } };
+  const version = Math.max(versionFor(run.settings), attempt.record.check ? 3 : 1) as 1 | 2 | 3;
+  const confined = version > 1 && { version, settings: { ...settings, sandbox, limits, setupSandbox, setupLimits } };
   await checkSandbox({ ...attempt.record, ...confined });
-  const restarted = { reasons: [], error: null, savedRef: null, ...confined };
+  const restarted = {
+    reasons: [],
+    error: null,
+    savedRef: null,
+    ...confined,
+    ...run.pendingCheck(attempt.record.check),
+  };
   await attempt.update({ state: limit ? "creating" : "running", ...restarted }, limit);
   if (!sessionId) {
     const message = "The attempt had no session to resume, so the agent began a new one without the earlier prompt.";
     attempt.warnCaller({ code: "NEW_SESSION", message });
   }
   return await run.execute(attempt);
-}
-
-/** Without its sandbox, git could not even clean up after a failed attempt. So nothing is made until it has run once. */
-async function checkSandbox(record: AttemptRecord): Promise<void> {
-  if (gitSandboxOf(record.settings)) await worktreeOf(record).shared.output("version");
 }
 
 async function checkResumable({ record, worktree }: StoredAttempt): Promise<void> {

@@ -3,11 +3,9 @@ import { stateFolder } from "../../core/state.js";
 import { checkNames, oneOf, systemText } from "../../core/validate.js";
 import { resolveDirectory } from "../../exec/inherit.js";
 import { bytesOf } from "../../files/names.js";
-import { addedFiles } from "../../git/baseline.js";
-import { readContents } from "../../git/contents.js";
 import { Git } from "../../git/git.js";
 import { isGone, presence, type Registration, registration } from "../../git/registration.js";
-import { writeTrees } from "../../git/save.js";
+import { readWork } from "../../git/save.js";
 import { patchBetween } from "../../git/trees.js";
 import { writingObjects } from "./full-disk.js";
 import { noDiff, ownChanges } from "./own-work.js";
@@ -50,7 +48,7 @@ export async function isWorktreeRegistered(repo: string, path: string): Promise<
   return registration(new Git(resolveDirectory(systemText("repo", repo))), resolveDirectory(systemText("path", path)));
 }
 
-async function sidesOfDiff(attempt: StoredAttempt, status: Attempt): Promise<{ from: string; to: string }> {
+export async function sidesOfDiff(attempt: StoredAttempt, status: Attempt): Promise<{ from: string; to: string }> {
   const { worktree, record } = attempt;
   const { id, state, gitDir, savedRef, savedWork } = record;
   if (await isGone(gitDir)) {
@@ -63,9 +61,7 @@ async function sidesOfDiff(attempt: StoredAttempt, status: Attempt): Promise<{ f
     throw noDiff(id, `its worktree is incomplete, so missing files would show as deleted. ${advice}`);
   }
   if (folder.is === "yes" && !isIncomplete(status) && state !== "discarded") {
-    const contents = await readContents(worktree.git);
-    const { files } = await writeTrees(worktree, contents, (await addedFiles(worktree, contents)).untracked);
-    return ownChanges(attempt, files);
+    return ownChanges(attempt, record.beforeCheck ?? (await readWork(worktree)).files);
   }
   if (!savedRef) return ownChanges(attempt, undefined);
   // The first parent of the saved commit has the same files, without the ignored files.

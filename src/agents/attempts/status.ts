@@ -1,6 +1,8 @@
 // Works out an attempt's true state, without changing anything. A record is out of date if its owner or folder is gone.
 import { isGone } from "../../git/registration.js";
 import { judgeOwner, type OwnerView, ownerLiveness, viewOwner } from "../../process/liveness.js";
+import { withoutVerdict } from "./check/script.js";
+import { currentCheck } from "./check/staleness.js";
 import { type AttemptRecord, isActive, publicPart, WITHOUT_WORKTREE } from "./record.js";
 import { AttemptStore, StoredAttempt } from "./store.js";
 import type { Attempt, Reason } from "./types.js";
@@ -9,6 +11,7 @@ export const MISSING_FOLDER: Reason = { kind: "missing", message: "the worktree'
 
 /** For each active state: the kind of reason that the owner's death gives, and the words for that moment. */
 const INTERRUPTIONS: Record<string, [Reason["kind"], string]> = {
+  queued: ["incomplete", "while the attempt was queued"],
   creating: ["incomplete", "while the worktree was being made"],
   preparing: ["unprepared", "during set-up"],
   running: ["interrupted", "while the agent ran"],
@@ -31,19 +34,30 @@ export async function statusOf(attempt: StoredAttempt): Promise<Attempt> {
     if (await isGone(record.worktree)) return { ...withReason(MISSING_FOLDER), state: "lost" };
     if (await isGone(record.gitDir)) return withReason(missingRepository(record));
   }
-  if (!isActive(record.state)) return recorded;
+  if (!isActive(record.state)) return { ...recorded, check: await currentCheck(attempt) };
   const owner = await judgeOwner(record.owner, store.home);
   if (owner.is === "alive") return recorded;
   // The owner may have finished and exited since the record was read.
   if (!(await attempt.isCurrent())) return statusOf(await store.find(record.id));
-  if (owner.is === "gone") return { ...recorded, state: "interrupted", ...afterOwnerDied(record) };
+  if (owner.is === "gone") {
+    const check = await currentCheck(attempt);
+    return { ...recorded, check, state: "interrupted", ...afterOwnerDied(record) };
+  }
   return withReason({ kind: "unknown", message: `could not tell whether the attempt is still running: ${owner.why}` });
 }
 
-export function afterOwnerDied({ state, answer, error }: AttemptRecord): Pick<Attempt, "reasons" | "error"> {
+export function afterOwnerDied({
+  state,
+  answer,
+  error,
+  check,
+}: AttemptRecord): Pick<AttemptRecord, "reasons" | "error"> & Partial<Pick<Attempt, "check">> {
   const [kind = "incomplete", when] = INTERRUPTIONS[state] ?? [];
   const unanswered = answer === null ? { code: "OWNER_DIED", message: `The attempt's owner died ${when}.` } : null;
-  return { reasons: [{ kind, message: `its owner died ${when}` }], error: error ?? unanswered };
+  const unchecked = check?.problem?.kind === "pending" && {
+    check: withoutVerdict(check.script, "error", "the attempt's owner died first"),
+  };
+  return { reasons: [{ kind, message: `its owner died ${when}` }], error: error ?? unanswered, ...unchecked };
 }
 
 export function missingRepository({ id, gitDir }: AttemptRecord): Reason {

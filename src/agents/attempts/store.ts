@@ -37,6 +37,21 @@ export class AttemptStore {
     throw new HawserError("ATTEMPT_BUSY", `Another attempt already has the new id ${record.id}. Try again.`);
   }
 
+  /** Adds all of the records, or none if they do not all fit under the limit. */
+  async addAll(records: readonly AttemptRecord[], limit: RecordLimit): Promise<StoredAttempt[]> {
+    const added: StoredAttempt[] = [];
+    try {
+      for (const record of records) {
+        const stillToAdd = records.length - added.length - 1;
+        added.push(await this.add(record, { ...limit, max: limit.max - stillToAdd }));
+      }
+      return added;
+    } catch (error) {
+      for (const { record } of added) await this.#records?.remove(record.id, 0);
+      throw error instanceof HawserError && error.code === "TOO_MANY_KEPT" ? tooManyKept(limit, records.length) : error;
+    }
+  }
+
   async list(except: readonly AttemptState[] = []): Promise<(StoredAttempt | InvalidAttempt)[]> {
     return ((await this.#records?.list(except)) ?? []).map((row) => this.#fromRow(row));
   }
@@ -168,7 +183,8 @@ function notAmong(known: readonly Warning[], warnings: readonly Warning[]): Warn
   return warnings.filter(({ message }) => !known.some((other) => other.message === message));
 }
 
-function tooManyKept({ max }: RecordLimit): HawserError {
-  const message = `The number of worktrees that are kept or in use has reached the limit of ${max}. List them with \`hawser agent list\`, and free one with \`hawser agent discard ID\`, which saves its work first. Or raise the limit (--max-kept, maxKept).`;
+function tooManyKept({ max }: RecordLimit, wanted = 1): HawserError {
+  const passing = wanted > 1 ? `would, with these ${wanted} attempts, pass` : "has reached";
+  const message = `The number of worktrees that are kept or in use ${passing} the limit of ${max}. List them with \`hawser agent list\`, and free one with \`hawser agent discard ID\`, which saves its work first. Or raise the limit (--max-kept, maxKept).`;
   return new HawserError("TOO_MANY_KEPT", message);
 }

@@ -2,6 +2,7 @@
 import { HawserError } from "../../core/errors.js";
 import { presence, registration } from "../../git/registration.js";
 import { type Claim, claimsOf } from "../../process/claims.js";
+import { undoInterruptedCheck } from "./check/undo.js";
 import { type AttemptRecord, isActive } from "./record.js";
 import { deleteUnusedBranch } from "./remove-or-keep.js";
 import { saveLostSharedState } from "./shared-state.js";
@@ -20,6 +21,7 @@ export async function takeOver(attempt: StoredAttempt): Promise<void> {
   if (!claim && state !== "kept" && state !== "lost") return;
   const done = await reconcileAttempt(attempt, claim, "take over");
   if (done?.action === "left") throw new HawserError("ATTEMPT_BUSY", `Attempt ${id} was not changed: ${done.reason}.`);
+  await undoInterruptedCheck(attempt);
 }
 
 /** `claim` is `undefined` for a kept or lost attempt. A lost folder may come back, as when its disk is mounted again. */
@@ -37,13 +39,15 @@ export async function reconcileAttempt(
   const state = folder.is === "no" ? "lost" : "kept";
   if (!claim && state === record.state) return undefined;
 
-  const { reasons: death, error } = claim ? afterOwnerDied(record) : { reasons: [], error: record.error };
+  const { reasons: death, ...ending } = claim ? afterOwnerDied(record) : { reasons: [], error: record.error };
   const newReasons = state === "lost" ? [MISSING_FOLDER, ...death] : death;
   const reason = newReasons.map(({ message }) => message).join(", and ") || "the worktree's folder is back";
   if (purpose === "look") return { action: state === "lost" ? "would mark lost" : "would keep", reason };
 
   const earlierReasons = claim ? [] : record.reasons.filter(({ kind }) => kind !== MISSING_FOLDER.kind);
-  const changes: Partial<AttemptRecord> = { state, reasons: [...newReasons, ...earlierReasons], error };
+  const changes: Partial<AttemptRecord> = { state, reasons: [...newReasons, ...earlierReasons], ...ending };
+  // A queued attempt never had a folder or a branch to lose.
+  if (record.state === "queued") Object.assign(changes, { state: "failed", reasons: [] });
   await (purpose === "take over" ? attempt.updateIfRoom(changes) : attempt.update(changes));
   if (claim) await saveLostSharedState(attempt);
   if (state === "lost" && (await registration(worktree.shared, worktree.path)).is === "no") {

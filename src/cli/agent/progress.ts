@@ -25,9 +25,10 @@ function linesFor(event: AttemptEvent, attempt: Attempt | undefined): string[] {
     const { id, agent, branch, base } = event.attempt;
     return attempt ? [] : [`hawser: attempt ${id}: ${agent}, on ${branch} from ${base.slice(0, 7)}`];
   }
-  if (event.type === "setup") {
+  if (event.type === "setup" || event.type === "check") {
+    const label = event.type === "setup" ? "set-up" : "check";
     const lines = clean(event.text).split("\n");
-    return lines.flatMap((line) => (line.trim() ? [`  set-up: ${line}`] : []));
+    return lines.flatMap((line) => (line.trim() ? [`  ${label}: ${line}`] : []));
   }
   const line = describeEvent(event, attempt?.worktree ?? "");
   return line ? [`  ${line}`] : [];
