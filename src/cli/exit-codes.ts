@@ -1,5 +1,6 @@
 // Every exit code of the `hawser` command. Scripts depend on these, also where two subcommands differ.
 import { constants } from "node:os";
+import type { Attempt } from "../agents/attempts/types.js";
 import { HawserError } from "../core/errors.js";
 import type { Outcome } from "../exec/types.js";
 import type { Run } from "../pipelines/types.js";
@@ -55,6 +56,23 @@ export function exitCodeOfError(error: unknown): number {
 export function exitCodeOfAttempt(error: HawserError): number {
   if (error.agent?.cause === "timeout" || error.agent?.cause === "idle") return EXIT.timedOut;
   return error.code === "AGENT_FAILED" || error.code === "SETUP_FAILED" ? EXIT.failed : exitCodeOfError(error);
+}
+
+/** For an attempt whose agent succeeded. A check without a verdict has not failed, so it has hawser's own code. */
+export function exitCodeOfCheck({ check }: Pick<Attempt, "check">): number {
+  return check?.ok === null ? EXIT.hawserFailed : exitCodeOfSuccess(check?.ok ?? true);
+}
+
+/** One attempt that succeeded is enough. */
+export function exitCodeOfFleet({ ok, attempts }: { ok: boolean; attempts: readonly Attempt[] }): number {
+  if (ok) return EXIT.ok;
+  const codes = attempts.map(({ error }) => error?.code);
+  if (codes.every((code) => code === "COMMAND_NOT_FOUND")) return EXIT.notFound;
+  const hasVerdict =
+    codes.includes("AGENT_FAILED") ||
+    codes.includes("SETUP_FAILED") ||
+    attempts.some(({ check }) => check?.ok === false);
+  return hasVerdict ? EXIT.failed : EXIT.hawserFailed;
 }
 
 export function exitCodeOfSql(failure: { code: string } | undefined): number {

@@ -5,10 +5,9 @@ import { abortSignal, callback, checked, checkNames, oneOf, wholeNumber } from "
 import { ATTEMPT_NAMES } from "../attempts/attempt.js";
 import type { AttemptOptions } from "../attempts/types.js";
 import { ADAPTERS, AGENT_NAMES } from "../plan.js";
+import { DEFAULT_CONCURRENCY, MAX_FLEET_SIZE } from "./limits.js";
 import type { FleetAgent, FleetOptions } from "./types.js";
 
-export const DEFAULT_CONCURRENCY = 4;
-export const MAX_FLEET_SIZE = 100;
 const COST = is.numberWhere("a number of dollars, 0.000001 or more", (usd) => usd >= 1e-6 && usd < Infinity);
 
 export type FleetPlan = ReturnType<typeof planFleet>;

@@ -6,7 +6,15 @@ import { NEW_FLAGS } from "./flags.js";
 
 const manage = () => import("./manage.js");
 const runAttempt = () => import("./run-attempt.js");
-const ACTIONS = loadOnDemand({ list: manage, show: manage, diff: manage, discard: manage, resume: runAttempt });
+const compare = () => import("./compare.js");
+const ACTIONS = loadOnDemand({
+  list: manage,
+  show: manage,
+  diff: manage,
+  compare,
+  discard: manage,
+  resume: runAttempt,
+});
 
 const INTRO = `Usage:
   hawser agent --with claude|codex [FLAGS] 'PROMPT'
@@ -14,6 +22,8 @@ const INTRO = `Usage:
   hawser agent list [--all] [--json]        list attempts; --all adds discarded
   hawser agent show [--json] ID             show an attempt and its answer
   hawser agent diff [--stat] ID             print the agent's changes as a patch
+  hawser agent compare [--json] [ID…]       show attempts side by side (default:
+                                            this repository's latest fleet)
   hawser agent resume [FLAGS] ID 'PROMPT'   continue in the same session
   hawser agent discard [--force] [--json] ID…
                                             save the work to a ref, and remove
@@ -26,8 +36,12 @@ const NOTES = `Each flag from --sandbox to --max-cpu has a twin for the set-up a
 --setup-allow-domain or --setup-max-memory. With --sandbox, you must allow the
 model's host and the CLI's own files.
 
-Exit code: 0 done; 1 the agent or the set-up failed; 124 the agent timed out;
-125 hawser failed; 126 the agent's CLI cannot be run; 127 it was not found.`;
+An agent may have its own settings: --with claude,model=NAME,bin=PATH,arg=ARG
+Each attempt gets a free port in PORT and HAWSER_PORT.
+
+Exit code: 0 done; 1 the agent, the set-up or the check failed; 124 the agent
+timed out; 125 hawser failed, or the check could not run; 126 the agent's CLI
+cannot be run; 127 it was not found. A fleet exits with 0 if any attempt would.`;
 
 export async function agent(args: string[], interrupts: Interrupts): Promise<number> {
   if (hasFlag(args, "--help", "-h")) {

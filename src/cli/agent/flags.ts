@@ -1,13 +1,16 @@
 import ms from "ms";
+import { DEFAULT_CHECK_TIMEOUT_MS } from "../../agents/attempts/check/script.js";
 import { DEFAULT_SETUP_TIMEOUT_MS } from "../../agents/attempts/prepare.js";
 import { DEFAULT_MAX_KEPT } from "../../agents/attempts/record.js";
 import type { ResumeOptions } from "../../agents/attempts/types.js";
-import { DEFAULT_IDLE_TIMEOUT_MS, DEFAULT_LINGER_MS, PERMISSIONS } from "../../agents/plan.js";
+import { AGENT_NAMES, DEFAULT_IDLE_TIMEOUT_MS, DEFAULT_LINGER_MS, PERMISSIONS } from "../../agents/plan.js";
 import { readText } from "../../core/text.js";
 import { duration } from "../../core/units.js";
+import { either } from "../../core/words.js";
 import { choice, HELP_FLAG, JSON_FLAG, type ParsedFlags, positive, usageError } from "../flags.js";
 import { environmentOf, RUN_FLAGS } from "../run/flags.js";
 import { SANDBOX_FLAGS, sandboxOptionsOf } from "../sandbox-flags.js";
+import { FLEET_FLAGS } from "./fleet-flags.js";
 import { SETUP_FLAGS, setupOptionsOf } from "./setup-flags.js";
 
 const MAX_PROMPT_BYTES = 256 * 1024 * 1024;
@@ -31,9 +34,14 @@ export const RESUME_FLAGS = {
   grace: RUN_FLAGS.grace,
   setup: { value: "SCRIPT", help: "run this script in the new worktree first" },
   "setup-timeout": { value: "TIME", help: `the limit for --setup (default: ${ms(DEFAULT_SETUP_TIMEOUT_MS)})` },
+  check: { value: "SCRIPT", help: "run this script after the agent, such as 'npm test'" },
+  "check-timeout": { value: "TIME", help: `the limit for --check (default: ${ms(DEFAULT_CHECK_TIMEOUT_MS)})` },
   ...SETUP_FLAGS,
   ...SANDBOX_FLAGS,
-  sandbox: { value: "KIND", help: "run the set-up and the agent's CLI in a sandbox: workspace or read-only" },
+  sandbox: {
+    value: "KIND",
+    help: "run the set-up, the agent's CLI and the check in a sandbox: workspace or read-only",
+  },
   env: RUN_FLAGS.env,
   "redact-env": RUN_FLAGS["redact-env"],
   keep: { help: "keep the worktree even if it has no work in it" },
@@ -47,7 +55,8 @@ export const RESUME_FLAGS = {
 } as const;
 
 export const NEW_FLAGS = {
-  with: { value: "claude|codex", help: "the agent to run" },
+  with: { value: "AGENT", multiple: true, help: `the agent to run: ${either(AGENT_NAMES)}; repeat it to run several` },
+  ...FLEET_FLAGS,
   repo: { value: "DIR", help: "the repository to work on (default: .)" },
   ref: { value: "REF", help: "start the attempt's branch here (default: HEAD)" },
   ...RESUME_FLAGS,
@@ -76,6 +85,8 @@ export async function optionsOf(values: ResumeValues, words: string[]): Promise<
     graceMs: duration("--grace", values.grace, 0),
     setup: values.setup,
     setupTimeoutMs: duration("--setup-timeout", values["setup-timeout"], 1),
+    check: values.check,
+    checkTimeoutMs: duration("--check-timeout", values["check-timeout"], 1),
     ...sandboxOptionsOf(values),
     ...setupOptionsOf(values),
     keep: values.keep,

@@ -1,5 +1,6 @@
 import { discardAttempt } from "../../agents/attempts/discard.js";
 import { diffAttempt, getAttempt, listAttempts } from "../../agents/attempts/inspect.js";
+import { isActive } from "../../agents/attempts/record.js";
 import type { Attempt, InvalidAttempt } from "../../agents/attempts/types.js";
 import { type PlainError, plainError } from "../../core/errors.js";
 import { clean, escapeControls } from "../../output/clean.js";
@@ -7,7 +8,8 @@ import { EXIT } from "../exit-codes.js";
 import { parseAction } from "../flags.js";
 import { columnsOf, printJson, printPatch, printResult, say, write } from "../io/print.js";
 import { age, table } from "../io/table.js";
-import { describeCost, dollars } from "./text.js";
+import { agentCell, costCell, resultCell } from "./cells.js";
+import { describeCheck, describeCost } from "./text.js";
 
 export async function list(args: string[]): Promise<number> {
   const { values } = parseAction("agent list", args, { all: {}, json: {} });
@@ -61,18 +63,16 @@ async function reportDiscarded({ id, savedRef, warnings }: Attempt): Promise<voi
 
 function row(attempt: Attempt | InvalidAttempt): string[] {
   if (attempt.state === "invalid") return [attempt.id, "?", "invalid", "?", "?", "?", attempt.problem];
-  const { id, agent, state, error, answer, createdAt, costUsd, prompt } = attempt;
-  const answered = answer === null ? "-" : "ok";
-  const result = error ? "failed" : answered;
-  const cost = costUsd === null ? "-" : dollars(costUsd);
+  const { id, agent, state, createdAt, prompt } = attempt;
+  const [result, cost] = [resultCell(attempt), costCell(attempt)];
   return [id, agent, state, result, age(Date.now() - Date.parse(createdAt)), cost, prompt.replace(/\s+/g, " ")];
 }
 
 function describe(attempt: Attempt): string[] {
-  const { id, agent, state, reasons, repo, branch, base, worktree, sessionId, savedRef, createdAt, error } = attempt;
+  const { id, state, reasons, repo, branch, base, worktree, sessionId, savedRef, createdAt, error } = attempt;
   const gone = state === "removed" || state === "failed" || state === "discarded";
   const facts = [
-    ["Attempt", `${id}, with ${agent}, from ${createdAt}`],
+    ["Attempt", `${id}, with ${agentCell(attempt)}, from ${createdAt}`],
     ["State", state],
     ...reasons.map(({ message }) => ["", message]),
     ["Repository", repo],
@@ -81,12 +81,18 @@ function describe(attempt: Attempt): string[] {
     ["Worktree", gone ? null : worktree],
     ["Saved as", savedRef],
     ["Session", sessionId],
+    ["Fleet", attempt.fleet],
+    ["Port", isActive(state) ? attempt.port?.toString() : null],
     ["Cost", describeCost(attempt)],
+    ["Time", attempt.durationMs === null ? null : age(attempt.durationMs)],
+    ["Check", attempt.check?.script],
+    ["", attempt.check && describeCheck(attempt.check)],
   ].flatMap(([name, value]) => (value ? [`${name?.padEnd(11)} ${escapeControls(value)}`] : []));
   const warnings = attempt.warnings.map(({ message }) => message).join("\n");
   const texts = Object.entries({
     Prompt: attempt.prompt,
     Answer: attempt.answer,
+    "End of the check's output": attempt.check?.output,
     Error: error?.message,
     Warnings: warnings,
   });

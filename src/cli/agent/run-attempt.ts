@@ -1,15 +1,16 @@
 import { resumeAttempt, runAttempt } from "../../agents/attempts/attempt.js";
 import { findAttempt } from "../../agents/attempts/store.js";
 import type { AttemptResult, ResumeOptions } from "../../agents/attempts/types.js";
-import { ADAPTERS, AGENT_NAMES } from "../../agents/plan.js";
+import { ADAPTERS } from "../../agents/plan.js";
 import type { AgentName } from "../../agents/types.js";
 import { HawserError, plainError } from "../../core/errors.js";
 import { clean, escapeControls } from "../../output/clean.js";
-import { EXIT, exitCodeOfAttempt } from "../exit-codes.js";
-import { choice, type ParsedFlags, parseFlags, refuseEmpty, usageError } from "../flags.js";
+import { EXIT, exitCodeOfAttempt, exitCodeOfCheck } from "../exit-codes.js";
+import { type ParsedFlags, parseFlags, refuseEmpty, usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, printJson, say, write } from "../io/print.js";
 import { type NEW_FLAGS, optionsOf, RESUME_FLAGS, type ResumeValues } from "./flags.js";
+import { agentsOf, fleetOptionsOf, isFleet } from "./fleet-flags.js";
 import { describeEnd } from "./text.js";
 
 const FLAG_OF_OPTION: Record<string, keyof typeof RESUME_FLAGS> = {
@@ -21,12 +22,16 @@ const FLAG_OF_OPTION: Record<string, keyof typeof RESUME_FLAGS> = {
 
 export async function attempt(parsed: ParsedFlags<typeof NEW_FLAGS>, interrupts: Interrupts): Promise<number> {
   const { values, operands } = parsed;
-  const agent = choice("--with", values.with, AGENT_NAMES);
-  if (!agent) throw usageError(`Say which agent to run: --with ${AGENT_NAMES.join(" or ")}. See: hawser agent --help`);
-  checkSupport(agent, values);
+  const agents = agentsOf(values);
+  for (const agent of agents) checkSupport(agent.with, values);
   refuseEmpty(values, "repo");
-  const target = { with: agent, repo: values.repo, ref: values.ref };
-  return runAndReport(values, operands, interrupts, (options) => runAttempt({ ...options, ...target }));
+  const origin = { repo: values.repo, ref: values.ref };
+  if (!isFleet(values)) {
+    return runAndReport(values, operands, interrupts, (options) => runAttempt({ ...options, ...origin, ...agents[0] }));
+  }
+  const fleet = { ...fleetOptionsOf(values), ...origin, with: agents };
+  const { onEvent, ...options } = await readOptions(values, operands, interrupts);
+  return (await import("./run-fleet.js")).runFleetAndReport({ ...options, ...fleet }, values, interrupts);
 }
 
 export async function resume(args: string[], interrupts: Interrupts): Promise<number> {
@@ -51,25 +56,33 @@ function checkSupport(agent: AgentName, values: ResumeValues): void {
     throw usageError(`${title} does not support --${flag}. Remove the flag, or start an attempt --with claude.`);
 }
 
+async function readOptions(values: ResumeValues, words: string[], interrupts: Interrupts): Promise<ResumeOptions> {
+  const options = await Promise.race([optionsOf(values, words), interrupts.first]);
+  if (!options) throw new HawserError("ABORTED", "Interrupted while the prompt was being read.");
+  return options;
+}
+
 async function runAndReport(
   values: ResumeValues,
   words: string[],
   interrupts: Interrupts,
   start: (options: ResumeOptions) => Promise<AttemptResult>,
 ): Promise<number> {
-  const options = await Promise.race([optionsOf(values, words), interrupts.first]);
-  if (!options) throw new HawserError("ABORTED", "Interrupted while the prompt was being read.");
+  const options = await readOptions(values, words, interrupts);
   const onEvent = values.quiet || values.json ? undefined : (await import("./progress.js")).progressPrinter();
   try {
     const result = await interrupts.abortable((signal) => start({ ...options, signal, onEvent }));
     const answer = process.stdout.isTTY ? clean(result.answer) : result.answer;
-    const printing = values.json ? printJson({ ok: true, ...result }) : write("stdout", answer.replace(/\n?$/, "\n"));
+    const exitCode = exitCodeOfCheck(result);
+    const printing = values.json
+      ? printJson({ ok: exitCode === EXIT.ok, ...result })
+      : write("stdout", answer.replace(/\n?$/, "\n"));
     try {
       await awaitReader(printing, interrupts);
     } finally {
       if (!values.json) for (const line of describeEnd(result, result)) say(escapeControls(line));
     }
-    return EXIT.ok;
+    return exitCode;
   } catch (error) {
     if (!(error instanceof HawserError) || !error.attempt) throw error;
     const { agent, attempt } = error;

@@ -1,5 +1,6 @@
 import { isResumable } from "../../agents/attempts/record.js";
-import type { Attempt, AttemptResult } from "../../agents/attempts/types.js";
+import type { Attempt, AttemptResult, CheckResult } from "../../agents/attempts/types.js";
+import { describeOutcome } from "../../exec/describe.js";
 
 type AgentSummary = Partial<Pick<AttemptResult, "commits" | "commitsOnBranch" | "denied" | "leftovers" | "lingered">>;
 
@@ -21,12 +22,20 @@ export function describeEnd(attempt: Attempt, summary: AgentSummary = {}): strin
   if (denied.length > 0)
     lines.push(`the agent was not allowed to use ${denied.join(", ")}; see --allow and --permissions`);
   lines.push(...warnings.flatMap(({ message }) => message.split("\n")));
+  if (attempt.check && state !== "failed") lines.push(`check ${describeCheck(attempt.check)}`);
   if (state === "failed") lines.push(`attempt ${id} left no branch or folder`);
   else lines.push(`cost ${describeCost(attempt)}`, `branch ${branch}${count}${except}`, where ?? `worktree ${state}`);
   lines.push(...reasons.map(({ message }) => `  ${message}`));
   const otherActions = isResumable(attempt) ? `diff ${id}, resume ${id} 'PROMPT', or ` : "";
   if (state === "kept") lines.push(`next: hawser agent ${otherActions}discard ${id}`);
   return lines;
+}
+
+/** Completes a phrase that begins with "check". */
+export function describeCheck({ ok, outcome, problem, durationMs }: CheckResult): string {
+  if (problem) return `${problem.kind === "error" ? "could not run" : "has no verdict"}: ${problem.message}`;
+  if (ok || !outcome) return `passed in ${((durationMs ?? 0) / 1000).toFixed(1)} s`;
+  return `failed: it ${describeOutcome(outcome)}${outcome.kind === "timeout" ? "; see --check-timeout" : ""}`;
 }
 
 export function describeCost({ costUsd, usage }: Attempt): string {

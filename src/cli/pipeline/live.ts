@@ -2,11 +2,9 @@ import { escapeControls } from "../../output/clean.js";
 import type { RunEvent, StepResult } from "../../pipelines/types.js";
 import { fallbackOnce } from "../../process/fallback.js";
 import { canRedraw, columnsOf, PIPE_COLUMNS, rowsOf, say, write } from "../io/print.js";
-import { inBackground } from "../io/stdio.js";
+import { REDRAW_MS, RedrawnLines } from "../io/redrawn.js";
 import { table } from "../io/table.js";
 import { isWorthShowing, stepRow } from "./text.js";
-
-const REDRAW_MS = 100;
 
 /** Shows a run's progress on stderr. A terminal gets a table that is redrawn, and a pipe gets a line for each change. */
 export class LiveView {
@@ -14,8 +12,8 @@ export class LiveView {
   readonly #redraws = canRedraw("stderr");
   readonly #steps = new Map<string, StepResult>();
   readonly #lastPrinted = new Map<string, string>();
+  readonly #lines = new RedrawnLines();
   #timer: NodeJS.Timeout | undefined;
-  #linesDrawn = 0;
   #closed = false;
 
   show(event: RunEvent): void {
@@ -34,11 +32,11 @@ export class LiveView {
   close(): void {
     this.#closed = true;
     clearTimeout(this.#timer);
-    this.#replace([]);
+    this.#lines.replace([]);
   }
 
   #say(message: string): void {
-    this.#replace([]);
+    this.#lines.replace([]);
     say(escapeControls(message));
   }
 
@@ -55,18 +53,12 @@ export class LiveView {
   /** If the steps do not all fit, the table starts just before the first step that has not ended. */
   #draw(): void {
     this.#timer = undefined;
-    if (inBackground() || process.stderr.writableLength > 0) return;
+    if (!this.#lines.isReady) return;
     const steps = [...this.#steps.values()].filter(isWorthShowing);
     const room = Math.max(rowsOf("stderr") - 2, 1);
     const busy = steps.findIndex(({ status }) => status === "running" || status === "pending");
     const from = Math.max(Math.min(busy - 1, steps.length - room), 0);
     // A line that wrapped could not be erased.
-    this.#replace(table(steps.slice(from, from + room).map(stepRow), columnsOf("stderr") - 1));
-  }
-
-  #replace(lines: string[]): void {
-    const up = this.#linesDrawn > 0 ? `\r\x1b[${this.#linesDrawn}A\x1b[J` : "";
-    if (up || lines.length > 0) void write("stderr", up + lines.map((line) => `${line}\n`).join(""));
-    this.#linesDrawn = lines.length;
+    this.#lines.replace(table(steps.slice(from, from + room).map(stepRow), columnsOf("stderr") - 1));
   }
 }
