@@ -7,6 +7,7 @@ import { doing, git, newRepository, put, SAYS, standIn } from "../support/agents
 import { startGitServer } from "../support/git-server.js";
 import { failureOf, newMarker, parentOf, scratchFolder, signal } from "../support/outside.js";
 import { codesOf, newStore, newTally, workspacesIn } from "../support/pipelines.js";
+import { lineMergeContract } from "./line-merge-contract.js";
 
 export const TOKEN = "tok_5ecret/value+1";
 const LOSE_ONCE = '[ "$n" -gt 1 ] || { rm -rf "$PWD"; exit 0; }';
@@ -520,6 +521,8 @@ export function contract(engine) {
       expect((await run({ steps: [group(a, b), check] })).error.code).toBe("MERGE_CONFLICT");
     }
   });
+
+  lineMergeContract(run);
 
   test("a running run can be listed, shown, followed and cancelled, which stops its tree", SLOW, async () => {
     const [marker, id, { where }] = [newMarker(), newId(), engine()];

@@ -1,13 +1,15 @@
 // Merges what the steps of a group did, each in a workspace of its own.
 import type { Git } from "../../../git/git.js";
-import { changesBetween, entriesIn, withChanges } from "../../../git/trees.js";
+import { type Changes, changesBetween, entriesIn, withChanges } from "../../../git/trees.js";
 import type { TaskContext } from "../../context.js";
 import type { MergeAction, TreeState } from "../../model.js";
 import { loadMetadata, mergeMetadata } from "../files/metadata.js";
 import { writeJsonLines } from "../git/blobs.js";
 import { hasChanges } from "../state.js";
-import { combine, type OfStep, readSteps } from "./combine.js";
+import { combine, editsBetween, type OfStep, readSteps } from "./combine.js";
 import { mergeGitState } from "./git-state.js";
+import { LineMerger } from "./lines.js";
+import { stampMerged } from "./merged-times.js";
 
 type ListName = "outputPaths" | "emptyFolders" | "unsaved";
 
@@ -22,12 +24,15 @@ export async function merge(context: TaskContext, { from, branches }: MergeActio
   await using scratch = await access.scratchRepository(from.commit);
   const { git } = scratch;
   await snapshots.fetch(git, states);
+  const merger = new LineMerger(git);
+  const files = await mergeTree(git, merger, from, steps, "files");
+  const outputs = await mergeTree(git, merger, from, steps, "outputs");
   const merged: TreeState = {
     ...from,
     ...lists,
-    files: await mergeTree(git, from, steps, "files"),
-    outputs: await mergeTree(git, from, steps, "outputs"),
-    work: await mergeTree(git, from, steps, "work"),
+    files: files.tree,
+    outputs: outputs.tree,
+    work: (await mergeTree(git, merger, from, steps, "work")).tree,
     ...(await mergeGitState(context, git, from, steps)),
     checkout: from.checkout ?? states.find(({ checkout }) => checkout)?.checkout,
     dispensable: states.every(({ dispensable }) => dispensable),
@@ -35,7 +40,7 @@ export async function merge(context: TaskContext, { from, branches }: MergeActio
     found: undefined,
     snapshot: states[0]?.snapshot ?? null,
   };
-  merged.metadata = await mergedMetadata(git, from, states, merged);
+  merged.metadata = await mergedMetadata(git, from, states, merged, files.merged, outputs.merged);
   const state = await snapshots.make(git, merged, context.author, hasChanges(from, merged));
   await snapshots.store(git, state);
   return state;
@@ -48,17 +53,34 @@ function mergedLeftOut(states: TreeState[]): TreeState["leftOut"] {
   return all.length > 0 ? { commits: all.some(({ commits }) => commits), submodules, staged } : undefined;
 }
 
-async function mergeTree(git: Git, from: TreeState, steps: OfStep<TreeState>[], tree: "files" | "outputs" | "work") {
+async function mergeTree(
+  git: Git,
+  merger: LineMerger,
+  from: TreeState,
+  steps: OfStep<TreeState>[],
+  tree: "files" | "outputs" | "work",
+) {
   const startOf = (state: TreeState) => (tree === "outputs" && state.found) || from[tree];
   // The install's files below new output paths do not count as a step's change, so they cannot conflict.
   const installed = await readSteps(steps, (state) => changesBetween(git, from[tree], startOf(state)));
-  const changes = combine(await readSteps(steps, (state) => changesBetween(git, startOf(state), state[tree])));
-  return withChanges(git, from[tree], new Map([...installed.flatMap(({ value }) => [...value]), ...changes]));
+  const edits = await readSteps(steps, (state) => editsBetween(git, startOf(state), state[tree]));
+  const { changes, merged } = await combine(edits, { merger, tree: from[tree] });
+  const all = new Map([...installed.flatMap(({ value }) => [...value]), ...changes]);
+  return { tree: await withChanges(git, from[tree], all), merged };
 }
 
-async function mergedMetadata(git: Git, from: TreeState, states: TreeState[], merged: TreeState): Promise<string> {
+async function mergedMetadata(
+  git: Git,
+  from: TreeState,
+  states: TreeState[],
+  merged: TreeState,
+  files: Changes,
+  outputs: Changes,
+): Promise<string> {
   const all = await Promise.all(states.flatMap(({ metadata }) => (metadata ? loadMetadata(git, metadata) : [])));
-  const metadata = mergeMetadata(await loadMetadata(git, from.metadata), all);
+  const before = await loadMetadata(git, from.metadata);
+  const metadata = mergeMetadata(before, all);
+  stampMerged(metadata, before, all, files, outputs);
   const links = [...metadata].filter(([, { sameAs }]) => sameAs !== undefined);
   if (links.length > 0 && merged.files !== merged.base) {
     // One step may have changed a file to which another step made a hard link.

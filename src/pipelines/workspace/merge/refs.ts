@@ -4,9 +4,10 @@ import { type ByteString, textOf } from "../../../files/names.js";
 import { listAllRefs, SYMBOLIC_PREFIX } from "../../../git/commits.js";
 import type { Git } from "../../../git/git.js";
 import { commitTree } from "../../../git/save.js";
-import { changesBetween, emptyTree, withChanges } from "../../../git/trees.js";
+import { emptyTree, withChanges } from "../../../git/trees.js";
 import { deleteRefs } from "../checkout.js";
-import { combine, conflict, mapSteps, type OfStep, readSteps } from "./combine.js";
+import { combine, conflict, editsBetween, mapSteps, type OfStep, readSteps } from "./combine.js";
+import { LineMerger } from "./lines.js";
 
 const REFLOG_MESSAGE = "hawser: merge a group's steps";
 
@@ -76,7 +77,8 @@ async function mergeCommits(git: Git, base: string | undefined, tips: OfStep<str
   const commits = parents.map(({ value }) => value);
   if (commits.length === 1) return commits[0] as string;
   const start = base ?? (await git.tryLine("merge-base", "--octopus", ...commits)) ?? (await emptyTree(git));
-  const changes = combine(await readSteps(parents, (tip) => changesBetween(git, start, tip)), " in its commits");
+  const edits = await readSteps(parents, (tip) => editsBetween(git, start, tip));
+  const { changes } = await combine(edits, { merger: new LineMerger(git), tree: start, where: " in their commits" });
   const tree = await withChanges(git, await git.line("rev-parse", `${start}^{tree}`), changes);
   return commitTree(git, tree, commits, `Merge the commits of the steps ${parents.map(({ name }) => name).join(", ")}`);
 }

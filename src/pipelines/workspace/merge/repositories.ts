@@ -6,7 +6,7 @@ import { type ByteString, pathIn, textOf } from "../../../files/names.js";
 import { readReflog } from "../../../git/commits.js";
 import { type Git, NO_HOOKS, NO_USER_CONFIG } from "../../../git/git.js";
 import { HAWSER_AS_AUTHOR } from "../../../git/save.js";
-import { type Changes, deletionEntry, updateIndex } from "../../../git/trees.js";
+import { type Changes, deletionEntry, emptyTree, updateIndex } from "../../../git/trees.js";
 import type { TaskContext } from "../../context.js";
 import type { TreeState } from "../../model.js";
 import { deleteRefs, fetchedRefs, fetchInto, markIntentToAdd, withCheckoutTimeout } from "../checkout.js";
@@ -22,7 +22,8 @@ import {
 } from "../git/entries.js";
 import { FolderReader } from "../git/folder-reader.js";
 import { type IndexFileEntry, readIndex } from "../git/index-file.js";
-import { combine, mapSteps, type OfStep, readSteps } from "./combine.js";
+import { combine, type Edits, mapSteps, type OfStep, readSteps } from "./combine.js";
+import { LineMerger, type Merged } from "./lines.js";
 import { mergeRefs, type Refs, readRefs } from "./refs.js";
 
 /** Git never puts such a path into an index, but it lists one that a step has written there. */
@@ -108,11 +109,17 @@ async function mergeStashes(git: Git, start: Repository, last: Repository, steps
 
 /** `gone` is the entry that removes a path. */
 async function mergeIndexes(git: Git, start: Repository, last: Repository, steps: OfStep<Repository>[], gone: string) {
-  function changesOf({ index }: Repository): Changes {
+  function editsOf({ index }: Repository): Edits {
     const paths = [...start.index.keys(), ...index.keys()].filter((path) => start.index.get(path) !== index.get(path));
-    return new Map(paths.map((path) => [path, index.get(path) ?? gone]));
+    return { changes: new Map(paths.map((path) => [path, index.get(path) ?? gone])), before: async () => start.index };
   }
-  const all = combine(mapSteps(steps, changesOf), " in git's index");
+  const merger = new LineMerger(git);
+  const { changes: all } = await combine(mapSteps(steps, editsOf), {
+    merger,
+    tree: start.refs.head ?? (await emptyTree(git)),
+    where: " in git's index",
+    merge: (base, ours, theirs, isBinary) => mergeStaged(merger, [base, ours, theirs], isBinary),
+  });
   const changes = [...all].filter(
     ([path, entries]) => !FORGED_PATH.test(path) && (last.index.get(path) ?? gone) !== entries,
   );
@@ -131,4 +138,20 @@ async function mergeIndexes(git: Git, start: Repository, last: Repository, steps
   await markIntentToAdd(git, pathsWith("intentToAdd"));
   await updateIndex(git, pathsWith("assumeUnchanged"), "--assume-unchanged", "--stdin");
   await updateIndex(git, pathsWith("skipWorktree"), "--skip-worktree", "--stdin");
+}
+
+/** Merges the index entries of one path. Each version is a list of entries as JSON, or else the path is absent. */
+async function mergeStaged(merger: LineMerger, versions: (string | undefined)[], isBinary: boolean): Promise<Merged> {
+  if (versions[1] && versions[1] === versions[2]) return { entry: versions[1] };
+  const [base, ours, theirs] = versions.map((json) =>
+    json?.startsWith("[") ? (JSON.parse(json) as IndexFileEntry[]).find(({ stage }) => stage === 0) : undefined,
+  );
+  if (!ours || !theirs) return { problem: "deleted, or in an unfinished merge" };
+  const result = await merger.merge(base?.entry, ours.entry, theirs.entry, isBinary);
+  if ("problem" in result) return result;
+  const flags = (["assumeUnchanged", "intentToAdd", "skipWorktree"] as const).map((flag) => [
+    flag,
+    theirs[flag] === (base?.[flag] ?? false) ? ours[flag] : theirs[flag],
+  ]);
+  return { entry: JSON.stringify([{ ...ours, ...result, ...Object.fromEntries(flags) }]) };
 }
