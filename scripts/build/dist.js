@@ -156,7 +156,7 @@ async function embeddedProgram() {
     format: "cjs",
     minify: true,
     write: false,
-    plugins: [withEmbedded(), without(/^\.\.\/(sql|pipelines|cli)\//)],
+    plugins: [withEmbedded(), without(/^\.\.\/(sql|pipelines|cli|host)\//)],
   });
   // The runtime decodes it as Latin-1.
   return asAscii(outputFiles[0].text);

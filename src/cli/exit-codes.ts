@@ -54,6 +54,7 @@ export function exitCodeOfError(error: unknown): number {
 }
 
 export function exitCodeOfAttempt(error: HawserError): number {
+  if (error.code === "ATTEMPT_STOPPED") return exitCodeOfSignal("SIGINT");
   if (error.agent?.cause === "timeout" || error.agent?.cause === "idle") return EXIT.timedOut;
   return error.code === "AGENT_FAILED" || error.code === "SETUP_FAILED" ? EXIT.failed : exitCodeOfError(error);
 }

@@ -7,6 +7,7 @@ const ROLES: Record<Exclude<Role, "sql-helper">, () => Promise<{ main(args: stri
   service: () => import("../process/service/program.js"),
   rescue: () => import("../pipelines/workspace/rescue-program.js"),
   reconcile: () => import("../cli/reconcile/program.js"),
+  attempt: () => import("../host/attempts/program.js"),
   "self-test": () => import("../cli/doctor/doomed-owner.js"),
 };
 

@@ -14,7 +14,10 @@ import { type AgentPlan, planAgent } from "../plan.js";
 import type { AgentEvent, AgentName, AgentReport, AgentResult } from "../types.js";
 import { checkWork } from "./check/check-work.js";
 import { DEFAULT_CHECK_TIMEOUT_MS, withoutVerdict } from "./check/script.js";
+import { endingOf } from "./control/ending.js";
+import { RunStop } from "./control/stop-request.js";
 import { blameFullDisk, fullDiskOf, fullDiskWarning } from "./full-disk.js";
+import { TranscriptWriter } from "./log/writer.js";
 import { recordCommits } from "./own-work.js";
 import { reservePort } from "./port.js";
 import { DEFAULT_SETUP_TIMEOUT_MS, makeWorktree, setUp } from "./prepare.js";
@@ -32,6 +35,8 @@ export class AttemptRun {
   readonly #options: ResumeOptions;
   readonly #setupTimeoutMs: number;
   readonly #failure = new FirstCause();
+  readonly #stop: RunStop;
+  readonly #transcript = new TranscriptWriter();
   #report: AgentReport | undefined;
   #isSetupUnfinished = false;
   #fullDisk: string | undefined;
@@ -39,6 +44,8 @@ export class AttemptRun {
 
   constructor(options: ResumeOptions, agent: AgentName, resume?: string) {
     this.plan = planAgent({ ...options, with: agent, resume }, true);
+    this.#stop = new RunStop(this.plan.signal);
+    this.plan.signal = this.#stop.signal;
     this.#options = options;
     this.#setupTimeoutMs = timeout("setupTimeoutMs", options.setupTimeoutMs, DEFAULT_SETUP_TIMEOUT_MS);
     if (options.setup !== undefined) systemText("setup", options.setup);
@@ -72,7 +79,9 @@ export class AttemptRun {
 
   async #runAndCleanUp(attempt: StoredAttempt): Promise<AttemptResult> {
     const failure = this.#failure;
-    const fail = (reason: unknown) => void failure.set(reason);
+    const fail = (reason: unknown) => void failure.set(this.#stop.explain(reason));
+    await using _stop = this.#stop.watch(attempt);
+    await using _transcript = await this.#transcript.begin(attempt, this.plan);
     attempt.onState = () => this.#emit({ type: "state", attempt: publicPart(attempt.record) }).catch(fail);
     await attempt.onState();
     const result = await this.#runWithPort(attempt).catch(fail);
@@ -90,6 +99,9 @@ export class AttemptRun {
       debug("could not count an attempt's commits", { id: attempt.record.id, error });
       return { commits: null, commitsOnBranch: null };
     });
+    // The next change of state stores this too.
+    attempt.record.ending = endingOf(this.#report, failure.reason, counts);
+    await this.#transcript.end(attempt);
     if (hasWorktree) await removeOrKeep(attempt, this.#reasonsToKeep(), this.#isSetupUnfinished);
     else await recordFailedCreation(attempt);
 
@@ -216,6 +228,7 @@ export class AttemptRun {
   }
 
   #emit(event: AttemptEvent): Promise<void> {
+    this.#transcript.add(event);
     return notify(this.#options.onEvent, event, this.plan.observerTimeoutMs);
   }
 }

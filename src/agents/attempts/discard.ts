@@ -3,6 +3,7 @@ import { checkNames, oneOf } from "../../core/validate.js";
 import { isGone, presence, registration } from "../../git/registration.js";
 import { deleteBranch } from "../../git/repository.js";
 import { whileOwning } from "../../ledger/owners.js";
+import { removeTranscript } from "./log/files.js";
 import { saveMakingRoom } from "./make-room.js";
 import { publicPart } from "./record.js";
 import { notDiscarded } from "./save-work.js";
@@ -34,6 +35,7 @@ export async function discardAttempt(
     else if (!(await isGone(record.worktree))) throw notDiscarded(attempt, missingRepository(record).message);
     await attempt.update({ state: "discarded", reasons: [] });
   }
+  await removeTranscript(attempt.store.home, record.id);
   return { ...publicPart(attempt.record), warnings: attempt.warnings };
 }
 

@@ -6,6 +6,7 @@ import { parseRecord } from "../../core/validate.js";
 import { strictestSandbox } from "../../git/sandbox/strictest.js";
 import type { RecordRow } from "../../ledger/records.js";
 import { AGENT_NAMES } from "../plan.js";
+import type { RunEnding } from "./control/types.js";
 import {
   ACTIVE_STATES,
   type Attempt,
@@ -31,6 +32,8 @@ export interface AttemptRecord extends Omit<Attempt, "warnings" | "model" | Adde
   /** The options that a resume uses unless it is given others. */
   settings: Partial<ResumeOptions>;
   warnings?: Warning[];
+  /** The facts about the latest run that `waitForAttempt` adds to the attempt. */
+  ending?: RunEnding;
   /** The commits that were made in the worktree. */
   made?: string[];
   /** The tips of other people's commits that the agent merged, pulled or rebased onto. */
@@ -76,6 +79,7 @@ const FIELDS: is.Fields<AttemptRecord> = {
   error: is.orNull(is.having({ code: is.string, message: is.string })),
   savedRef: is.orNull(is.string),
   warnings: is.optional(is.listOf(is.having({ code: is.string, message: is.string }))),
+  ending: is.optional(is.object),
   made: is.optional(is.listOf(is.commit)),
   taken: is.optional(is.listOf(is.commit)),
   setupCommits: is.optional(is.listOf(is.string)),
@@ -117,8 +121,20 @@ export function parseAttempt({ id, record }: RecordRow): AttemptRecord | Invalid
 }
 
 export function publicPart(record: AttemptRecord): Attempt {
-  const { version, owner, gitDir, settings, made, taken, setupCommits, savedWork, checked, beforeCheck, ...attempt } =
-    record;
+  const {
+    version,
+    owner,
+    ending,
+    gitDir,
+    settings,
+    made,
+    taken,
+    setupCommits,
+    savedWork,
+    checked,
+    beforeCheck,
+    ...attempt
+  } = record;
   const { fleet = null, port = null, check = null, durationMs = null, warnings = [] } = attempt;
   return structuredClone({ ...attempt, model: settings.model ?? null, fleet, port, check, durationMs, warnings });
 }

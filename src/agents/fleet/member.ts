@@ -3,6 +3,7 @@ import type { FirstCause } from "../../core/first-cause.js";
 import { DEFAULT_OBSERVER_TIMEOUT_MS } from "../../exec/plan.js";
 import { notify } from "../../output/observer.js";
 import { AttemptRun, skippedCheck } from "../attempts/attempt-run.js";
+import { onStopRequest } from "../attempts/control/stop-request.js";
 import { publicPart } from "../attempts/record.js";
 import type { StoredAttempt } from "../attempts/store.js";
 import type { Attempt, AttemptEvent, AttemptOptions } from "../attempts/types.js";
@@ -19,6 +20,7 @@ export class Member {
   readonly #signal: AbortSignal;
   readonly #onEvent: (event: AttemptEvent) => unknown;
   readonly #observerFailure: FirstCause;
+  readonly #stopWatching: () => void;
 
   constructor(
     stored: StoredAttempt,
@@ -34,6 +36,7 @@ export class Member {
     this.#onEvent = (event) => fleet.onEvent?.({ ...event, attemptId: stored.record.id });
     this.#signal = AbortSignal.any([fleet.signal, ownSignal].flatMap((signal) => signal ?? []));
     this.#signal.addEventListener("abort", this.#onAbort);
+    this.#stopWatching = onStopRequest(stored, (reason) => this.cancel(reason));
   }
 
   get isQueued(): boolean {
@@ -70,6 +73,7 @@ export class Member {
 
   #leaveQueue(work: () => Promise<void>): Promise<void> {
     this.#signal.removeEventListener("abort", this.#onAbort);
+    this.#stopWatching();
     this.ended = work().catch((error: unknown) => this.#recordFailure(error));
     return this.ended;
   }

@@ -6,12 +6,16 @@ import { NEW_FLAGS } from "./flags.js";
 
 const manage = () => import("./manage.js");
 const runAttempt = () => import("./run-attempt.js");
+const control = () => import("./control.js");
 const compare = () => import("./compare.js");
 const ACTIONS = loadOnDemand({
   list: manage,
   show: manage,
   diff: manage,
   compare,
+  wait: control,
+  logs: control,
+  stop: control,
   discard: manage,
   resume: runAttempt,
 });
@@ -21,6 +25,11 @@ const INTRO = `Usage:
                                             run an attempt in a new worktree
   hawser agent list [--all] [--json]        list attempts; --all adds discarded
   hawser agent show [--json] ID             show an attempt and its answer
+  hawser agent wait [--timeout TIME] [--json] ID…
+                                            wait, and exit as the attempts do
+  hawser agent logs [-f] [--full] [--json] ID
+                                            print the transcript; -f follows it
+  hawser agent stop [--json] ID…            stop attempts, and keep their work
   hawser agent diff [--stat] ID             print the agent's changes as a patch
   hawser agent compare [--json] [ID…]       show attempts side by side (default:
                                             this repository's latest fleet)

@@ -49,6 +49,7 @@ export const RESUME_FLAGS = {
     value: "N",
     help: `refuse to start if this many worktrees are kept or in use (default: ${DEFAULT_MAX_KEPT})`,
   },
+  detach: { help: "run in the shared host, and print the id at once" },
   quiet: { short: "q", help: "do not show the agent's progress" },
   json: JSON_FLAG,
   help: HELP_FLAG,

@@ -9,6 +9,7 @@ import { EXIT, exitCodeOfAttempt, exitCodeOfCheck } from "../exit-codes.js";
 import { type ParsedFlags, parseFlags, refuseEmpty, usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, printJson, say, write } from "../io/print.js";
+import { detach } from "./detach.js";
 import { type NEW_FLAGS, optionsOf, RESUME_FLAGS, type ResumeValues } from "./flags.js";
 import { agentsOf, fleetOptionsOf, isFleet } from "./fleet-flags.js";
 import { describeEnd } from "./text.js";
@@ -27,9 +28,12 @@ export async function attempt(parsed: ParsedFlags<typeof NEW_FLAGS>, interrupts:
   refuseEmpty(values, "repo");
   const origin = { repo: values.repo, ref: values.ref };
   if (!isFleet(values)) {
-    return runAndReport(values, operands, interrupts, (options) => runAttempt({ ...options, ...origin, ...agents[0] }));
+    const target = { ...origin, ...agents[0] };
+    if (values.detach) return detach(values, operands, interrupts, (options) => ({ kind: "new", options: { ...options, ...target } }));
+    return runAndReport(values, operands, interrupts, (options) => runAttempt({ ...options, ...target }));
   }
   const fleet = { ...fleetOptionsOf(values), ...origin, with: agents };
+  if (values.detach) return detach(values, operands, interrupts, (options) => ({ kind: "fleet", options: { ...options, ...fleet } }));
   const { onEvent, ...options } = await readOptions(values, operands, interrupts);
   return (await import("./run-fleet.js")).runFleetAndReport({ ...options, ...fleet }, values, interrupts);
 }
@@ -38,6 +42,7 @@ export async function resume(args: string[], interrupts: Interrupts): Promise<nu
   const { values, operands } = parseFlags("agent", args, RESUME_FLAGS);
   const [id, ...words] = operands;
   if (!id) throw usageError("The attempt's id is missing. Write: hawser agent resume ID 'PROMPT'");
+  if (values.detach) return detach(values, words, interrupts, (options) => ({ kind: "resume", id, options }));
   return runAndReport(values, words, interrupts, (options) =>
     resumeAttempt(id, options).catch(async (error: unknown) => {
       // The flags are checked only now, so that an attempt that is busy or has ended is reported first.

@@ -8,7 +8,7 @@ import { directoryError, startError } from "../start-error.js";
 const BINARY_MAGICS = ["\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba", "MZ"];
 
 /** Checks what `spawn` would blur: it says ENOENT for a missing directory, program and interpreter alike. */
-export function findProgram(request: TreeRequest): string {
+export function findProgram(request: Pick<TreeRequest, "argv" | "cwd" | "searchPath">): string {
   try {
     accessSync(`${request.cwd}/.`, constants.X_OK);
   } catch (error) {

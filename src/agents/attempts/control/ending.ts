@@ -5,7 +5,11 @@ import type { RunEnding } from "./types.js";
 const MAX_LISTED = 100;
 
 /** Returns what a process that waits needs in order to report the run as the run's own caller does. */
-export function endingOf(report: (AgentReport & RunEnding) | undefined, failure: unknown, counts: RunEnding): RunEnding {
+export function endingOf(
+  report: (AgentReport & RunEnding) | undefined,
+  failure: unknown,
+  counts: RunEnding,
+): RunEnding {
   const [error] = causesOf(failure);
   return {
     ...counts,

@@ -2,7 +2,7 @@
 // and could not reach an owner in another container.
 import { existsSync, promises as fs } from "node:fs";
 import { join } from "node:path";
-import { onAbort } from "../../../core/async.js";
+import { type Cancel, onAbort } from "../../../core/async.js";
 import { causesOf, HawserError } from "../../../core/errors.js";
 import { FirstCause } from "../../../core/first-cause.js";
 import { bestEffort } from "../../../core/settle.js";
@@ -34,10 +34,16 @@ export function stoppedError(by = "`hawser agent stop` or `stopAttempt`"): Hawse
   return new HawserError("ATTEMPT_STOPPED", `The attempt was stopped by ${by}.`);
 }
 
+/** Calls `onStop` once another process asks for a stop. It serves an attempt that is queued, and so has no run yet. */
+export function onStopRequest(attempt: StoredAttempt, onStop: (reason: HawserError) => void): Cancel {
+  const timer = setInterval(() => isStopRequested(attempt) && onStop(stoppedError()), POLL_MS).unref();
+  return () => clearInterval(timer);
+}
+
 /** The signal of one run. It aborts when the caller's signal does, or when another process asks for a stop. */
 export class RunStop {
   readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
   readonly #callers: AbortSignal | undefined;
   readonly #cause = new FirstCause();
 

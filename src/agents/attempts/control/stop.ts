@@ -21,7 +21,8 @@ export async function stopAttempt(id: string, options: AttemptWaitOptions = {}):
   const after = await waitForAttempt(before.id, wait);
   if (!after.ended) {
     const problem = `Attempt ${after.id} was asked to stop, but is still ${after.state}. The request stands.`;
-    const causes = "Its owner may be in a grace period, suspended, or from an older hawser. To see the owner: hawser ps";
+    const causes =
+      "Its owner may be in a grace period, suspended, or from an older hawser. To see the owner: hawser ps";
     throw new HawserError("ATTEMPT_BUSY", `${problem} ${causes}`);
   }
   await removeStopRequest(attempt);

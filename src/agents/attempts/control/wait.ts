@@ -1,10 +1,11 @@
 import { sleep } from "../../../core/async.js";
-import { HawserError } from "../../../core/errors.js";
+import { HawserError, hasCode } from "../../../core/errors.js";
 import * as is from "../../../core/rules.js";
+import { stateFolder } from "../../../core/state.js";
 import { abortSignal, checked, checkNames } from "../../../core/validate.js";
 import { isActive } from "../record.js";
 import { statusOf } from "../status.js";
-import { findAttempt, type StoredAttempt } from "../store.js";
+import { AttemptStore, findAttempt, StoredAttempt } from "../store.js";
 import type { Attempt } from "../types.js";
 import type { AttemptWaitOptions, WaitedAttempt } from "./types.js";
 
@@ -56,7 +57,22 @@ export async function* watchAttempt(
 export function waitedOf({ record }: StoredAttempt, status: Attempt): WaitedAttempt {
   const { state, error, answer, check } = status;
   const ended = !isActive(state);
-  const isFinished = ended && state !== "interrupted";
+  const isFinished = ended && state !== "interrupted" && error?.code !== "OWNER_DIED";
   const ok = isFinished && error === null && answer !== null && (check === null || check.ok === true);
   return { ok, ended, ...status, ...(isFinished && record.ending) };
+}
+
+/** Returns the attempt that an id or its start names, or all attempts of the fleet that it names. */
+export async function attemptIdsOf(id: string): Promise<{ ids: string[]; isFleet: boolean }> {
+  try {
+    return { ids: [(await findAttempt(id)).record.id], isFleet: false };
+  } catch (error) {
+    if (!hasCode(error, "ATTEMPT_NOT_FOUND") || id === "") throw error;
+    const all = await (await AttemptStore.open(stateFolder())).list();
+    const records = all.flatMap((attempt) => (attempt instanceof StoredAttempt ? attempt.record : []));
+    const members = records.filter(({ fleet }) => fleet?.startsWith(id.toLowerCase()));
+    const isAmbiguous = records.some((record) => record.id.startsWith(id.toLowerCase()));
+    if (isAmbiguous || new Set(members.map(({ fleet }) => fleet)).size !== 1) throw error;
+    return { ids: members.map((record) => record.id), isFleet: true };
+  }
 }

@@ -42,7 +42,9 @@ export class TranscriptText {
 
   /** A script's output comes in pieces, which may end in the middle of a line. */
   #scriptOutput({ type, text }: EntryOf<"setup" | "check">, continues: boolean): string {
-    const indented = clean(text).replace(/^(?=.)/gm, (_, at) => (at === 0 && continues && this.#isMidLine ? "" : "    "));
+    const indented = clean(text).replace(/^(?=.)/gm, (_, at) =>
+      at === 0 && continues && this.#isMidLine ? "" : "    ",
+    );
     return continues ? indented : `${type === "setup" ? "Set-up" : "Check"}:\n${indented}`;
   }
 
@@ -102,7 +104,11 @@ export class TranscriptText {
     const trimmed = clean(text).trimEnd();
     let lines = trimmed === "" ? [] : trimmed.split("\n");
     if (!this.#isFull && lines.length > MAX_LINES + 1)
-      lines = lines.toSpliced(MAX_LINES / 2, lines.length - MAX_LINES, `… ${counted(lines.length - MAX_LINES, "more line")}`);
+      lines = lines.toSpliced(
+        MAX_LINES / 2,
+        lines.length - MAX_LINES,
+        `… ${counted(lines.length - MAX_LINES, "more line")}`,
+      );
     return lines.map((line) => `${prefix}${this.#isFull ? line : shorten(line, MAX_LINE_CHARACTERS)}`.trimEnd());
   }
 }
