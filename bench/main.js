@@ -243,6 +243,10 @@ const SECTIONS = {
     compare("An attempt in a repository of 5,000 files", library, "git", 2);
     compare("The same as `hawser agent`, with Node's start", cli, "git", 2);
   },
+  async detach() {
+    for (const [host, ms] of Object.entries(await inFreshOwner("detach")))
+      verdict(`With a ${host} host, \`agent --detach\` returns in ${ms.toFixed(0)} ms; the target is 300`, ms < 300);
+  },
   async pipeline() {
     const { perStep, lengths } = await inFreshOwner("pipeline");
     const [first, later] = [perStep.first - perStep.bare, perStep.later - perStep.bare];

@@ -9,7 +9,7 @@ import type { TranscriptEntry } from "../../agents/attempts/log/types.js";
 import { type ErrorCode, HawserError, type PlainError, plainError } from "../../core/errors.js";
 import { duration } from "../../core/units.js";
 import { clean, escapeControls } from "../../output/clean.js";
-import { EXIT, exitCodeOfAttempt, exitCodeOfCheck } from "../exit-codes.js";
+import { EXIT, exitCodeOfAttempt, exitCodeOfCheck, exitCodeOfFleet } from "../exit-codes.js";
 import { parseAction } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, printJson, say, write } from "../io/print.js";
@@ -25,10 +25,9 @@ export async function wait(args: string[], interrupts: Interrupts): Promise<numb
     Promise.all(groups.map(({ ids }) => Promise.all(ids.map((id) => waitForAttempt(id, { timeoutMs, signal })))));
   const ends = await interrupts.abortable(waitForAll);
   const attempts = [...new Map(ends.flat().map((attempt) => [attempt.id, attempt])).values()];
-  // As in the foreground, a fleet succeeds if any of its attempts does.
   const codes = ends.map((group, at) => {
     if (group.some(({ ended }) => !ended)) return EXIT.timedOut;
-    if (groups[at]?.isFleet) return group.some(({ ok }) => ok) ? EXIT.ok : EXIT.failed;
+    if (groups[at]?.isFleet) return exitCodeOfFleet({ ok: group.some(({ ok }) => ok), attempts: group });
     return exitCodeOf(group[0] as WaitedAttempt);
   });
   const code = codes.find((one) => one !== EXIT.ok) ?? EXIT.ok;
@@ -84,9 +83,10 @@ export async function logs(args: string[], interrupts: Interrupts): Promise<numb
   return EXIT.ok;
 }
 
-function exitCodeOf({ ok, error, cause, program, state, check }: WaitedAttempt): number {
+function exitCodeOf(attempt: WaitedAttempt): number {
+  const { ok, error, cause, program, state } = attempt;
   if (ok) return EXIT.ok;
-  if (!error) return state === "interrupted" ? EXIT.hawserFailed : exitCodeOfCheck(check);
+  if (!error) return state === "interrupted" ? EXIT.hawserFailed : exitCodeOfCheck(attempt);
   const thrown = new HawserError(error.code as ErrorCode, error.message, { program });
   return exitCodeOfAttempt(Object.assign(thrown, cause && { agent: { cause } }));
 }

@@ -1,10 +1,9 @@
 import type { ResumeOptions } from "../../agents/attempts/types.js";
-import { HawserError } from "../../core/errors.js";
 import type { DetachedWork } from "../../host/attempts/protocol.js";
 import { EXIT } from "../exit-codes.js";
 import type { Interrupts } from "../interrupts.js";
 import { printResult, say } from "../io/print.js";
-import { optionsOf, type ResumeValues } from "./flags.js";
+import { type ResumeValues, readOptions } from "./flags.js";
 
 /** Starts the work in the host, and prints the id of each attempt. */
 export async function detach(
@@ -13,8 +12,7 @@ export async function detach(
   interrupts: Interrupts,
   workOf: (options: ResumeOptions) => DetachedWork,
 ): Promise<number> {
-  const options = await Promise.race([optionsOf(values, words), interrupts.first]);
-  if (!options) throw new HawserError("ABORTED", "Interrupted while the prompt was being read.");
+  const options = await readOptions(values, words, interrupts);
   const { startInHost } = await import("../../host/attempts/start.js");
   const { id, ids } = await interrupts.abortable((signal) => startInHost(workOf({ ...options, signal })));
   await printResult(values.json, ids.includes(id) ? { id } : { id, ids }, ids);

@@ -4,10 +4,12 @@ import { DEFAULT_SETUP_TIMEOUT_MS } from "../../agents/attempts/prepare.js";
 import { DEFAULT_MAX_KEPT } from "../../agents/attempts/record.js";
 import type { ResumeOptions } from "../../agents/attempts/types.js";
 import { AGENT_NAMES, DEFAULT_IDLE_TIMEOUT_MS, DEFAULT_LINGER_MS, PERMISSIONS } from "../../agents/plan.js";
+import { HawserError } from "../../core/errors.js";
 import { readText } from "../../core/text.js";
 import { duration } from "../../core/units.js";
 import { either } from "../../core/words.js";
 import { choice, HELP_FLAG, JSON_FLAG, type ParsedFlags, positive, usageError } from "../flags.js";
+import type { Interrupts } from "../interrupts.js";
 import { environmentOf, RUN_FLAGS } from "../run/flags.js";
 import { SANDBOX_FLAGS, sandboxOptionsOf } from "../sandbox-flags.js";
 import { FLEET_FLAGS } from "./fleet-flags.js";
@@ -64,6 +66,16 @@ export const NEW_FLAGS = {
 } as const;
 
 export type ResumeValues = ParsedFlags<typeof RESUME_FLAGS>["values"];
+
+export async function readOptions(
+  values: ResumeValues,
+  words: string[],
+  interrupts: Interrupts,
+): Promise<ResumeOptions> {
+  const options = await Promise.race([optionsOf(values, words), interrupts.first]);
+  if (!options) throw new HawserError("ABORTED", "Interrupted while the prompt was being read.");
+  return options;
+}
 
 /** `words` are the operands that are left for the prompt. */
 export async function optionsOf(values: ResumeValues, words: string[]): Promise<ResumeOptions> {

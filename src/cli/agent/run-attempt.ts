@@ -10,7 +10,7 @@ import { type ParsedFlags, parseFlags, refuseEmpty, usageError } from "../flags.
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, printJson, say, write } from "../io/print.js";
 import { detach } from "./detach.js";
-import { type NEW_FLAGS, optionsOf, RESUME_FLAGS, type ResumeValues } from "./flags.js";
+import { type NEW_FLAGS, RESUME_FLAGS, type ResumeValues, readOptions } from "./flags.js";
 import { agentsOf, fleetOptionsOf, isFleet } from "./fleet-flags.js";
 import { describeEnd } from "./text.js";
 
@@ -29,11 +29,13 @@ export async function attempt(parsed: ParsedFlags<typeof NEW_FLAGS>, interrupts:
   const origin = { repo: values.repo, ref: values.ref };
   if (!isFleet(values)) {
     const target = { ...origin, ...agents[0] };
-    if (values.detach) return detach(values, operands, interrupts, (options) => ({ kind: "new", options: { ...options, ...target } }));
+    if (values.detach)
+      return detach(values, operands, interrupts, (options) => ({ kind: "new", options: { ...options, ...target } }));
     return runAndReport(values, operands, interrupts, (options) => runAttempt({ ...options, ...target }));
   }
   const fleet = { ...fleetOptionsOf(values), ...origin, with: agents };
-  if (values.detach) return detach(values, operands, interrupts, (options) => ({ kind: "fleet", options: { ...options, ...fleet } }));
+  if (values.detach)
+    return detach(values, operands, interrupts, (options) => ({ kind: "fleet", options: { ...options, ...fleet } }));
   const { onEvent, ...options } = await readOptions(values, operands, interrupts);
   return (await import("./run-fleet.js")).runFleetAndReport({ ...options, ...fleet }, values, interrupts);
 }
@@ -59,12 +61,6 @@ function checkSupport(agent: AgentName, values: ResumeValues): void {
   const flag = unsupportedOptions.map((option) => FLAG_OF_OPTION[option]).find((name) => name && name in values);
   if (flag)
     throw usageError(`${title} does not support --${flag}. Remove the flag, or start an attempt --with claude.`);
-}
-
-async function readOptions(values: ResumeValues, words: string[], interrupts: Interrupts): Promise<ResumeOptions> {
-  const options = await Promise.race([optionsOf(values, words), interrupts.first]);
-  if (!options) throw new HawserError("ABORTED", "Interrupted while the prompt was being read.");
-  return options;
 }
 
 async function runAndReport(

@@ -4,7 +4,9 @@ import type { Env } from "../../exec/types.js";
 import type { StartAttemptOptions, StartFleetOptions, StartResumeOptions } from "./types.js";
 
 export type DetachedWork =
-  { kind: "new"; options: StartAttemptOptions } | { kind: "resume"; id: string; options: StartResumeOptions };
+  | { kind: "new"; options: StartAttemptOptions }
+  | { kind: "fleet"; options: StartFleetOptions }
+  | { kind: "resume"; id: string; options: StartResumeOptions };
 
 /** The request is the program's stdin, so that no process list shows the prompt or a secret. */
 export interface DetachedRequest {

@@ -9,7 +9,13 @@ import { checkFirstOutput } from "../../programs/handshake.js";
 import { quietEnv } from "../../shell/quiet.js";
 import { openInHost } from "../client/shell.js";
 import { type DetachedAnswer, type DetachedWork, encodeRequest } from "./protocol.js";
-import type { StartAttemptOptions, StartFleetOptions, StartedFleet, StartedAttempt, StartResumeOptions } from "./types.js";
+import type {
+  StartAttemptOptions,
+  StartedAttempt,
+  StartedFleet,
+  StartFleetOptions,
+  StartResumeOptions,
+} from "./types.js";
 
 const START_LIMIT_MS = 60_000;
 /** The host takes no larger input for a detached job. */
