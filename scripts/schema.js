@@ -10,6 +10,8 @@ await build({
   bundle: true,
   format: "esm",
   platform: "node",
+  target: "node20",
+  supported: { "import-attributes": true },
   packages: "external",
 });
 writeFileSync("pipeline.schema.json", `${JSON.stringify((await import(bundle)).jsonSchema(), undefined, 2)}\n`);

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { HawserError } from "../core/errors.js";
 import * as is from "../core/rules.js";
 import { abortSignal, callback, checked, oneOf, period, systemText, timeout, wholeNumber } from "../core/validate.js";
@@ -6,13 +7,16 @@ import { checkedLimits } from "../exec/limits.js";
 import { checkedSecrets, DEFAULT_OBSERVER_TIMEOUT_MS } from "../exec/plan.js";
 import { DEFAULT_GRACE_MS } from "../process/backend.js";
 import { checkedPolicy } from "../sandbox/policy.js";
+import { acp } from "./acp/adapter.js";
 import type { AgentAdapter } from "./adapter.js";
 import { claude } from "./claude.js";
 import { codex } from "./codex.js";
+import { command } from "./command.js";
+import { withEarlierPrompts } from "./earlier-prompts.js";
 import { spellingsOf } from "./redact.js";
 import type { AgentName, AgentOptions, AgentSettings, Permissions } from "./types.js";
 
-export const ADAPTERS: Record<AgentName, AgentAdapter> = { claude, codex };
+export const ADAPTERS: Record<AgentName, AgentAdapter> = { claude, codex, acp, command };
 export const AGENT_NAMES = Object.keys(ADAPTERS) as [AgentName, ...AgentName[]];
 export const PERMISSIONS = ["edit", "read-only", "bypass"] as const satisfies Permissions[];
 /** This is longer than the ten minutes for which Claude Code lets one silent command run. */
@@ -51,7 +55,7 @@ export const SETTING_NAMES = Object.keys({
 export type AgentPlan = ReturnType<typeof planAgent>;
 
 /** Checks every option and fills in the defaults, so that a bad option is refused before a worktree is made. */
-export function planAgent(options: AgentOptions, inAttempt = false) {
+export function planAgent(options: AgentOptions, inAttempt = false, earlierPrompts: readonly string[] = []) {
   const name = oneOf("with", options.with ?? null, AGENT_NAMES);
   const adapter = ADAPTERS[name];
   checkCliOptions(adapter, options, inAttempt);
@@ -60,10 +64,18 @@ export function planAgent(options: AgentOptions, inAttempt = false) {
   const permissions = oneOf("permissions", options.permissions, PERMISSIONS);
   const bin = flagValue("bin", options.bin ?? name);
   const idleTimeoutMs = timeout("idleTimeoutMs", options.idleTimeoutMs, DEFAULT_IDLE_TIMEOUT_MS);
+  const promptWithContext = withEarlierPrompts(earlierPrompts, options.prompt);
+  const prompt = options.resume === undefined ? promptWithContext : options.prompt;
   return {
     name,
     adapter,
-    prompt: options.prompt,
+    /** The agent's name at the start of a message. */
+    title: adapter.isAnyProgram ? `The agent ${basename(bin)}` : adapter.title,
+    prompt,
+    promptWithoutSession: earlierPrompts.length > 0 ? promptWithContext : undefined,
+    permissions,
+    allowedTools: options.allowedTools,
+    disallowedTools: options.disallowedTools,
     model: options.model,
     resume: options.resume,
     cwd: options.cwd,
@@ -74,7 +86,7 @@ export function planAgent(options: AgentOptions, inAttempt = false) {
     inAttempt,
     // A relative path starts at the caller's directory, and not in the agent's folder.
     program: bin.includes("/") ? resolveDirectory(bin) : bin,
-    args: adapter.args({ ...options, permissions }, inAttempt),
+    args: adapter.args({ ...options, prompt, permissions }, inAttempt),
     timeoutMs: timeout("timeoutMs", options.timeoutMs, Infinity),
     idleTimeoutMs,
     // The idle timeout must never fire during the silence that follows a result.
@@ -91,6 +103,9 @@ export function planAgent(options: AgentOptions, inAttempt = false) {
 function checkCliOptions(adapter: AgentAdapter, options: AgentOptions, inAttempt: boolean): void {
   const unsupported = adapter.unsupportedOptions.find((option) => options[option] !== undefined);
   if (unsupported) throw refusal(`${adapter.title} does not support ${unsupported}. Remove the option.`);
+  if (adapter.isAnyProgram && options.bin === undefined) {
+    throw refusal(`${adapter.title} needs a program to run. Name it with bin${inAttempt ? ", or with --bin" : ""}.`);
+  }
   if (!/\S/.test(checked("prompt", options.prompt, is.string))) {
     throw refusal("The prompt is empty. Say what the agent should do.");
   }

@@ -3,31 +3,40 @@ import type { Warning } from "../core/errors.js";
 import type { Env, Leftover, Limits, Outcome } from "../exec/types.js";
 import type { SandboxOption } from "../sandbox/types.js";
 
-/** The agent CLIs that hawser can run: Claude Code and Codex. */
-export type AgentName = "claude" | "codex";
+/**
+ * The agents that hawser can run. `claude` is Claude Code, and `codex` is Codex. `acp` is any program that speaks the
+ * Agent Client Protocol, and `command` is any program that takes a prompt. Those two need `bin`.
+ */
+export type AgentName = "claude" | "codex" | "acp" | "command";
 
 /** What an agent may do. `edit` allows changes to the files in its folder. Only `bypass` turns the CLI's own checks off. */
 export type Permissions = "edit" | "read-only" | "bypass";
 
 /** The options that apply both to an agent in a folder of your choice and to an agent in an attempt's worktree. */
 export interface AgentSettings<Event = AgentEvent> {
-  /** The task for the agent. The prompt is passed on stdin, so it may have any size. */
+  /** The task for the agent. The prompt is passed on stdin, so it may have any size, unless `args` has `{prompt}`. */
   prompt: string;
-  /** The name or path of the CLI to run. By default, `claude` or `codex` is looked up on PATH. */
+  /** The name or path of the CLI to run. By default, `claude` or `codex` is looked up on PATH. `acp` and `command` need it. */
   bin?: string | undefined;
-  /** The name of the model to use. By default, the CLI chooses. */
+  /** The name of the model to use. By default, the CLI chooses. A `command` agent refuses this option. */
   model?: string | undefined;
-  /** What the agent may do. The CLI enforces this, and hawser does not. Default: `"edit"`. */
+  /**
+   * What the agent may do. Claude Code and Codex enforce this themselves. For an `acp` agent, it decides how hawser answers
+   * each request for permission. A `command` agent refuses this option. Default: `"edit"`.
+   */
   permissions?: Permissions | undefined;
-  /** Rules for the tools that the agent may use, such as `Bash(npm test:*)`. Claude Code only. Default: none. */
+  /** Rules for the tools that the agent may use, such as `Bash(npm test:*)`. Claude Code and `acp` only. Default: none. */
   allowedTools?: readonly string[] | undefined;
-  /** Rules for the tools that the agent must not use, such as `WebFetch`. Claude Code only. Default: none. */
+  /** Rules for the tools that the agent must not use, such as `WebFetch`. Claude Code and `acp` only. Default: none. */
   disallowedTools?: readonly string[] | undefined;
   /** The most turns that the agent may take. Claude Code only. Default: no limit. */
   maxTurns?: number | undefined;
   /** The most that this run may cost, in US dollars. Claude Code only. Default: no limit. */
   maxBudgetUsd?: number | undefined;
-  /** More command-line arguments for the CLI. Default: none. */
+  /**
+   * More command-line arguments for the CLI. For a `command` agent, `{prompt}` stands for the prompt, and `{prompt-file}` for
+   * a file that holds it. An attempt stores the arguments of `acp` and `command`, unless `redact` matches one. Default: none.
+   */
   args?: readonly string[] | undefined;
   /** Changes to the environment that the CLI inherits. A value of `undefined` unsets a variable. Default: none. */
   env?: Env | undefined;

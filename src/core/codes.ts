@@ -114,6 +114,8 @@ export interface Warning {
     | "TYPE_WIDENED"
     | "COLUMN_RENAMED"
     | "LINE_SKIPPED"
+    | "ANSWER_CUT"
+    | "PERMISSION_NOT_ASKED"
     | "NEW_SESSION"
     | "NO_PORT"
     | "CHECK_UNDONE"

@@ -176,8 +176,8 @@ export function plan(command: Command, options: RunOptions, context: PlanContext
  * Plans a command whose stdout hawser parses. That stream is not redacted, so the caller must keep no spill file, and
  * must redact any part of the stream that it shows.
  */
-export function planParsedCommand(command: Command, options: RunOptions): CommandPlan {
-  const planned = plan(command, options);
+export function planParsedCommand(command: Command, options: RunOptions, context?: PlanContext): CommandPlan {
+  const planned = plan(command, options, context);
   return { ...planned, output: { ...planned.output, parsedStdout: true } };
 }
 

@@ -54,7 +54,8 @@ export async function runAgentStep(context: TaskContext, agent: AgentOptions, se
     const result = await runAgent({ ...agent, ...optionsOf(context, settings), onEvent });
     reportProblems(context, result);
     context.update({ costUsd: result.costUsd });
-    context.log.write(`${result.answer}\n`);
+    // The answer of a command is its output, which the log already has.
+    if (agent.with !== "command") context.log.write(`${result.answer}\n`);
   } catch (error) {
     if (!(error instanceof HawserError) || !error.agent) throw error;
     const { cause, costUsd, outcome } = error.agent;

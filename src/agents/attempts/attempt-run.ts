@@ -12,6 +12,7 @@ import { checkedPolicy } from "../../sandbox/policy.js";
 import { RunningAgent } from "../agent.js";
 import { type AgentPlan, planAgent } from "../plan.js";
 import type { AgentEvent, AgentName, AgentReport, AgentResult } from "../types.js";
+import { isNewSession, programSettings, totalsAfter } from "./any-program.js";
 import { checkWork } from "./check/check-work.js";
 import { DEFAULT_CHECK_TIMEOUT_MS, withoutVerdict } from "./check/script.js";
 import { endingOf } from "./control/ending.js";
@@ -21,7 +22,7 @@ import { TranscriptWriter } from "./log/writer.js";
 import { recordCommits } from "./own-work.js";
 import { reservePort } from "./port.js";
 import { DEFAULT_SETUP_TIMEOUT_MS, makeWorktree, setUp } from "./prepare.js";
-import { type AttemptRecord, DEFAULT_MAX_KEPT, publicPart } from "./record.js";
+import { type AttemptRecord, DEFAULT_MAX_KEPT, type ProgramHistory, publicPart } from "./record.js";
 import { recordFailedCreation, removeOrKeep } from "./remove-or-keep.js";
 import { saveLostSharedState } from "./shared-state.js";
 import type { StoredAttempt } from "./store.js";
@@ -42,8 +43,8 @@ export class AttemptRun {
   #fullDisk: string | undefined;
   #env: Env | undefined;
 
-  constructor(options: ResumeOptions, agent: AgentName, resume?: string) {
-    this.plan = planAgent({ ...options, with: agent, resume }, true);
+  constructor(options: ResumeOptions & ProgramHistory, agent: AgentName, resume?: string) {
+    this.plan = planAgent({ ...options, with: agent, resume }, true, options.earlierPrompts);
     this.#stop = new RunStop(this.plan.signal);
     this.plan.signal = this.#stop.signal;
     this.#options = options;
@@ -56,7 +57,7 @@ export class AttemptRun {
     timeout("checkTimeoutMs", options.checkTimeoutMs, DEFAULT_CHECK_TIMEOUT_MS);
     oneOf("keep", options.keep, [false, true]);
     this.maxKept = wholeNumber("maxKept", options.maxKept ?? DEFAULT_MAX_KEPT, 1, Infinity);
-    this.settings = settingsToKeep(options, this.plan);
+    this.settings = { ...settingsToKeep(options, this.plan), ...programSettings(options, this.plan) };
   }
 
   /** Returns the changes to a record that withdraw the verdict of an `earlier` check, before the work can change. */
@@ -199,17 +200,11 @@ export class AttemptRun {
     this.#fullDisk = fullDiskOf(attempt);
     const durationMs = (attempt.record.durationMs ?? 0) + elapsedMs;
     // The totals of another session must not replace those of the attempt's session.
-    if (this.plan.resume !== undefined && report.sessionId !== this.plan.resume) {
+    if (this.plan.resume !== undefined && report.sessionId !== this.plan.resume && !isNewSession(report)) {
       return attempt.updateOrWarn({ durationMs });
     }
-    const { sessionId, costUsd, usage } = attempt.record;
-    await attempt.updateOrWarn({
-      answer,
-      durationMs,
-      sessionId: report.sessionId ?? sessionId,
-      costUsd: report.costUsd ?? costUsd,
-      usage: report.usage ?? usage,
-    });
+    const sessionId = report.sessionId ?? attempt.record.sessionId;
+    await attempt.updateOrWarn({ answer, durationMs, sessionId, ...totalsAfter(attempt.record, report) });
   }
 
   #reasonsToKeep(): Reason[] {

@@ -5,6 +5,7 @@ import { checkNames } from "../../core/validate.js";
 import { registration } from "../../git/registration.js";
 import { whileOwning } from "../../ledger/owners.js";
 import { SETTING_NAMES } from "../plan.js";
+import { checkArgsKnown } from "./any-program.js";
 import { AttemptRun } from "./attempt-run.js";
 import { checkSandbox, findOrigin, newRecord } from "./new-record.js";
 import { isResumable, versionFor } from "./record.js";
@@ -44,6 +45,7 @@ export async function resumeAttempt(id: string, options: ResumeOptions): Promise
   const attempt = await findAttempt(id);
   await takeOver(attempt);
   await checkResumable(attempt);
+  checkArgsKnown(attempt.record, options);
   const { state, agent, sessionId, settings } = attempt.record;
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
   const merged = { ...settings, ...Object.fromEntries(given) } as ResumeOptions;
@@ -62,7 +64,7 @@ export async function resumeAttempt(id: string, options: ResumeOptions): Promise
     ...run.pendingCheck(attempt.record.check),
   };
   await attempt.update({ state: limit ? "creating" : "running", ...restarted }, limit);
-  if (!sessionId) {
+  if (!sessionId && !run.plan.adapter.isAnyProgram) {
     const message = "The attempt had no session to resume, so the agent began a new one without the earlier prompt.";
     attempt.warnCaller({ code: "NEW_SESSION", message });
   }

@@ -30,7 +30,7 @@ export interface AttemptRecord extends Omit<Attempt, "warnings" | "model" | Adde
   owner: string;
   gitDir: string;
   /** The options that a resume uses unless it is given others. */
-  settings: Partial<ResumeOptions>;
+  settings: Partial<ResumeOptions> & ProgramHistory;
   warnings?: Warning[];
   /** The facts about the latest run that `waitForAttempt` adds to the attempt. */
   ending?: RunEnding;
@@ -56,6 +56,14 @@ const CHECK_FIELDS: is.Fields<CheckResult> = {
   durationMs: is.orNull(is.number),
   problem: is.orNull(is.having({ kind: is.string, message: is.string })),
 };
+
+/** The settings that only an `acp` or `command` agent has. A hawser without those agents refuses the whole record. */
+export interface ProgramHistory {
+  earlierPrompts?: string[] | undefined;
+  hasSecretArgs?: boolean | undefined;
+  /** The totals of the sessions that came before the current one. */
+  earlierTotals?: Pick<Attempt, "costUsd" | "usage"> | undefined;
+}
 
 const FIELDS: is.Fields<AttemptRecord> = {
   version: is.among([1, 2, 3]),

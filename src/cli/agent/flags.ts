@@ -19,11 +19,11 @@ const MAX_PROMPT_BYTES = 256 * 1024 * 1024;
 
 export const RESUME_FLAGS = {
   "prompt-file": { value: "FILE", help: "read the prompt from this file" },
-  bin: { value: "PATH", help: "the agent's CLI (default: claude or codex on PATH)" },
+  bin: { value: "PATH", help: "the agent's program (default: claude or codex on PATH)" },
   model: { value: "NAME", help: "the model to use" },
   permissions: { value: "MODE", help: "what the agent may do: edit, read-only or bypass (default: edit)" },
-  allow: { value: "RULE", multiple: true, help: "claude only: allow a tool, such as 'Bash(npm test:*)'" },
-  deny: { value: "RULE", multiple: true, help: "claude only: deny a tool" },
+  allow: { value: "RULE", multiple: true, help: "claude, acp: allow a tool, such as 'Bash(npm test:*)'" },
+  deny: { value: "RULE", multiple: true, help: "claude, acp: deny a tool" },
   "max-turns": { value: "N", help: "claude only: stop after this many turns" },
   "max-budget-usd": { value: "N", help: "claude only: stop at this cost in US dollars" },
   arg: { value: "ARG", multiple: true, help: "pass an argument to the CLI, such as --arg=--effort=high" },

@@ -15,6 +15,8 @@ import { agentsOf, fleetOptionsOf, isFleet } from "./fleet-flags.js";
 import { describeEnd } from "./text.js";
 
 const FLAG_OF_OPTION: Record<string, keyof typeof RESUME_FLAGS> = {
+  model: "model",
+  permissions: "permissions",
   allowedTools: "allow",
   disallowedTools: "deny",
   maxTurns: "max-turns",

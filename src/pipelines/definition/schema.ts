@@ -102,17 +102,24 @@ const agent = z
   .strictObject({
     with: z.enum(AGENT_NAMES).describe("The agent to run."),
     prompt: z.string().regex(/\S/, "is empty").describe("The task for the agent."),
-    bin: optional(word, "The path or name of the agent's CLI. Default: the agent's name, looked up on PATH."),
+    bin: optional(
+      word,
+      "The path or name of the agent's CLI. Default: the agent's name, looked up on PATH. acp and command need it.",
+    ),
     model: optional(word, "The model to use. Default: the CLI's own choice."),
     permissions: optional(z.enum(PERMISSIONS), "What the agent may do. Default: edit."),
-    allowedTools: optional(z.array(word), "Rules for the tools that the agent may use. Claude Code only."),
-    disallowedTools: optional(z.array(word), "Rules for the tools that the agent may not use. Claude Code only."),
+    allowedTools: optional(z.array(word), "Rules for the tools that the agent may use. Claude Code and acp only."),
+    disallowedTools: optional(
+      z.array(word),
+      "Rules for the tools that the agent may not use. Claude Code and acp only.",
+    ),
     maxTurns: optional(count(1, 1_000_000), "The most turns that the agent may take. Claude Code only."),
     maxBudgetUsd: optional(z.number().positive(), "The most that the agent may spend, in dollars. Claude Code only."),
     args: optional(z.array(text), "More arguments for the agent's CLI."),
     idleTimeout: optional(duration, "How long the agent may be silent before it is stopped. Default: 15m."),
   })
   .superRefine((agent, context) => {
+    if (ADAPTERS[agent.with].isAnyProgram && !agent.bin) report(context, "needs bin, the program to run");
     for (const option of ADAPTERS[agent.with].unsupportedOptions) {
       if (Reflect.get(agent, option)) report(context, `is not supported by ${agent.with}. Remove it`, option);
     }
