@@ -68,7 +68,7 @@ export class GitAccess {
 
   /** Returns the environment for the install or a step. */
   commandEnv(own: Env): Env {
-    return { ...NO_REPOSITORY, ...this.#withoutTokens(), ...this.#source.env, ...own };
+    return { ...NO_REPOSITORY, ...this.#withoutTokens(), ...this.#source.env, ...this.#source.inputs, ...own };
   }
 
   /** Unsets the variables that the tokens come from, and every other variable that holds a token. */

@@ -12,7 +12,8 @@ import { makeBranch } from "./branch/branch.js";
 import type { TaskRecord, TreeState } from "./model.js";
 import { PIN, PREPARE } from "./planner.js";
 import { findStep } from "./read-logs.js";
-import { finalState, hasWork, runOf } from "./report.js";
+import { finalState, hasWork, runOf, stepsOf, storedAttempts } from "./report.js";
+import { recordOfStep, type StoredAttempt, stepNameOf } from "./rounds.js";
 import { RunHandle } from "./run-handle.js";
 import type { StepResult, Where } from "./types.js";
 import { rescueWorkspaces } from "./workspace/rescue.js";
@@ -94,11 +95,13 @@ async function withSnapshot<T>(id: string, options: ChangeOptions, use: (fetched
   const data = await handle.read();
   const { plan, records } = data;
   const step = options.step === undefined ? undefined : findStep(options.step, runOf(data).steps);
-  const record = step && records.get(step.name);
+  const planned = stepsOf(plan).find(({ name }) => name === step?.name);
+  const record = planned && recordOfStep(planned, records);
   const commit = records.get(PIN)?.commit;
   if (step && (!record?.attempts.length || !commit)) throw noSnapshot(step);
   // A record has only the last attempt's state, and none if the attempt's owner was killed. The stores have them all.
-  const isOnRecord = !step || (attempt === undefined && (step.status === "passed" || record?.changed));
+  const isOnRecord =
+    !step || (attempt === undefined && (step.status === "passed" || (record?.changed && record.state)));
   let state = step ? record?.state : finalState(data);
   if (!commit || (isOnRecord && !hasAnyWork(state))) return undefined;
 
@@ -106,7 +109,7 @@ async function withSnapshot<T>(id: string, options: ChangeOptions, use: (fetched
   await using _owning = whileOwning();
   const endedStep = data.lifecycle === "running" ? undefined : step?.name;
   const unrescued = isOnRecord ? [] : await rescueWorkspaces(handle.home, { runKey, endedStep });
-  const kept = unrescued.find(({ task }) => task === undefined || task === step?.name);
+  const kept = unrescued.find(({ task }) => task === undefined || stepNameOf(task) === step?.name);
   if (kept) {
     const message = `The work of the step ${step?.name} is not saved yet, and is still in ${kept.path}/checkout: ${kept.reason}`;
     throw new HawserError("SNAPSHOT_FAILED", message, { path: kept.path });
@@ -116,12 +119,25 @@ async function withSnapshot<T>(id: string, options: ChangeOptions, use: (fetched
   await using scratch = await access.scratchRepository(commit);
   const { git } = scratch;
   if (step && record && !isOnRecord) {
-    state = pickState(await snapshots.fetchAllOf(git, step.name), step, record, attempt);
+    state = pickState(await fetchAttempts(snapshots, git, storedAttempts(data)(step.name)), step, record, attempt);
   }
   if (!state || !hasAnyWork(state)) return undefined;
   await snapshots.fetch(git, [state]);
   const hasPassed = !step || (step.status === "passed" && state.snapshot === record?.state?.snapshot);
   return await use({ git, state, origin: access.repo, installed: hasPassed ? undefined : records.get(PREPARE)?.state });
+}
+
+/** Fetches the snapshots of all of a step's rounds, the latest first. No attempt's number selects that of a repair. */
+async function fetchAttempts(snapshots: Snapshots, git: Git, attempts: StoredAttempt[]): Promise<SnapshotInfo[]> {
+  const all: SnapshotInfo[] = [];
+  for (const task of new Set(attempts.map((one) => one.task).reverse())) {
+    const first = attempts.find((one) => one.task === task);
+    const before = first ? first.attempt.number - first.numberInTask : 0;
+    for (const info of await snapshots.fetchAllOf(git, task)) {
+      all.push({ ...info, attempt: first?.repair ? 0 : before + info.attempt });
+    }
+  }
+  return all;
 }
 
 function hasAnyWork(state: TreeState | undefined): boolean {
@@ -138,7 +154,7 @@ function pickState(stored: SnapshotInfo[], step: StepResult, record: TaskRecord,
   const recorded = attempt === record.attempts.length ? record.state : undefined;
   const state = stored.find((snapshot) => snapshot.attempt === attempt)?.state ?? recorded;
   if (state) return state;
-  const numbers = [...new Set(stored.map((snapshot) => snapshot.attempt))].reverse();
+  const numbers = [...new Set(stored.map((snapshot) => snapshot.attempt))].filter(Boolean).reverse();
   const others = numbers.length > 0 ? `These attempts did: ${numbers.join(", ")}.` : "No attempt of that step did.";
   throw new HawserError("INVALID_OPTION", `Attempt ${attempt} of the step ${step.name} left no snapshot. ${others}`);
 }

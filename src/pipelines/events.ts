@@ -3,8 +3,9 @@ import { FirstCause } from "../core/first-cause.js";
 import { abortSignal, callback } from "../core/validate.js";
 import { DEFAULT_OBSERVER_TIMEOUT_MS } from "../exec/plan.js";
 import { notify } from "../output/observer.js";
-import type { TaskRecord } from "./model.js";
-import { stepResult, warningsOf } from "./report.js";
+import type { PlannedStep, TaskRecord } from "./model.js";
+import { type RunData, resultOfStep, runOf, stepResult, stepsOf, warningsOf } from "./report.js";
+import { stepNameOf } from "./rounds.js";
 import type { RunEvent } from "./types.js";
 
 type Observer<Event> = ((event: Event) => unknown) | undefined;
@@ -57,6 +58,15 @@ export class Notifier<Event> {
 export class RunNotifier extends Notifier<RunEvent> {
   /** How many warnings have been emitted, by task. */
   readonly #warningCounts = new Map<string, number>();
+  #steps = new Map<string, PlannedStep>();
+  /** The latest record of each task. A step's event is made from the records of all of its rounds. */
+  #records = new Map<string, TaskRecord>();
+
+  emitStart(data: RunData): void {
+    this.#steps = new Map(stepsOf(data.plan).map((step) => [step.name, step]));
+    this.#records = new Map(data.records);
+    this.emit({ type: "start", run: runOf(data) });
+  }
 
   /** Emits the task's new warnings and its progress. An event that is not important is dropped if `onEvent` lags. */
   emitTask(record: TaskRecord, isImportant = true): void {
@@ -65,6 +75,9 @@ export class RunNotifier extends Notifier<RunEvent> {
     const warnings = warningsOf(record).slice(count);
     for (const warning of warnings) this.emit({ type: "warning", warning });
     this.#warningCounts.set(record.name, count + warnings.length);
-    this.emit({ type: "step", step: structuredClone(stepResult(record.name, record, "running")) });
+    this.#records.set(record.name, record);
+    const planned = this.#steps.get(stepNameOf(record.name));
+    const step = planned ? resultOfStep(planned, this.#records, "running") : stepResult(record.name, record, "running");
+    this.emit({ type: "step", step: structuredClone(step) });
   }
 }

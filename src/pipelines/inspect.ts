@@ -1,7 +1,7 @@
 import { stateFolder } from "../core/state.js";
 import { checkNames } from "../core/validate.js";
 import { logPath, readLogTail } from "./log.js";
-import { runOf } from "./report.js";
+import { runOf, storedAttempts } from "./report.js";
 import { connect, RunHandle } from "./run-handle.js";
 import { RunStore, summaryOf } from "./store.js";
 import type { Run, RunSummary, Where } from "./types.js";
@@ -36,10 +36,12 @@ export async function getRun(id: string, options: Where = {}): Promise<Run> {
   const run = runOf(data);
   if (handle.temporal) return run;
   // The ledger is not updated when only an attempt's output or duration has changed.
-  for (const { name, attempts, status } of [...run.setup, ...run.steps]) {
-    const last = attempts.at(-1);
-    if (!last || last.phase === "done") continue;
-    last.output = await readLogTail(logPath(handle.home, data.plan.source.runKey, name, last.number));
+  const attemptsOf = storedAttempts(data);
+  for (const { name, attempts, repairs, status } of [...run.setup, ...run.steps]) {
+    const stored = attemptsOf(name).at(-1);
+    const last = (stored?.repair ? repairs?.at(-1)?.attempts : attempts)?.at(-1);
+    if (!stored || !last || last.phase === "done") continue;
+    last.output = await readLogTail(logPath(handle.home, data.plan.source.runKey, stored.task, stored.numberInTask));
     if (status === "running") last.durationMs = Math.max(Date.now() - Date.parse(last.startedAt), 0);
   }
   return run;

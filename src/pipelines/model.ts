@@ -19,6 +19,8 @@ export interface WorkspaceSource {
   snapshotsToken?: TokenSource | undefined;
   install?: string | undefined;
   env: Record<string, string>;
+  /** The value of each input. It is absent if the pipeline has no `inputs`. */
+  inputs?: Record<string, string> | undefined;
   checkoutTimeoutMs: number;
   installTimeoutMs: number;
   /** The pipeline's sandbox, for the install and for every step. */
@@ -40,6 +42,17 @@ export interface PlannedStep {
   sandbox?: SandboxOptions | undefined;
   /** The step's limits, including those that it inherits. */
   limits?: Limits | undefined;
+  cwd?: string | undefined;
+  always?: boolean | undefined;
+  continueOnError?: boolean | undefined;
+  repair?: PlannedRepair | undefined;
+}
+
+/** A repair runs as its step does, but with these fields in place of the step's. */
+export interface PlannedRepair extends Pick<PlannedStep, "work" | "timeoutMs" | "retry" | "sandbox" | "limits"> {
+  rounds: number;
+  /** The rounds from before the last `--retry-failed`. They do not count towards `rounds`. */
+  spent: number;
 }
 
 export interface PlannedGroup {
@@ -50,8 +63,11 @@ export interface PlannedGroup {
 
 /** A definition that has been checked, with its defaults filled in. */
 export interface RunPlan {
-  /** A plan with a sandbox or limits has version 2, so that a hawser which would ignore them refuses the run. */
-  version: 1 | 2;
+  /**
+   * A hawser that would ignore a setting must refuse the run. So a plan with a sandbox or limits has version 2, and a
+   * plan with `inputs`, `repair`, `always`, `continueOnError` or `cwd` has version 3.
+   */
+  version: 1 | 2 | 3;
   id: string;
   createdAt: string;
   source: WorkspaceSource;
@@ -90,6 +106,8 @@ export interface TreeState {
   lacking?: string[] | undefined;
   /** The tree of the outputs that the install made before a group's step began. The merge needs it. */
   found?: string | undefined;
+  /** The blob that tells a repair how the step failed. Only the state that a repair starts from has it. */
+  failure?: string | undefined;
   checkout?: CheckoutDefaults | undefined;
   ref?: string | undefined;
   /** The blob that lists the files' times, modes and links. */
@@ -116,6 +134,16 @@ export interface StepAction {
   from: TreeState;
   /** A group's step has its `own` workspace. `new` is the shared workspace, rebuilt because a group changed the tree. */
   workspace: "shared" | "new" | "own";
+  /** The task that follows in the same workspace if this one fails with a verdict. The workspace is then kept. */
+  onFailure?: "repair" | "step" | undefined;
+  /** The round that this task belongs to, from 1. It is absent for the step's first run. */
+  round?: number | undefined;
+  /** Whether `step` holds the repair's work. */
+  isRepair?: boolean | undefined;
+  /** How many attempts the step has had in earlier rounds. */
+  attemptsBefore?: number | undefined;
+  /** The worker of the step's previous task, which has the workspace. */
+  holder?: string | undefined;
 }
 
 export interface MergeAction {
@@ -153,4 +181,6 @@ export interface TaskRecord extends TaskOutput {
   /** The failure of the last attempt, or the cancellation that came between two attempts. */
   error: Failure | null;
   changed: boolean;
+  /** Whether a resume is to run the task again, and has yet to reach it. */
+  reopened?: boolean | undefined;
 }

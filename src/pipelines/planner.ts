@@ -2,43 +2,87 @@
 import { FirstCause } from "../core/first-cause.js";
 import { statusOf } from "./codes.js";
 import type { PlannedGroup, PlannedStep, RunPlan, StepAction, Task, TaskRecord, TreeState } from "./model.js";
+import { goesOn, hasVerdict, isRepair, isTolerated, lastTurnOf, roundOf, taskName } from "./rounds.js";
 import type { Failure, StepAttempt } from "./types.js";
 
 export const PIN = "(pin)";
 export const PREPARE = "(install)";
 export const mergeName = (group: PlannedGroup): string => `(merge ${group.name})`;
+export const stepsIn = (stage: PlannedStep | PlannedGroup): PlannedStep[] => ("steps" in stage ? stage.steps : [stage]);
 export const CANCELLED = { code: "ABORTED", message: "The run was cancelled." };
 
 /** Resolves when no task is running and none is to follow. `perform` makes all of one task's attempts. */
 export async function runTasks(plan: RunPlan, perform: (task: Task) => Promise<TaskRecord>): Promise<void> {
   const { source } = plan;
   const task = (name: string, job: Task["job"], retry = plan.retry) => perform({ name, job, retry, source });
-  const step = (planned: PlannedStep, from: TreeState, workspace: StepAction["workspace"]) =>
-    task(planned.name, { kind: "step", step: planned, from, workspace }, planned.retry);
+  const lastWithAlways = plan.stages.findLastIndex((stage) => stepsIn(stage).some(({ always }) => always));
 
-  async function group(stage: PlannedGroup, from: TreeState): Promise<TreeState | undefined> {
-    const records = await mapConcurrently(stage.steps, stage.concurrency, (planned) => step(planned, from, "own"));
-    if (records.some(({ error }) => error)) return undefined;
-    const branches = records.flatMap(({ name, state }) => (state ? [{ name, state }] : []));
+  /** Runs a step and its rounds of repair. `isFollowed` says that a later step wants the workspace even after a failure. */
+  async function step(planned: PlannedStep, start: Pick<StepAction, "from" | "workspace">, isFollowed = false) {
+    const { repair, ...own } = planned;
+    const { rounds: _rounds, spent: _spent, ...ofRepair } = repair ?? {};
+    const atEnd = isFollowed ? "step" : undefined;
+    let next: Omit<StepAction, "kind" | "step"> = start;
+    let attemptsBefore = 0;
+    for (let turn = 0; ; turn++) {
+      const job: StepAction = isRepair(turn)
+        ? { kind: "step", step: { ...own, ...ofRepair }, ...next, isRepair: true, onFailure: "step" }
+        : { kind: "step", step: own, ...next, onFailure: turn < lastTurnOf(planned) ? "repair" : atEnd };
+      if (turn > 0 && !isRepair(turn)) job.attemptsBefore = attemptsBefore;
+      const record = await task(taskName(planned.name, turn), job, job.step.retry);
+      if (!record.state || !goesOn(planned, { turn, record })) return outcomeOf(record, job.from, planned);
+      if (!isRepair(turn)) attemptsBefore += record.attempts.length;
+      const workspace = start.workspace === "own" ? "own" : "shared";
+      next = { from: record.state, workspace, round: roundOf(turn + 1), holder: record.attempts.at(-1)?.worker };
+    }
+  }
+
+  async function group(stage: PlannedGroup, steps: PlannedStep[], from: TreeState): Promise<Outcome> {
+    const run = async (planned: PlannedStep) => ({
+      name: planned.name,
+      ...(await step(planned, { from, workspace: "own" })),
+    });
+    const outcomes = await mapConcurrently(steps, stage.concurrency, run);
+    const problem = outcomes.find(({ is }) => is === "cancelled") ?? outcomes.find(({ is }) => is === "failed");
+    if (problem) return { is: problem.is, state: from };
+    const branches = outcomes.map(({ name, state }) => ({ name, state }));
     const changed = branches.filter(({ state }) => JSON.stringify(state) !== JSON.stringify(from));
-    if (changed.length < 2) return changed[0]?.state ?? from;
-    return stateIfPassed(await task(mergeName(stage), { kind: "merge", from, branches: changed }));
+    if (changed.length < 2) return { is: "passed", state: changed[0]?.state ?? from };
+    return outcomeOf(await task(mergeName(stage), { kind: "merge", from, branches: changed }), from);
   }
 
   const { commit } = await task(PIN, { kind: "pin" });
-  let state = commit ? stateIfPassed(await task(PREPARE, { kind: "prepare", commit })) : undefined;
+  const prepared = commit ? await task(PREPARE, { kind: "prepare", commit }) : undefined;
+  if (!prepared?.state || prepared.error) return;
+  let state = prepared.state;
   let workspace: "shared" | "new" = "shared";
-  for (const stage of plan.stages) {
-    if (!state) return;
-    const { snapshot } = state;
-    state = "steps" in stage ? await group(stage, state) : stateIfPassed(await step(stage, state, workspace));
+  let hasFailed = false;
+  for (const [index, stage] of plan.stages.entries()) {
+    const steps: PlannedStep[] = stepsIn(stage).filter(({ always }) => always || !hasFailed);
+    if (steps.length === 0) continue;
+    const outcome: Outcome =
+      "steps" in stage
+        ? await group(stage, steps, state)
+        : await step(stage, { from: state, workspace }, stage.continueOnError || index < lastWithAlways);
+    if (outcome.is === "cancelled") return;
+    hasFailed ||= outcome.is === "failed";
     if (!("steps" in stage)) workspace = "shared";
-    else if (state?.snapshot !== snapshot) workspace = "new";
+    else if (outcome.state.snapshot !== state.snapshot) workspace = "new";
+    state = outcome.state;
   }
 }
 
-function stateIfPassed({ error, state }: TaskRecord): TreeState | undefined {
-  return error ? undefined : state;
+/** How a stage ended, and the state from which any later step starts. A tolerated failure counts as `passed`. */
+interface Outcome {
+  is: "passed" | "failed" | "cancelled";
+  state: TreeState;
+}
+
+/** The work of a step that the infrastructure cut short is not carried on. */
+function outcomeOf(record: TaskRecord, from: TreeState, step?: PlannedStep): Outcome {
+  const { error, state = from } = record;
+  if (!error || isTolerated(step, record)) return { is: "passed", state };
+  return { is: error.code === CANCELLED.code ? "cancelled" : "failed", state: hasVerdict(record) ? state : from };
 }
 
 /** Rejects only after all of the running work has ended. */

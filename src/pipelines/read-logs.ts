@@ -3,9 +3,10 @@ import { HawserError } from "../core/errors.js";
 import { abortSignal, checkNames } from "../core/validate.js";
 import { didYouMean } from "../core/words.js";
 import { logPath, readLogPart } from "./log.js";
-import { runOf } from "./report.js";
+import { runOf, storedAttempts } from "./report.js";
+import type { StoredAttempt } from "./rounds.js";
 import { RunHandle } from "./run-handle.js";
-import type { StepAttempt, StepResult, Where } from "./types.js";
+import type { StepResult, Where } from "./types.js";
 
 const POLL_MS = 200;
 /** Each read of a worker's log starts a workflow, so these reads are rarer. */
@@ -27,6 +28,8 @@ export interface LogPart {
   step: string;
   /** The attempt's number, counted from 1. */
   attempt: number;
+  /** The round, if this is the output of the step's repair. `attempt` then counts the attempts at that repair. */
+  repair?: number;
   /** The output, exactly as it was logged. A chunk may end in the middle of a line or a character. */
   bytes: Uint8Array;
 }
@@ -39,21 +42,23 @@ export async function* readLogs(id: string, options: LogOptions = {}): AsyncGene
   /** How many bytes of each log have been read, by path. The count is Infinity once the whole log is read. */
   const offsets = new Map<string, number>();
 
-  async function* readNew(runKey: string, step: string, attempt: StepAttempt): AsyncGenerator<LogPart> {
+  async function* readNew(runKey: string, step: string, stored: StoredAttempt): AsyncGenerator<LogPart> {
+    const { attempt, task, numberInTask, repair } = stored;
     const { number, worker, output, phase, error } = attempt;
-    const path = logPath(handle.home, runKey, step, number);
+    const path = logPath(handle.home, runKey, task, numberInTask);
+    const origin = { step, attempt: number, ...(repair && { repair }) };
     const isKnownEmpty = handle.temporal && phase === "done" && output === "" && !error;
     let from = offsets.get(path) ?? 0;
     while (from < Infinity && !isKnownEmpty) {
-      const request = { worker, runKey, task: step, attempt: number, from };
+      const request = { worker, runKey, task, attempt: numberInTask, from };
       const bytes = (await readLogPart(path, from)) ?? (await handle.readWorkerLog(request));
       if (!bytes?.length) break;
       from += bytes.length;
-      yield { step, attempt: number, bytes };
+      yield { ...origin, bytes };
     }
     if (from === 0 && phase === "done" && output !== "") {
       const notice = `hawser: the whole log is on ${worker}, and cannot be read. This is its end.\n`;
-      yield { step, attempt: number, bytes: Buffer.from(notice + output) };
+      yield { ...origin, bytes: Buffer.from(notice + output) };
     }
     offsets.set(path, phase === "done" ? Infinity : from);
   }
@@ -62,8 +67,9 @@ export async function* readLogs(id: string, options: LogOptions = {}): AsyncGene
     const data = await handle.read();
     const { setup, steps } = runOf(data);
     const all = [...setup, ...steps];
-    for (const { name, attempts } of options.step === undefined ? all : [findStep(options.step, all)]) {
-      for (const attempt of attempts) yield* readNew(data.plan.source.runKey, name, attempt);
+    const attemptsOf = storedAttempts(data);
+    for (const { name } of options.step === undefined ? all : [findStep(options.step, all)]) {
+      for (const attempt of attemptsOf(name)) yield* readNew(data.plan.source.runKey, name, attempt);
     }
     if (options.follow !== true || data.lifecycle !== "running") return;
     await sleep(handle.temporal ? TEMPORAL_POLL_MS : POLL_MS);

@@ -1,8 +1,9 @@
 import { traced } from "../core/diagnostics.js";
 import { hasCode } from "../core/errors.js";
 import { lazyImport } from "../core/load.js";
+import * as is from "../core/rules.js";
 import { stateFolder } from "../core/state.js";
-import { checkNames } from "../core/validate.js";
+import { checked, checkNames } from "../core/validate.js";
 import { whileOwning } from "../ledger/owners.js";
 import { cancelEmbedded, takeRun } from "./embedded/control.js";
 import { runEmbedded } from "./embedded/engine.js";
@@ -12,7 +13,8 @@ import { runOf } from "./report.js";
 import { connect, RunHandle } from "./run-handle.js";
 import { RunStore } from "./store.js";
 import { checkBeforeStart, Follower, warningsFor } from "./temporal/follow.js";
-import type { Pipeline, Run, RunPipelineOptions, TemporalOptions, WatchOptions, Where } from "./types.js";
+import { retryOnTemporal } from "./temporal/retry.js";
+import type { Pipeline, ResumeOptions, Run, RunPipelineOptions, TemporalOptions, Where } from "./types.js";
 
 const loadPlanner = lazyImport(() => import("./definition/plan.js"), "the planner", "ENGINE_UNAVAILABLE");
 const WATCH_OPTIONS = ["temporal", "signal", "onEvent"];
@@ -22,11 +24,11 @@ const WATCH_OPTIONS = ["temporal", "signal", "onEvent"];
  * the run could not be started or followed.
  */
 export async function runPipeline(pipeline: Pipeline | string, options: RunPipelineOptions = {}): Promise<Run> {
-  checkNames("option", options, ["id", ...WATCH_OPTIONS]);
+  checkNames("option", options, ["id", "inputs", ...WATCH_OPTIONS]);
   await using _owning = whileOwning();
   const events = new RunNotifier(options);
   return await events.run(async () => {
-    const plan = await (await loadPlanner()).planRun(pipeline, options.id);
+    const plan = await (await loadPlanner()).planRun(pipeline, options.id, options.inputs);
     const store = await RunStore.open(stateFolder());
     const { temporal } = options;
     const describe = () => ({ id: plan.id, repo: plan.source.repo });
@@ -35,17 +37,23 @@ export async function runPipeline(pipeline: Pipeline | string, options: RunPipel
   });
 }
 
-/** Continues a run that neither passed nor failed, and repeats no finished step. A run on Temporal is only followed. */
-export async function resumePipeline(id: string, options: WatchOptions = {}): Promise<Run> {
-  checkNames("option", options, WATCH_OPTIONS);
+/**
+ * Continues a run that neither passed nor failed, and repeats no finished step. A run on Temporal is only followed.
+ * With `retryFailed`, any run that did not pass continues from the step that stopped it, on either engine.
+ */
+export async function resumePipeline(id: string, options: ResumeOptions = {}): Promise<Run> {
+  checkNames("option", options, ["retryFailed", ...WATCH_OPTIONS]);
+  const retryFailed = checked("retryFailed", options.retryFailed ?? false, is.boolean);
   await using _owning = whileOwning();
   const events = new RunNotifier(options);
   return await events.run(async () => {
     await using handle = await RunHandle.open(id, options);
+    if (retryFailed && handle.temporal) return runOf(await retryOnTemporal(id, handle.temporal, events));
     if (handle.needsServer || !handle.local) return runOf(await handle.follow(events));
     const { store, run } = handle.local;
-    if (run.temporal || run.state === "passed" || run.state === "failed") return runOf(await handle.read());
-    return await runEmbedded(store, await takeRun(store, run), events);
+    const hasVerdict = run.state === "passed" || (run.state === "failed" && !retryFailed);
+    if (run.temporal || hasVerdict) return runOf(await handle.read());
+    return await runEmbedded(store, await takeRun(store, run), events, retryFailed);
   });
 }
 

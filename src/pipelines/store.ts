@@ -37,7 +37,7 @@ interface RunRecord {
 export type StoredRun = RunRecord & { revision: number };
 
 const RUN_FIELDS: is.Fields<RunRecord> = {
-  version: is.among([1, 2]),
+  version: is.among([1, 2, 3]),
   id: is.string,
   runKey: is.matching("a name", /^\w[\w.-]*$/),
   state: is.among(STATES),
@@ -51,7 +51,7 @@ const RUN_FIELDS: is.Fields<RunRecord> = {
   updatedAt: is.string,
 };
 const PLAN_FIELDS: is.Fields<RunPlan> = {
-  version: is.among([1, 2]),
+  version: is.among([1, 2, 3]),
   id: is.string,
   createdAt: is.string,
   workerTimeoutMs: is.number,
@@ -66,6 +66,7 @@ const TASK_FIELDS: is.Fields<TaskRecord> = {
   changed: is.boolean,
   error: is.orNull(is.having({ code: is.string })),
   attempts: is.listOf(is.having({ number: is.number, phase: is.string, warnings: is.listOf(is.object) })),
+  reopened: is.optional(is.boolean),
   commit: is.optional(is.commit),
   state: is.optional(is.having({ ...TREES, snapshot: is.orNull(is.commit), version: is.optional(is.among([2])) })),
 };
@@ -109,7 +110,7 @@ export class RunStore {
       updatedAt: createdAt,
     };
     // The plan is written first, so that no run is ever on record without a plan.
-    await putPart(this.#ledger, source.runKey, PLAN_PART, plan);
+    await this.putPlan(plan);
     if (await this.#records.add(id, record.state, record)) return { ...record, revision: 0 };
     await removeParts(this.#ledger, source.runKey);
     throw new HawserError("RUN_EXISTS", `There is a run ${id} already. To continue it: hawser pipeline resume ${id}`);
@@ -132,6 +133,10 @@ export class RunStore {
     return replaced ? { ...record, revision: revision + 1 } : undefined;
   }
 
+  putPlan(plan: RunPlan): Promise<void> {
+    return putPart(this.#ledger, plan.source.runKey, PLAN_PART, plan);
+  }
+
   putTask({ runKey }: RunRecord, record: TaskRecord): Promise<void> {
     return putPart(this.#ledger, runKey, record.name, record);
   }
@@ -140,6 +145,8 @@ export class RunStore {
   async copyResult(run: StoredRun, data: RunData): Promise<void> {
     const { records, lifecycle, terminated } = data;
     const copy = async () => {
+      // A retry of the failed steps has a plan with more rounds.
+      await this.putPlan(data.plan);
       for (const record of records.values()) await this.putTask(run, record);
       await this.change(run, { state: runOf(data).status, cutOff: lifecycle === "cancelled", terminated });
     };

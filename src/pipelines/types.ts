@@ -36,6 +36,30 @@ export interface TokenSource {
   username?: string | undefined;
 }
 
+/** A value that each run of a pipeline is given. */
+export interface Input {
+  /** The value if the run is given none. Without a default, the input is required. */
+  default?: string | undefined;
+  /** What the input is for. It is shown when the input is missing. */
+  description?: string | undefined;
+}
+
+/** What happens when a step fails through the fault of the code. Give either `agent` or `run`. */
+export interface Repair {
+  /** The agent that repairs. The failed command and the end of its output follow its `prompt`, which is optional here. */
+  agent?: AgentName | (Omit<AgentStep, "prompt"> & Partial<Pick<AgentStep, "prompt">>) | undefined;
+  /** The bash script that repairs. It gets `HAWSER_FAILED_COMMAND`, `HAWSER_FAILED_OUTPUT` and `HAWSER_FAILURE`. */
+  run?: string | undefined;
+  /** The most times that the step is repaired and run again, up to 20. Default: 1. */
+  rounds?: number | undefined;
+  /** The time limit of each repair. Default: the pipeline's `timeout`. */
+  timeout?: Duration | undefined;
+  /** The repair's sandbox. It cannot widen the pipeline's `sandbox`. Default: the step's. */
+  sandbox?: SandboxOption | undefined;
+  /** The repair's limits. They cannot raise the pipeline's `limits`. Default: the step's. */
+  limits?: StepLimits | undefined;
+}
+
 /** The definition of a pipeline. A pipeline file holds the same keys. */
 export interface Pipeline extends Retries {
   /** The location of the JSON Schema, for editors. hawser ignores it. */
@@ -52,6 +76,8 @@ export interface Pipeline extends Retries {
   install?: string | undefined;
   /** Environment variables for the install and all steps. They are stored with the run, so put no secret here. */
   env?: Readonly<Record<string, string>> | undefined;
+  /** The values that each run is given. Scripts get each as a variable, and a prompt can use `${{ inputs.NAME }}`. */
+  inputs?: Readonly<Record<string, Input>> | undefined;
   /** The URL or path of a git repository that stores the snapshots. Default: a repository in the state folder. */
   snapshots?: string | undefined;
   /** The token for `snapshots`. Default: `token`, if both URLs have the same origin. */
@@ -68,7 +94,7 @@ export interface Pipeline extends Retries {
   sandbox?: SandboxOption | undefined;
   /** The limits of each install and of each step. */
   limits?: StepLimits | undefined;
-  /** The steps and parallel groups. They run in order, and the first failure skips the rest. */
+  /** The steps and parallel groups. They run in order, and the first failure skips all but the `always` steps. */
   steps: readonly (Step | Group)[];
 }
 
@@ -76,6 +102,14 @@ export interface Pipeline extends Retries {
 export type Step = Retries & {
   /** The step's name, which must be unique in the pipeline. */
   name: string;
+  /** The folder to run in, relative to the top of the workspace. It cannot lead out of the workspace. Default: the top. */
+  cwd?: string | undefined;
+  /** The agent or script that gets this step's failure, after which the step runs again. Default: none. */
+  repair?: Repair | undefined;
+  /** Runs the step even after an earlier step has failed, but not after a cancel or a failed install. Default: false. */
+  always?: boolean | undefined;
+  /** Lets the run continue, and pass, if this step fails. It does not cover the infrastructure. Default: false. */
+  continueOnError?: boolean | undefined;
   /** The ignored files, folders or globs that later steps need. Snapshots include them. */
   outputs?: readonly string[] | undefined;
   /** The time limit of each attempt. Default: the pipeline's `timeout`. */
@@ -167,7 +201,25 @@ export interface StepResult {
   status: Status | "pending" | "skipped";
   /** Whether the step changed files, outputs or git state. */
   changed: boolean;
-  /** The step's attempts, oldest first. */
+  /** The step's attempts, oldest first, including those after each repair. */
+  attempts: StepAttempt[];
+  /** The rounds of repair that have begun, oldest first. Only a step with `repair` has this field. */
+  repairs?: RepairRound[];
+  /** Present if the step failed, and `continueOnError` let the run continue. */
+  tolerated?: true;
+}
+
+/** The progress or the result of one repair of a step. */
+export interface RepairRound {
+  /** The round's number, counted from 1. */
+  round: number;
+  /** The status of the repair's own agent or script. The step's next attempt tells whether the repair helped. */
+  status: StepResult["status"];
+  /** Whether the repair changed files, outputs or git state. */
+  changed: boolean;
+  /** The cost that the repair's agent reported, in US dollars, or `null` if it reported none. */
+  costUsd: number | null;
+  /** The attempts at this repair, oldest first. There are several only after a failure of the infrastructure. */
   attempts: StepAttempt[];
 }
 
@@ -203,6 +255,8 @@ export interface Run extends RunSummary {
   ok: boolean;
   /** The commit that `ref` was pinned to, or `null` if it has not been pinned. */
   commit: string | null;
+  /** The value of each input. Only a run of a pipeline with `inputs` has this field. */
+  inputs?: Record<string, string>;
   /** hawser's own tasks: pinning the ref, the first checkout and install, and each merge after a group. */
   setup: StepResult[];
   /** The pipeline's steps, in the order of its definition. */
@@ -268,4 +322,12 @@ export interface WatchOptions extends Where {
 export interface RunPipelineOptions extends WatchOptions {
   /** The run's id, of at most 64 letters, digits, `-`, `_` and `.`. Default: a random id. */
   id?: string | undefined;
+  /** The values of the pipeline's `inputs`. They are stored with the run, so put no secret here. Default: their defaults. */
+  inputs?: Readonly<Record<string, string | undefined>> | undefined;
+}
+
+/** The options of `resumePipeline`. */
+export interface ResumeOptions extends WatchOptions {
+  /** Also runs the steps that failed again, and then the steps after them. Default: false. */
+  retryFailed?: boolean | undefined;
 }

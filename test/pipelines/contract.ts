@@ -8,6 +8,7 @@ import { startGitServer } from "../support/git-server.js";
 import { failureOf, newMarker, parentOf, scratchFolder, signal } from "../support/outside.js";
 import { codesOf, newStore, newTally, workspacesIn } from "../support/pipelines.js";
 import { lineMergeContract } from "./line-merge-contract.js";
+import { flowContract } from "./flow-contract.js";
 
 export const TOKEN = "tok_5ecret/value+1";
 const LOSE_ONCE = '[ "$n" -gt 1 ] || { rm -rf "$PWD"; exit 0; }';
@@ -27,6 +28,8 @@ export function contract(engine) {
     for await (const { bytes } of pipelines.readLogs(id, { ...engine().where, ...options })) text += Buffer.from(bytes);
     return text;
   };
+
+  flowContract({ engine, run, logsOf, newId });
 
   test(
     "the install, scripts and agents obey the sandbox, and a step that passes a limit is not retried",

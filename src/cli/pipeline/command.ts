@@ -22,9 +22,12 @@ const ACTIONS = loadOnDemand({
 
 const INTRO = `Usage: hawser pipeline ACTION
 
-  run FILE [--id ID]         check out a commit, and run the file's steps in it
-  resume ID                  continue a run, without repeating finished steps
-  check FILE                 validate the file, and run nothing
+  run FILE [--id ID] [--input NAME=VALUE]…
+                             check out a commit, and run the file's steps in it
+  resume [--retry-failed] ID continue a run, without repeating finished steps;
+                             --retry-failed also runs the failed steps again
+  check FILE [--input NAME=VALUE]…
+                             validate the file, and run nothing
   list                       list past and running runs
   show ID                    show a run and its steps
   logs [-f] ID [STEP]        print the output of the steps; -f follows it

@@ -4,7 +4,7 @@ import { fallbackOnce } from "../../process/fallback.js";
 import { canRedraw, columnsOf, PIPE_COLUMNS, rowsOf, say, write } from "../io/print.js";
 import { REDRAW_MS, RedrawnLines } from "../io/redrawn.js";
 import { table } from "../io/table.js";
-import { isWorthShowing, stepRow } from "./text.js";
+import { isWorthShowing, stepRows } from "./text.js";
 
 /** Shows a run's progress on stderr. A terminal gets a table that is redrawn, and a pipe gets a line for each change. */
 export class LiveView {
@@ -41,12 +41,14 @@ export class LiveView {
   }
 
   #printChange(step: StepResult): void {
-    const last = step.attempts.at(-1);
-    const state = `${step.status} ${last?.number} ${last?.phase}`;
-    const notable = last?.phase !== "snapshot" && (last?.phase !== "checkout" || last.rebuilt);
-    if (notable && isWorthShowing(step) && this.#lastPrinted.get(step.name) !== state) {
-      void write("stderr", `${table([stepRow(step)], columnsOf("stderr", PIPE_COLUMNS))}\n`);
-      this.#lastPrinted.set(step.name, state);
+    const rows = stepRows(step);
+    for (const [index, { status, attempts }] of [step, ...(step.repairs ?? [])].entries()) {
+      const [last, key] = [attempts.at(-1), `${index} ${step.name}`];
+      const state = `${status} ${last?.number} ${last?.phase}`;
+      const notable = last?.phase !== "snapshot" && (last?.phase !== "checkout" || last.rebuilt);
+      if (!notable || !isWorthShowing(step) || this.#lastPrinted.get(key) === state) continue;
+      void write("stderr", `${table(rows.slice(index, index + 1), columnsOf("stderr", PIPE_COLUMNS))}\n`);
+      this.#lastPrinted.set(key, state);
     }
   }
 
@@ -57,8 +59,10 @@ export class LiveView {
     const steps = [...this.#steps.values()].filter(isWorthShowing);
     const room = Math.max(rowsOf("stderr") - 2, 1);
     const busy = steps.findIndex(({ status }) => status === "running" || status === "pending");
-    const from = Math.max(Math.min(busy - 1, steps.length - room), 0);
+    const rows = steps.flatMap(stepRows);
+    const rowsBefore = steps.slice(0, Math.max(busy, 0)).flatMap(stepRows).length;
+    const from = Math.max(Math.min(rowsBefore - 1, rows.length - room), 0);
     // A line that wrapped could not be erased.
-    this.#lines.replace(table(steps.slice(from, from + room).map(stepRow), columnsOf("stderr") - 1));
+    this.#lines.replace(table(rows.slice(from, from + room), columnsOf("stderr") - 1));
   }
 }

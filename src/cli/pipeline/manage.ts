@@ -52,7 +52,7 @@ export async function logs(args: string[], interrupts: Interrupts): Promise<numb
     let lastHeading = step === undefined ? "" : `${step}, attempt 1`;
     let midLine = false;
     for await (const part of readLogs(id, { ...where, step, follow: values.follow, signal })) {
-      const heading = `${part.step}, attempt ${part.attempt}`;
+      const heading = `${part.step}, ${part.repair ? `repair ${part.repair}, ` : ""}attempt ${part.attempt}`;
       if (heading !== lastHeading) await write("stdout", `${midLine ? "\n" : ""}==> ${heading}\n`);
       await write("stdout", part.bytes);
       lastHeading = heading;

@@ -1,3 +1,4 @@
+import { counted } from "../../core/words.js";
 import { clean, escapeControls } from "../../output/clean.js";
 import { PIN } from "../../pipelines/planner.js";
 import type { Run, StepAttempt, StepResult } from "../../pipelines/types.js";
@@ -28,17 +29,32 @@ const ENDINGS: Record<Run["status"], string> = {
   interrupted: "was interrupted",
 };
 
+/** Returns the row of a step, and then a row for each of its rounds of repair. */
+export function stepRows(step: StepResult): string[][] {
+  const repairs = (step.repairs ?? []).map(({ round, costUsd, ...repair }) => {
+    const [name, status, ...rest] = stepRow({ ...repair, name: `${step.name}, repair ${round}` });
+    return [`  ${name}`, `${status}${costUsd === null ? "" : `, ${dollars(costUsd)}`}`, ...rest];
+  });
+  return [stepRow(step), ...repairs];
+}
+
 /** Returns a step's cells: its symbol and name, status, attempt, time, and error or last line of output. */
-export function stepRow({ name, status, attempts, changed }: StepResult): string[] {
+function stepRow({ name, status, attempts, changed, repairs, tolerated }: StepResult): string[] {
   const last = attempts.at(-1);
-  const phase = last?.phase === "done" ? "retrying" : last?.phase;
+  const pause = repairs?.at(-1)?.status === "running" ? "repairing" : "retrying";
+  const phase = last?.phase === "done" ? pause : last?.phase;
   const activity = status === "running" && phase !== "run" ? phase : status;
   const totalMs = attempts.reduce((sum, { durationMs }) => sum + durationMs, 0);
   const took = totalMs < 60_000 ? `${(totalMs / 1000).toFixed(1)}s` : age(totalMs);
   const detail = last?.error ? `${last.error.code}: ${last.error.message.split("\n")[0]}` : lastLine(last);
   // Nobody recorded when an interrupted step ended, so its time is not shown.
   const figures = last ? [`attempt ${last.number}`, status === "interrupted" ? "" : took] : ["", ""];
-  return [`${SYMBOLS[status]} ${name}`, `${activity}${changed ? ", changed" : ""}`, ...figures, detail];
+  return [
+    `${SYMBOLS[status]} ${name}`,
+    `${activity}${tolerated ? ", tolerated" : ""}${changed ? ", changed" : ""}`,
+    ...figures,
+    detail,
+  ];
 }
 
 /** Returns the lines of a run's summary: the steps, the warnings, the failure, and what to do next. */
@@ -48,12 +64,16 @@ export function describeRun(run: Run, columns: number): string[] {
   const notices = steps.flatMap(({ name, attempts }) =>
     attempts
       .slice(0, -1)
-      .map(({ number, error }) => `${name}, attempt ${number}: ${error?.code}: ${error?.message.split("\n")[0]}`),
+      .flatMap(({ number, error }) =>
+        error ? `${name}, attempt ${number}: ${error.code}: ${error.message.split("\n")[0]}` : [],
+      ),
   );
   for (const { step, message } of warnings.filter(fallbackOnce()))
     notices.push(`warning${step ? ` in ${step}` : ""}: ${message}`);
 
-  const output = steps.find(({ name }) => name === error?.step)?.attempts.at(-1)?.output ?? "";
+  const failed = steps.find(({ name }) => name === error?.step);
+  const repair = failed?.repairs?.at(-1);
+  const output = (repair?.status === "error" ? repair : failed)?.attempts.at(-1)?.output ?? "";
   const ownOutput = output.replace(/^hawser: [A-Z_]+: [\s\S]*/m, "");
   const tail = ownOutput.trimEnd().split("\n").filter(Boolean).slice(-FAILURE_LINES);
   const hasFailed = error && status !== "cancelled";
@@ -68,16 +88,26 @@ export function describeRun(run: Run, columns: number): string[] {
   if (error && tail.length > 0) ending.push(`Its logs: hawser pipeline logs ${id}`);
   const resumable = engine === "embedded" && ["error", "cancelled", "interrupted"].includes(status);
   if (resumable) ending.push(`To go on: hawser pipeline resume ${id}`);
+  else if (["failed", "error", "cancelled"].includes(status)) {
+    ending.push(`To try again: hawser pipeline resume --retry-failed ${id}`);
+  }
 
-  const blocks = [table(steps.map(stepRow), columns), notices.map(escapeControls), failure, ending];
+  const blocks = [table(steps.flatMap(stepRows), columns), notices.map(escapeControls), failure, ending];
   return blocks.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1);
 }
 
-function describeEnding({ id, status, error, commit, costUsd }: Run): string {
+function describeEnding({ id, status, error, commit, costUsd, steps }: Run): string {
   const ending =
     error?.code === "RUN_TERMINATED" ? "neither passed nor failed, because it was ended from outside" : ENDINGS[status];
   const cost = costUsd === null ? "" : ` It cost ${dollars(costUsd)}.`;
-  return `Run ${id}${commit ? ` on ${commit.slice(0, 7)}` : ""} ${ending}.${cost}`;
+  const rounds = steps.flatMap(({ repairs = [] }) => repairs).length;
+  const tolerated = steps.filter((step) => step.tolerated).length;
+  const extras = [
+    rounds && `${counted(rounds, "round")} of repair`,
+    tolerated && counted(tolerated, "tolerated failure"),
+  ];
+  const had = extras.some(Boolean) ? ` It had ${extras.filter(Boolean).join(" and ")}.` : "";
+  return `Run ${id}${commit ? ` on ${commit.slice(0, 7)}` : ""} ${ending}.${had}${cost}`;
 }
 
 /** The record of a step that was cut off does not say whether it changed anything. */

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import type { z } from "zod";
 import { HawserError } from "../../core/errors.js";
 import { hint } from "../../core/words.js";
-import { jsonSchema, PIPELINE, type ValidPipeline } from "./schema.js";
+import { jsonSchema, PIPELINE, type ValidPipeline, type ValidStage } from "./schema.js";
 
 const MAX_PROBLEMS_SHOWN = 20;
 const TYPE_NAMES: Record<string, string> = {
@@ -12,6 +12,7 @@ const TYPE_NAMES: Record<string, string> = {
   array: "a list",
   object: "a map of keys and values",
   record: "a map of names and values",
+  boolean: "true or false",
   number: "a number",
   int: "a whole number",
 };
@@ -25,6 +26,9 @@ const SYNONYMS: Record<string, string[]> = {
   env: ["environment"],
   outputs: ["artifacts"],
   install: ["setup"],
+  cwd: ["working-directory", "workdir", "dir"],
+  continueOnError: ["continue-on-error", "allow_failure"],
+  inputs: ["parameters", "params"],
   memory: ["memorybytes"],
   cpu: ["cpums"],
 };
@@ -36,6 +40,10 @@ export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
 /** Throws one error that lists all of the problems. The result's paths are absolute, and are resolved from `folder`. */
 export function checkDefinition(definition: unknown, folder = ".", locate: Locate = () => ""): ValidPipeline {
+  // zod leaves this one key out of a map without a word.
+  if (Object.hasOwn(Object(Object(definition).inputs), "__proto__")) {
+    throw new HawserError("INVALID_OPTION", `${locate(["inputs", "__proto__"])}An input cannot be named __proto__.`);
+  }
   const { data, error } = PIPELINE.safeParse(definition, { reportInput: true });
   if (data) return makePathsAbsolute(data, folder);
   const root = jsonSchema();
@@ -56,8 +64,10 @@ export function checkDefinition(definition: unknown, folder = ".", locate: Locat
 }
 
 /** Returns the part of a JSON Schema for one key or index. The part is empty for an unknown key. */
-export function schemaAt({ items = {}, properties = {} }: JsonSchema, key: PropertyKey): JsonSchema {
+export function schemaAt(schema: JsonSchema, key: PropertyKey): JsonSchema {
+  const { items = {}, properties = {}, additionalProperties } = schema;
   if (typeof key === "number") return items as JsonSchema;
+  if (typeof additionalProperties === "object") return additionalProperties;
   return Object.hasOwn(properties, key) ? (properties[String(key)] as JsonSchema) : {};
 }
 
@@ -88,7 +98,7 @@ function explain(issue: z.core.$ZodIssue): string {
     case "invalid_key":
       return `${issue.issues[0]?.message}.`;
     default:
-      return `${issue.message}.`;
+      return issue.message.endsWith("?") ? issue.message : `${issue.message}.`;
   }
 }
 
@@ -99,7 +109,8 @@ function makePathsAbsolute(pipeline: ValidPipeline, folder: string): ValidPipeli
   const absoluteUnlessUrl = (address: string) => (/^[^/]*:/.test(address) ? address : absolute(address));
   pipeline.repo = absoluteUnlessUrl(pipeline.repo);
   if (pipeline.snapshots) pipeline.snapshots = absoluteUnlessUrl(pipeline.snapshots);
-  for (const { agent } of pipeline.steps.flatMap((stage) => stage.parallel ?? stage)) {
+  const steps = pipeline.steps.flatMap((stage): ValidStage[] => stage.parallel ?? [stage]);
+  for (const agent of steps.flatMap((step) => [step.agent, step.repair?.agent])) {
     if (agent?.bin?.includes("/")) agent.bin = absolute(agent.bin);
   }
   return pipeline;

@@ -26,19 +26,20 @@ export async function readPipeline(file: string): Promise<ValidPipeline> {
   return checkDefinition(normalize(definition, jsonSchema(), [], locate), dirname(file), locate);
 }
 
-/** Corrects the letter case of keys and choices, and turns text into a number where the schema wants a number. */
+/** Corrects the letter case of keys and choices, and turns text into a number or a boolean where the schema wants one. */
 function normalize(value: unknown, schema: JsonSchema, path: KeyPath, locate: Locate): unknown {
   const child = (key: PropertyKey, item: unknown) => normalize(item, schemaAt(schema, key), [...path, key], locate);
   const respell = (typed: string, known: string[] = []) => known.find((key) => equalIgnoringCase(key, typed)) ?? typed;
   if (typeof value === "string") {
+    if (schema.type === "boolean" && /^(true|yes|on|false|no|off)$/i.test(value)) return /^(t|y|on)/i.test(value);
     const wantsNumber = schema.type === "number" || schema.type === "integer";
     return wantsNumber && /^-?\d*\.?\d+$/.test(value) ? Number(value) : respell(value, schema.enum?.map(String));
   }
   if (Array.isArray(value)) return schema.items ? value.map((item, index) => child(index, item)) : value;
-  if (typeof value !== "object" || value === null || !schema.properties) return value;
+  if (typeof value !== "object" || value === null || !(schema.properties ?? schema.additionalProperties)) return value;
   const fields = new Map<string, unknown>();
   for (const [typed, item] of Object.entries(value)) {
-    const key = respell(typed, Object.keys(schema.properties));
+    const key = respell(typed, Object.keys(schema.properties ?? {}));
     if (fields.has(key)) throw new HawserError("INVALID_OPTION", `${locate([...path, key])}${key} is there twice.`);
     fields.set(key, child(key, item));
   }

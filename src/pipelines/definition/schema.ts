@@ -4,10 +4,12 @@ import ms from "ms";
 import * as z from "zod";
 import { ADAPTERS, AGENT_NAMES, PERMISSIONS } from "../../agents/plan.js";
 import { size as parseSize } from "../../core/units.js";
+import { hint } from "../../core/words.js";
 import type { Limits } from "../../exec/types.js";
 import { DEFAULT_USERNAME } from "../access.js";
 import { DEFAULT_RETRY, FAILURE_CODES } from "../codes.js";
 import type { StepLimits } from "../types.js";
+import { INPUT_NAME, isReservedName, MAX_PLACEHOLDERS, placeholdersIn } from "./inputs.js";
 import { SANDBOX, wideningKeys } from "./sandbox.js";
 
 export const DEFAULTS = {
@@ -17,12 +19,15 @@ export const DEFAULTS = {
   installTimeout: "30m",
   workerTimeout: "10s",
   concurrency: 4,
+  rounds: 1,
+  repairPrompt: "Find the cause of this failure and fix it. Do not weaken or remove the check that failed.",
   retries: DEFAULT_RETRY.retries,
   retryOn: DEFAULT_RETRY.retryOn,
   backoff: ms(DEFAULT_RETRY.backoffMs),
   username: DEFAULT_USERNAME,
 };
 const MAX_STEPS = 10_000;
+const MAX_ROUNDS = 20;
 const MAX_DURATION = "7d";
 /** An editor reads `1.10` as a number and `true` as a boolean, where hawser reads both as text. */
 const ANY_SCALAR = { type: ["string", "number", "boolean"] };
@@ -125,10 +130,52 @@ const agent = z
     }
   }, IF_VALID);
 
+const inputName = z
+  .string()
+  .regex(INPUT_NAME, { error: "must have up to 100 letters, digits and _, and cannot begin with a digit", abort: true })
+  .refine((name) => !isReservedName(name), "is a variable that controls bash or other programs. Choose another name");
+/** In YAML, a name with nothing after its colon stands for `{}`. */
+const input = z
+  .preprocess(
+    (value) => (value === "" || value === null ? {} : value),
+    z.strictObject({
+      default: optional(
+        text.meta(ANY_SCALAR),
+        "The value if the run is given none. Without it, the input is required.",
+      ),
+      description: optional(text, "What the input is for. It is shown when the input is missing."),
+    }),
+  )
+  .meta({ type: ["object", "null"] });
+
+/** A word stands for `{ with: WORD }`, and the prompt has a default. */
+const repairAgent = z
+  .preprocess((value) => {
+    const given = typeof value === "string" ? { with: value.toLowerCase() } : value;
+    if (typeof given !== "object" || given === null || Array.isArray(given)) return given;
+    return { ...given, prompt: Reflect.get(given, "prompt") ?? DEFAULTS.repairPrompt };
+  }, agent)
+  .meta({ type: ["string", "object"], required: ["with"] });
+const repair = z
+  .strictObject({
+    agent: optional(repairAgent, "The agent that repairs. The failed command and its output follow its prompt."),
+    run: optional(nonBlank.meta(ANY_SCALAR), "The bash script that repairs. It gets the failure in variables."),
+    rounds: optional(count(1, MAX_ROUNDS), "The most times that the step is repaired and run again.", DEFAULTS.rounds),
+    timeout: optional(duration, "The time limit of each repair. Default: the pipeline's timeout."),
+    sandbox: optional(SANDBOX, "The repair's sandbox. It cannot widen the pipeline's. Default: the step's."),
+    limits: optional(limits, "The repair's limits. They cannot raise the pipeline's. Default: the step's."),
+  })
+  .refine(({ agent, run }) => !agent !== !run, { ...IF_VALID, error: "needs exactly one of agent and run" })
+  .meta({ oneOf: [{ required: ["agent"] }, { required: ["run"] }] });
+
 const stepFields = {
   name: optional(name.meta(ANY_SCALAR), "The name of the step or group. It must be unique in the pipeline."),
   run: optional(nonBlank.meta(ANY_SCALAR), "The bash script to run in the workspace."),
   agent: optional(agent, "The coding agent to run in the workspace."),
+  cwd: optional(output.meta(ANY_SCALAR), "The folder to run in, relative to the top of the workspace."),
+  repair: optional(repair, "The agent or script that gets this step's failure. The step then runs again."),
+  always: optional(z.boolean(), "Runs the step even after an earlier step failed, but not after a cancel.", false),
+  continueOnError: optional(z.boolean(), "Lets the run continue, and pass, even if this step fails.", false),
   outputs: optional(z.array(output), "The ignored files, folders or globs that later steps need."),
   timeout: optional(duration, "The time limit of each attempt. Default: the pipeline's timeout."),
   env: optional(env, "Environment variables for this step. They add to the pipeline's env."),
@@ -157,6 +204,7 @@ const pipeline = z.strictObject({
   token: optional(token, "Where the token for fetching repo comes from. The install and the steps never see it."),
   install: optional(nonBlank.meta(ANY_SCALAR), "A bash script that runs in each new workspace, such as npm ci."),
   env: optional(env, "Environment variables for the install and all steps. They are stored, so put no secret here."),
+  inputs: optional(z.record(inputName, input), "Values that each run is given. Scripts get them as variables."),
   snapshots: optional(address, "The git repository that stores the snapshots. Default: one in the state folder."),
   snapshotsToken: optional(token, "The token for snapshots. Default: token, if both URLs have the same origin."),
   timeout: optional(duration, "The time limit of each step that sets no timeout of its own.", DEFAULTS.timeout),
@@ -196,16 +244,40 @@ function checkPipeline(pipeline: ValidPipeline, context: z.RefinementCtx): void 
   if (snapshotsToken && !isHttp(snapshots)) {
     report(context, "is for a snapshots URL that begins with https:// or http://", "snapshotsToken");
   }
+  checkInputUse(pipeline, pipeline, context, []);
+  for (const name of [token?.env, snapshotsToken?.env]) {
+    if (name && Object.hasOwn(pipeline.inputs ?? {}, name)) report(context, "holds a token", "inputs", name);
+  }
   const names = new Set<string>();
   function visit(stage: ValidStage, ...path: PropertyKey[]): void {
     const { name, parallel = [] } = stage;
     checkNarrowing(stage, pipeline, context, path);
+    checkInputUse(stage, pipeline, context, path);
+    if (stage.repair) {
+      checkNarrowing(stage.repair, pipeline, context, [...path, "repair"]);
+      checkInputUse(stage.repair, pipeline, context, [...path, "repair"]);
+    }
     if (name && names.has(name)) report(context, `"${name}" is also the name of an earlier step`, ...path, "name");
     if (name) names.add(name);
     for (const [index, step] of parallel.entries()) visit(step, ...path, "parallel", index);
   }
   for (const [index, stage] of steps.entries()) visit(stage, "steps", index);
   if (names.size > MAX_STEPS) report(context, `is over the limit of ${MAX_STEPS}`, "steps");
+}
+
+/** A pipeline without `inputs` has no placeholders, so its prompts may hold any text. */
+function checkInputUse(part: ValidStage, { inputs }: ValidPipeline, context: z.RefinementCtx, path: PropertyKey[]) {
+  if (!inputs) return;
+  const names = Object.keys(inputs);
+  for (const name of Object.keys(part.env ?? {}).filter((name) => names.includes(name))) {
+    report(context, "is also an input. Remove it here, and give the input a default", ...path, "env", name);
+  }
+  const used = placeholdersIn(part.agent?.prompt ?? "");
+  const where = [...path, "agent", "prompt"];
+  if (used.length > MAX_PLACEHOLDERS) report(context, `has over ${MAX_PLACEHOLDERS} placeholders`, ...where);
+  for (const name of new Set(used.filter((name) => !names.includes(name)))) {
+    report(context, `uses the unknown input ${name}. ${hint(name, names)}`.replace(/\.$/, ""), ...where);
+  }
 }
 
 function checkNarrowing(step: ValidStage, pipeline: ValidPipeline, context: z.RefinementCtx, path: PropertyKey[]) {

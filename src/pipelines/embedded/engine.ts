@@ -8,7 +8,8 @@ import { backoffMs, mayRetry } from "../codes.js";
 import type { RunNotifier } from "../events.js";
 import { Executor, newAttempt } from "../executor.js";
 import type { Task, TaskRecord } from "../model.js";
-import { CANCELLED, endAttempts, isFinished, newRecord, runTasks } from "../planner.js";
+import { CANCELLED, isFinished, newRecord, runTasks } from "../planner.js";
+import { reopen } from "../reopen.js";
 import { runOf } from "../report.js";
 import type { RunStore, StoredRun } from "../store.js";
 import type { Run } from "../types.js";
@@ -16,12 +17,12 @@ import type { Run } from "../types.js";
 const CANCEL_POLL_MS = 200;
 
 /** Drives a run that this process owns to its end. */
-export function runEmbedded(store: RunStore, run: StoredRun, events: RunNotifier): Promise<Run> {
+export function runEmbedded(store: RunStore, run: StoredRun, events: RunNotifier, retryFailed = false): Promise<Run> {
   const describe = () => ({ id: run.id, repo: run.repo });
-  return traced("pipeline", describe, () => drive(store, run, events));
+  return traced("pipeline", describe, () => drive(store, run, events, retryFailed));
 }
 
-async function drive(store: RunStore, run: StoredRun, events: RunNotifier): Promise<Run> {
+async function drive(store: RunStore, run: StoredRun, events: RunNotifier, retryFailed: boolean): Promise<Run> {
   const { signal } = events;
   const executor = new Executor(store.home);
   const records = new Map<string, TaskRecord>();
@@ -29,6 +30,7 @@ async function drive(store: RunStore, run: StoredRun, events: RunNotifier): Prom
   async function perform(task: Task): Promise<TaskRecord> {
     const { name, retry } = task;
     let record = records.get(name) ?? newRecord(name);
+    if (record.reopened) record = newRecord(name, record.attempts);
     for (let tries = 1; !record.ended; tries++) {
       const { attempts } = record;
       if (signal.aborted) record = { ...record, ended: true, error: CANCELLED };
@@ -71,12 +73,15 @@ async function drive(store: RunStore, run: StoredRun, events: RunNotifier): Prom
   const timer = setInterval(() => void bestEffort("check for a cancellation", checkCancel()), CANCEL_POLL_MS);
   let state: StoredRun["state"] = "interrupted";
   try {
-    const data = await store.read(run);
+    const stored = await store.read(run);
     // A resume tries each unfinished task again, however many retries that task has had.
-    for (const [name, record] of data.records) {
-      records.set(name, isFinished(record) ? record : newRecord(name, endAttempts(record.attempts)));
-    }
-    events.emit({ type: "start", run: runOf({ ...data, records, lifecycle: "running" }) });
+    const { plan, reopened } = reopen(stored.plan, stored.records, retryFailed);
+    const data = { ...stored, plan };
+    for (const record of [...stored.records.values(), ...reopened]) records.set(record.name, record);
+    // In this order, a kill here leaves no result that rests on a reopened task, and no such task without its rounds.
+    if (retryFailed) await store.putPlan(plan);
+    for (const record of reopened.toReversed()) await store.putTask(run, record);
+    events.emitStart({ ...data, records, lifecycle: "running" });
     await runTasks(data.plan, perform);
     const result = runOf({ ...data, records, lifecycle: "ended" });
     state = result.status;

@@ -21,6 +21,7 @@ export class WorkerRuns implements AsyncDisposable {
   readonly activities: Activities = {
     hawserAttempt1: (task, earlier) => this.#attempt(task, earlier),
     hawserAttempt2: (task, earlier) => this.#attempt(task, earlier),
+    hawserAttempt3: (task, earlier) => this.#attempt(task, earlier),
     hawserRelease1: (runKey) => this.#release(runKey, "the run has ended"),
     hawserReadLog1: async ({ runKey, task, attempt, from }) =>
       (await readLogPart(logPath(this.#home, runKey, task, attempt), from))?.toString("base64") ?? "",

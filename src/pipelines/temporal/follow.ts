@@ -4,7 +4,8 @@ import { HawserError, hasCode, type Warning } from "../../core/errors.js";
 import type { RunNotifier } from "../events.js";
 import type { RunPlan, TaskRecord } from "../model.js";
 import { endAttempts } from "../planner.js";
-import { byName, type RunData, runOf, stepsOf } from "../report.js";
+import { byName, type RunData, stepsOf } from "../report.js";
+import { lastTurnOf } from "../rounds.js";
 import type { Failure } from "../types.js";
 import { QUEUE_TIMEOUT_MS } from "./protocol.js";
 import type { TemporalServer } from "./server.js";
@@ -25,6 +26,8 @@ export const WORKFLOW_DELETED: Failure = {
 export class Follower {
   readonly #server: TemporalServer;
   readonly #plan: RunPlan;
+  /** The records that a retry has started from. */
+  readonly #earlier: TaskRecord[] | undefined;
   readonly #ended: TaskRecord[] = [];
   /** The last heartbeat of each task. The server forgets the heartbeats when it ends a workflow. */
   readonly #heartbeats = new Map<string, TaskRecord>();
@@ -35,7 +38,8 @@ export class Follower {
   #refusedAt = Infinity;
   #lastProgressAt = performance.now();
 
-  constructor(server: TemporalServer, plan: RunPlan) {
+  constructor(server: TemporalServer, plan: RunPlan, earlier?: TaskRecord[]) {
+    this.#earlier = earlier;
     this.#server = server;
     this.#plan = plan;
   }
@@ -62,13 +66,16 @@ export class Follower {
       this.#historyLength = historyLength;
       this.#ended.push(...ended);
     }
-    return this.#data(state, state === "cancelled" ? this.#ended : [...running, ...this.#ended]);
+    const reopened = this.#ended.filter((record) => record.reopened);
+    const finished = this.#ended.filter((record) => !record.reopened);
+    return this.#data(state, [...reopened, ...(state === "cancelled" ? [] : running), ...finished]);
   }
 
   /** Emits the run's events until the run ends. Cancels the run if the signal of `events` aborts. */
   async follow(events: RunNotifier): Promise<RunData> {
     const { id, workerTimeoutMs } = this.#plan;
-    const lastEmitted = new Map<string, string>();
+    const kept = this.#earlier?.filter(({ ended }) => ended) ?? [];
+    const lastEmitted = new Map<string, string>(kept.map(({ name }) => [name, "ended"]));
     let reachedAt = performance.now();
     let cancelledAt = Infinity;
     let hasStarted = false;
@@ -83,7 +90,7 @@ export class Follower {
         }
         const data = await this.poll();
         reachedAt = performance.now();
-        if (!hasStarted) events.emit({ type: "start", run: runOf(this.#data("running", [])) });
+        if (!hasStarted) events.emitStart(this.#data("running", this.#earlier ?? []));
         hasStarted = true;
         for (const [name, record] of data.records) {
           const version = record.ended ? "ended" : JSON.stringify(record);
@@ -94,8 +101,8 @@ export class Follower {
       } catch (error) {
         if (!hasCode(error, "ENGINE_UNAVAILABLE") || performance.now() - reachedAt > MAX_OUTAGE_MS) throw error;
       }
-      if (this.#plan.version === 2 && performance.now() > this.#refusedAt + WORKER_WAIT_MS) {
-        const message = `No worker accepts run ${id}, which has a sandbox or limits. Upgrade hawser on the workers. The run stays on the server, and then continues.`;
+      if ((this.#plan.version > 1 || this.#earlier) && performance.now() > this.#refusedAt + WORKER_WAIT_MS) {
+        const message = `No worker accepts run ${id}, which needs a newer hawser, as a sandbox or limits do. Upgrade hawser on the workers. The run stays on the server, and then continues.`;
         throw new HawserError("NO_WORKER", message);
       }
       const cancelDeadline = cancelledAt + CANCEL_WAIT_MS + workerTimeoutMs;
@@ -114,7 +121,9 @@ export class Follower {
   #terminated(error: Failure, records: TaskRecord[]): RunData {
     const ended = records.map((record) => {
       const { attempts } = this.#heartbeats.get(record.name) ?? record;
-      return record.ended ? record : { ...record, attempts: endAttempts(attempts, error), ended: true, error };
+      return record.ended || record.reopened
+        ? record
+        : { ...record, attempts: endAttempts(attempts, error), ended: true, error };
     });
     return { ...this.#data("ended", ended), terminated: error };
   }
@@ -122,8 +131,12 @@ export class Follower {
 
 /** Refuses a run that would wait forever for a worker, or would outgrow Temporal's limits before its end. */
 export async function checkBeforeStart(server: TemporalServer, plan: RunPlan, signal: AbortSignal): Promise<void> {
-  if (stepsOf(plan).length > MAX_STEPS || Buffer.byteLength(JSON.stringify(plan)) > MAX_PLAN_BYTES) {
-    throw new HawserError("TOO_LARGE", `On Temporal, a pipeline can have at most ${MAX_STEPS} steps and 1 MB.`);
+  const tasks = stepsOf(plan).reduce((sum, step) => sum + 1 + lastTurnOf(step), 0);
+  if (tasks > MAX_STEPS || Buffer.byteLength(JSON.stringify(plan)) > MAX_PLAN_BYTES) {
+    throw new HawserError(
+      "TOO_LARGE",
+      `On Temporal, a pipeline can have at most ${MAX_STEPS} steps and 1 MB. A round of repair counts as two steps.`,
+    );
   }
   for await (const _ of polling(WORKER_WAIT_MS, POLL_MS)) {
     if (await server.hasWorker()) return;

@@ -4,6 +4,7 @@ import type { WorkflowHandle } from "@temporalio/client";
 import { newAttempt } from "../executor.js";
 import type { Task, TaskRecord } from "../model.js";
 import { newRecord } from "../planner.js";
+import { byName } from "../report.js";
 import type { Failure, StepAttempt } from "../types.js";
 import { ATTEMPT_ACTIVITIES } from "./protocol.js";
 
@@ -14,7 +15,8 @@ type Payloads = { payloads?: { data?: Uint8Array | null }[] | null } | null | un
 /** Returns why the workflow ended, and the tasks that had begun. A task that was still running has not `ended`. */
 export function terminationIn({ events }: History): { failure: Failure; records: TaskRecord[] } {
   const attemptEventIds = new Set<string>();
-  const records = new Map<string, TaskRecord>();
+  const [, inherited = []] = decode<TaskRecord[]>(events?.[0]?.workflowExecutionStartedEventAttributes?.input);
+  const records = byName(inherited);
   for (const event of events ?? []) {
     const scheduled = event.activityTaskScheduledEventAttributes;
     if (scheduled && Object.values(ATTEMPT_ACTIVITIES).some((name) => name === scheduled.activityType?.name)) {

@@ -4,8 +4,8 @@ import type { StepAttempt } from "../types.js";
 
 export const DEFAULT_TASK_QUEUE = "hawser";
 /** The names for each version of a plan. An older worker knows only the first, and so never runs a step unprotected. */
-export const RUN_WORKFLOWS = { 1: "hawserRun1", 2: "hawserRun2" } as const;
-export const ATTEMPT_ACTIVITIES = { 1: "hawserAttempt1", 2: "hawserAttempt2" } as const;
+export const RUN_WORKFLOWS = { 1: "hawserRun1", 2: "hawserRun2", 3: "hawserRun3" } as const;
+export const ATTEMPT_ACTIVITIES = { 1: "hawserAttempt1", 2: "hawserAttempt2", 3: "hawserAttempt3" } as const;
 export const LOG_WORKFLOW = "hawserLog1";
 export const RECORDS_QUERY = "records";
 /** How long a task may wait in the shared queue for any worker. */
@@ -29,6 +29,8 @@ export interface Activities {
   hawserAttempt1(task: Task, earlier: StepAttempt[]): Promise<TaskRecord>;
   /** The same, for a run that has a sandbox or limits. */
   hawserAttempt2(task: Task, earlier: StepAttempt[]): Promise<TaskRecord>;
+  /** The same, for a plan of version 3. */
+  hawserAttempt3(task: Task, earlier: StepAttempt[]): Promise<TaskRecord>;
   hawserRelease1(runKey: string): Promise<void>;
   /** Resolves to the next bytes of a log, in Base64. */
   hawserReadLog1(request: LogRequest): Promise<string>;

@@ -1,5 +1,5 @@
 import { Client, Connection, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from "@temporalio/client";
-import { HawserError } from "../../core/errors.js";
+import { HawserError, hasCode } from "../../core/errors.js";
 import { newJobId } from "../../core/identity.js";
 import type { RunPlan, TaskRecord } from "../model.js";
 import type { RunSummary, Status, TemporalOptions } from "../types.js";
@@ -58,6 +58,26 @@ export class TemporalServer implements AsyncDisposable {
         memo: { repo: plan.source.repo },
       }),
     );
+  }
+
+  /** Starts a workflow that continues the run after its last workflow has ended. */
+  async restart(plan: RunPlan, earlier: TaskRecord[]): Promise<void> {
+    const options = {
+      workflowId: workflowId(plan.id),
+      taskQueue: this.location.taskQueue,
+      memo: { repo: plan.source.repo },
+    };
+    const start = () =>
+      this.#client.workflow.start(RUN_WORKFLOWS[3], {
+        ...options,
+        args: [plan, earlier],
+        workflowIdReusePolicy: "ALLOW_DUPLICATE",
+      });
+    await this.#call(plan.id, start).catch((error: unknown) => {
+      throw hasCode(error, "RUN_EXISTS")
+        ? new HawserError("RUN_BUSY", `Another process has just resumed run ${plan.id}.`)
+        : error;
+    });
   }
 
   plan(id: string): Promise<RunPlan> {
@@ -123,7 +143,12 @@ export class TemporalServer implements AsyncDisposable {
         runs.push({ id, engine: "temporal", status, repo, createdAt: run.startTime.toISOString() });
         if (runs.length === MAX_LISTED) break;
       }
-      return runs.sort((a, b) => a.createdAt.localeCompare(b.createdAt));
+      // A run that was retried has several workflows. It began with the first, and has the status of the last.
+      const byId = new Map<string, RunSummary>();
+      for (const run of runs.sort((a, b) => a.createdAt.localeCompare(b.createdAt))) {
+        byId.set(run.id, { ...run, createdAt: byId.get(run.id)?.createdAt ?? run.createdAt });
+      }
+      return [...byId.values()];
     });
   }
 

@@ -5,7 +5,9 @@ import { backoffMs, FAILURE_CODES, maxBackoffMs, mayRetry } from "../codes.js";
 import type { RunPlan, Task, TaskRecord } from "../model.js";
 import { CANCELLED, endAttempts, newRecord, runTasks } from "../planner.js";
 import { byName, runOf } from "../report.js";
+import { hasVerdict } from "../rounds.js";
 import type { StepAttempt } from "../types.js";
+import { fitPayload } from "./payload.js";
 import {
   type Activities,
   ATTEMPT_ACTIVITIES,
@@ -15,8 +17,6 @@ import {
   workerQueue,
 } from "./protocol.js";
 
-/** Temporal refuses a payload of 2 MiB. */
-const MAX_RESULT_BYTES = 1_500_000;
 const LOST_WORKER_TIMEOUTS = ["TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose"];
 /** The time for work that has no limit of its own, such as removing a workspace or reading a log. */
 const HOUSEKEEPING_MS = 120_000;
@@ -24,8 +24,9 @@ const HOUSEKEEPING_MS = 120_000;
 const UNKNOWN_ACTIVITY = "NotFoundError";
 const LOG_WAIT_MS = 3000;
 
-export async function hawserRun1(plan: RunPlan): Promise<TaskRecord[]> {
-  const scheduler = new Scheduler(plan);
+/** `earlier` has the records of the workflow that this one continues, after `--retry-failed`. */
+export async function hawserRun3(plan: RunPlan, earlier: TaskRecord[] = []): Promise<TaskRecord[]> {
+  const scheduler = new Scheduler(plan, earlier);
   const { ended } = scheduler;
   const query = temporal.defineQuery<TaskRecord[], [number]>(RECORDS_QUERY);
   temporal.setHandler(query, (from) => fitPayload(ended.slice(from)));
@@ -33,11 +34,15 @@ export async function hawserRun1(plan: RunPlan): Promise<TaskRecord[]> {
   await temporal.CancellationScope.nonCancellable(() => scheduler.releaseWorkspaces());
   const { status } = runOf({ engine: "temporal", plan, records: byName(ended), lifecycle: "ended", warnings: [] });
   temporal.upsertMemo({ status });
-  return fitPayload(ended);
+  return fitPayload([...byName(ended).values()]);
+}
+
+export function hawserRun1(plan: RunPlan): Promise<TaskRecord[]> {
+  return hawserRun3(plan);
 }
 
 export function hawserRun2(plan: RunPlan): Promise<TaskRecord[]> {
-  return hawserRun1(plan);
+  return hawserRun3(plan);
 }
 
 export function hawserLog1(request: LogRequest): Promise<string> {
@@ -45,21 +50,35 @@ export function hawserLog1(request: LogRequest): Promise<string> {
 }
 
 class Scheduler {
-  readonly ended: TaskRecord[] = [];
+  /** The earlier records, and then each task that has ended. A later record replaces one of the same name. */
+  readonly ended: TaskRecord[];
+  readonly #earlier: ReadonlyMap<string, TaskRecord>;
   readonly #plan: RunPlan;
   /** The workers that may have a workspace of this run. The last worker has the latest workspace. */
   #holders: string[] = [];
+  /** The workers that kept the workspace of a group's step for its repair. */
+  readonly #groupHolders = new Set<string>();
 
-  constructor(plan: RunPlan) {
+  constructor(plan: RunPlan, earlier: TaskRecord[]) {
+    this.ended = [...earlier];
+    this.#earlier = byName(earlier);
     this.#plan = plan;
   }
 
   async perform(task: Task): Promise<TaskRecord> {
     const { job } = task;
+    const earlier = this.#earlier.get(task.name);
+    if (earlier?.ended) return earlier;
+    const step = job.kind === "step" ? job : undefined;
     const shared = job.kind === "prepare" || (job.kind === "step" && job.workspace !== "own");
-    const record = { ...(await this.#makeAttempts(task, shared ? this.#holders.at(-1) : undefined)), ended: true };
+    const holder = shared ? this.#holders.at(-1) : step?.holder;
+    // A retry never reuses a workspace, so any worker can take it.
+    const made = await this.#makeAttempts(task, earlier?.attempts.length ? undefined : holder, earlier?.attempts ?? []);
+    const record = { ...made, ended: true };
     const worker = record.attempts.at(-1)?.worker;
-    if (shared && worker && !record.error) this.#holders = [...this.#holders.filter((name) => name !== worker), worker];
+    const isKept = !record.error || (step?.onFailure !== undefined && hasVerdict(record));
+    if (shared && worker && isKept) this.#holders = [...this.#holders.filter((name) => name !== worker), worker];
+    if (!shared && worker && isKept && step?.onFailure) this.#groupHolders.add(worker);
     this.ended.push(record);
     return record;
   }
@@ -69,22 +88,26 @@ class Scheduler {
     const { workerTimeoutMs, source } = this.#plan;
     const release = (worker: string) => onWorker(worker, workerTimeoutMs).hawserRelease1(source.runKey);
     const logFailure = () => temporal.log.debug("a worker did not release a run", { runKey: source.runKey });
-    await Promise.all(this.#holders.map((worker) => release(worker).catch(logFailure)));
+    const workers = new Set([...this.#holders, ...this.#groupHolders]);
+    await Promise.all([...workers].map((worker) => release(worker).catch(logFailure)));
   }
 
   /** The first attempt goes to the worker that has the workspace. The others are Temporal's retries, on any worker. */
-  async #makeAttempts(task: Task, holder: string | undefined): Promise<TaskRecord> {
-    let attempts: StepAttempt[] = [];
+  async #makeAttempts(task: Task, holder: string | undefined, before: StepAttempt[]): Promise<TaskRecord> {
+    let attempts = before;
     if (holder !== undefined) {
       const taskQueue = workerQueue(temporal.workflowInfo().taskQueue, holder);
       const first = await this.#call(task, [], 1, { taskQueue, scheduleToStartTimeout: this.#plan.workerTimeoutMs });
       const code = first.error?.code;
-      if (code === "NO_WORKER" || code === "WORKER_LOST") this.#holders.pop();
+      if (code === "NO_WORKER" || code === "WORKER_LOST") {
+        this.#holders = this.#holders.filter((name) => name !== holder);
+        this.#groupHolders.delete(holder);
+      }
       if (!code || (code !== "NO_WORKER" && !mayRetry(task.retry, code, 1))) return first;
       attempts = first.attempts;
       if (attempts.length > 0) await temporal.sleep(backoffMs(task.retry, 1)).catch(ignoreCancellation);
     }
-    const remaining = task.retry.retries + 1 - attempts.length;
+    const remaining = task.retry.retries + 1 - (attempts.length - before.length);
     return this.#call(task, attempts, remaining, { scheduleToStartTimeout: QUEUE_TIMEOUT_MS });
   }
 
@@ -101,7 +124,7 @@ class Scheduler {
       cancellationType: "WAIT_CANCELLATION_COMPLETED",
       retry: {
         maximumAttempts,
-        initialInterval: backoffMs(retry, earlier.length + 1),
+        initialInterval: backoffMs(retry, earlier.length + 1 - (this.#earlier.get(task.name)?.attempts.length ?? 0)),
         maximumInterval: maxBackoffMs(retry),
         nonRetryableErrorTypes: [...notRetried, ...(notRetried.includes("WORKER_LOST") ? LOST_WORKER_TIMEOUTS : [])],
       },
@@ -127,7 +150,7 @@ function recordOfFailure(error: unknown, before: TaskRecord): TaskRecord {
   if (cause instanceof temporal.ApplicationFailure && cause.details?.[0]) return recordIn(cause.details[0]);
   if (cause instanceof temporal.ApplicationFailure && cause.type === UNKNOWN_ACTIVITY) {
     const message =
-      "The step did not run, because its worker is too old for a sandbox or limits. Upgrade hawser there.";
+      "The step did not run, because its worker is too old for a sandbox or limits, or for another of the pipeline's keys. Upgrade hawser there.";
     return { ...before, error: { code: "SANDBOX_UNAVAILABLE", message } };
   }
   if (!(cause instanceof temporal.TimeoutFailure)) {
@@ -147,10 +170,4 @@ function onWorker(worker: string, waitMs: number) {
     startToCloseTimeout: HOUSEKEEPING_MS,
     retry: { maximumAttempts: 1 },
   });
-}
-
-/** Drops the attempts' output if the records are too large for Temporal. The logs still have that output. */
-function fitPayload(records: TaskRecord[]): TaskRecord[] {
-  if (new TextEncoder().encode(JSON.stringify(records)).length < MAX_RESULT_BYTES) return records;
-  return records.map((record) => ({ ...record, attempts: record.attempts.map((one) => ({ ...one, output: "" })) }));
 }

@@ -4,6 +4,7 @@ import { debug } from "../../core/debug.js";
 import { messageOf } from "../../core/errors.js";
 import { claimsOf } from "../../process/claims.js";
 import { GitAccess } from "../access.js";
+import { stepNameOf } from "../rounds.js";
 import { NOBODY, type StepNote, WorkspaceFolder } from "./folder.js";
 import { Snapshots } from "./snapshots.js";
 import { hasChanges, stateAfter } from "./state.js";
@@ -57,7 +58,8 @@ export async function rescueWorkspaces(home: string, options: RescueOptions = {}
 async function isBeingSaved(folder: WorkspaceFolder, task: string | undefined): Promise<boolean> {
   if (folder.isBeingRescued) return true;
   // The holder removes the note once the work is saved, which may happen during this read.
-  return task !== undefined && (await folder.readNote().catch(() => undefined))?.author.task === task;
+  const note = task === undefined ? undefined : await folder.readNote().catch(() => undefined);
+  return note !== undefined && stepNameOf(note.author.task) === task;
 }
 
 async function rescue(home: string, folder: WorkspaceFolder, discard: boolean): Promise<Unrescued | undefined> {

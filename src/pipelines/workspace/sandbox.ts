@@ -2,8 +2,10 @@
 import { HawserError, hasCode, messageOf } from "../../core/errors.js";
 import { type Checkout, commandSandbox, policyIn } from "../../git/sandbox/checkout.js";
 import { narrowed } from "../../sandbox/narrow.js";
+import { realPath } from "../../sandbox/paths.js";
 import { findRoots, rulesWithoutTemp } from "../../sandbox/places.js";
 import { checkedPolicy, optionOf, type Policy } from "../../sandbox/policy.js";
+import { findProject } from "../../sandbox/repository.js";
 import type { SandboxOptions } from "../../sandbox/types.js";
 
 /** Returns the `sandbox` option for a command. The step's `own` sandbox may only narrow the pipeline's. */
@@ -15,6 +17,17 @@ export function sandboxIn(checkout: Checkout, pipeline: SandboxOptions | undefin
   });
   const policy = outer && inner ? narrow(outer, inner) : (inner ?? outer);
   return policy && optionOf(policy);
+}
+
+/**
+ * `workspace` opens the repository that holds the command's folder. If that is a nested repository, an earlier step may
+ * have written its `.git`, so the checkout is opened by its name instead.
+ */
+export function sandboxAt(tree: string, cwd: string, sandbox: SandboxOptions): SandboxOptions {
+  const top = realPath(tree);
+  if (sandbox.extends !== "workspace" || findProject(realPath(cwd)) === top) return sandbox;
+  const allowWrite = [top, ...(sandbox.filesystem?.allowWrite ?? [])];
+  return { ...sandbox, extends: "read-only", filesystem: { ...sandbox.filesystem, allowWrite } };
 }
 
 function narrow(pipeline: Policy, step: Policy): Policy {

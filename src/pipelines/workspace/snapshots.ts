@@ -52,12 +52,12 @@ export class Snapshots {
 
   /** Makes the snapshot in `objects`, which has the state's trees. Resolves to the state that names the snapshot. */
   async make(objects: Git, state: TreeState, { task, attempt }: AttemptKey, changed: boolean): Promise<TreeState> {
-    const { base, files, work, outputs, found, git, metadata } = state;
+    const { base, files, work, outputs, found, git, metadata, failure } = state;
     // A checkout gives the pinned commit's files, so a snapshot that changes none of them leaves them out.
     const isUnchanged = files === base && work === base;
     const trees = isUnchanged ? { outputs, found, git } : { base, files, work, outputs, found, git };
     const info: SnapshotInfo = { state: { ...state, version: 2, snapshot: null, ref: undefined }, attempt, changed };
-    const blobs = { metadata, "state.json": await writeBlob(objects, JSON.stringify(info)) };
+    const blobs = { metadata, failure, "state.json": await writeBlob(objects, JSON.stringify(info)) };
     const entries = [
       ...Object.entries(trees).flatMap(([name, oid]) => (oid ? `040000 tree ${oid}\t${name}` : [])),
       ...Object.entries(blobs).flatMap(([name, oid]) => (oid ? `100644 blob ${oid}\t${name}` : [])),

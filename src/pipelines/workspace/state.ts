@@ -26,6 +26,7 @@ export function hasChanges(from: TreeState, to: TreeState): boolean {
 }
 
 export function needsSnapshot(from: TreeState, to: TreeState): boolean {
+  if (to.failure !== undefined) return true;
   return hasChanges(from, to) || from.metadata !== to.metadata || (to.found !== undefined && to.found !== from.found);
 }
 
@@ -41,7 +42,14 @@ export async function stateAfter(workspace: Workspace, from: TreeState, outputPa
 
   const changedIgnored = (await workspace.ignoredChanges?.find(scan, MAX_UNSAVED_SHOWN)) ?? [];
   const unsaved = [...new Set([...from.unsaved, ...changedIgnored])].slice(0, MAX_UNSAVED_SHOWN);
-  const state: TreeState = { ...from, files: scan.files, outputs: scan.outputs, outputPaths, unsaved };
+  const state: TreeState = {
+    ...from,
+    files: scan.files,
+    outputs: scan.outputs,
+    outputPaths,
+    unsaved,
+    failure: undefined,
+  };
   if (onDisk.size > 0 || inGit.size > 0) {
     if (workspace.isIntact) Object.assign(state, await historyAfter(workspace.git, from));
     state.work = await patchTreeAfter(workspace, from, state, { scan, onDisk, inGit });

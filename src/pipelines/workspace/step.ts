@@ -1,12 +1,13 @@
 // Runs one attempt at a step, and saves its work however the attempt ends.
 import { failureAs, HawserError, hasCode, messageOf } from "../../core/errors.js";
 import { textOf } from "../../files/names.js";
+import { writeBlob } from "../../git/trees.js";
 import { statusOf } from "../codes.js";
-import { runAgentStep, runScript } from "../command.js";
 import type { TaskContext } from "../context.js";
 import type { StepAction, TaskOutput, TreeState } from "../model.js";
 import { missingOutputs } from "./files/listing.js";
 import { hasChanges, needsSnapshot, stateAfter } from "./state.js";
+import { failureNote, runWork } from "./work.js";
 import type { Workspace } from "./workspace.js";
 
 const MAX_UNREADABLE_SHOWN = 5;
@@ -14,7 +15,12 @@ const MAX_UNREADABLE_SHOWN = 5;
 /** The part of the state after a step that is known before the step runs. */
 interface StepStart extends Pick<TreeState, "outputPaths" | "found"> {
   from: TreeState;
+  /** What the repair is told, if the step has failed and a repair follows. */
+  note: string | undefined;
 }
+
+export const isVerdict = (error: unknown): error is HawserError =>
+  error instanceof HawserError && statusOf(error.code) === "failed";
 
 /** `result` gets the state that the step left, even if it fails. The step's note stays until that state is saved. */
 export async function runStep(context: TaskContext, workspace: Workspace, job: StepAction, result: TaskOutput) {
@@ -22,40 +28,45 @@ export async function runStep(context: TaskContext, workspace: Workspace, job: S
   const { source, author, disks, signal } = context;
   const outputPaths = [...new Set([...from.outputPaths, ...step.outputs])];
   // The merge after a group must not count the install's files below new output paths as a step's change.
-  const before = job.workspace === "own" && step.outputs.length > 0 ? await workspace.scanner.scan(outputPaths) : from;
-  const found = before.outputs === from.outputs ? undefined : before.outputs;
+  const isFirst = job.workspace === "own" && !job.round;
+  const before = isFirst && step.outputs.length > 0 ? await workspace.scanner.scan(outputPaths) : from;
+  let found = before.outputs === from.outputs ? undefined : before.outputs;
+  if (job.round) found = from.found;
   const sandbox = workspace.sandboxFor(step.sandbox);
   const version = workspace.isSandboxed ? 2 : 1;
   await workspace.folder.writeNote({ version, source, author, from, outputPaths, checkout: workspace.checkout });
 
   context.update({ phase: "run" });
-  const settings = { cwd: workspace.path, env: step.env, timeoutMs: step.timeoutMs, sandbox, limits: step.limits };
   let failure: unknown;
   try {
-    if ("run" in step.work) await runScript(context, "command", step.work.run, settings);
-    else await runAgentStep(context, step.work.agent, settings);
+    await runWork(context, workspace, job, sandbox);
   } catch (error) {
     failure = error;
   }
   await (failure ? disks.checkByWriting() : disks.check());
 
   const wasIntact = workspace.isIntact;
-  const { state, saveError } = await saveStep(context, workspace, { from, outputPaths, found }, !failure);
+  const note =
+    job.onFailure === "repair" && isVerdict(failure) ? failureNote(step, failure, context.log.tail) : undefined;
+  const { state, saveError } = await saveStep(context, workspace, { from, outputPaths, found, note }, !failure);
+  // A save by force may have changed the workspace, so no later task may reuse it.
+  if (saveError) workspace.known = undefined;
   result.state = state;
   const error = failure ?? saveError;
   if (error && signal.aborted) throw error;
   if (hasCode(failure, "LIMIT_EXCEEDED", "SANDBOX_UNAVAILABLE")) throw failure;
   if (!wasIntact || !workspace.isIntact) throw workspace.lostError(failure);
-  if (failure instanceof HawserError && statusOf(failure.code) === "failed") throwIfFilesWereLost(job, failure);
+  if (isVerdict(failure)) throwIfFilesWereLost(job, failure);
   if (error) throw error;
   const listing = workspace.known?.scan?.listing;
-  const missing = listing ? missingOutputs(listing, step.outputs) : [];
+  const missing = listing && !job.isRepair ? missingOutputs(listing, step.outputs) : [];
   const message = `No file matches these outputs of the step: ${missing.join(", ")}.`;
   if (missing.length > 0) context.warn({ code: "OUTPUT_MISSING", message });
 }
 
-function throwIfFilesWereLost({ workspace, from }: StepAction, failure: HawserError): void {
-  if (workspace === "own" || !from.lacking?.length) return;
+function throwIfFilesWereLost({ workspace, from, round }: StepAction, failure: HawserError): void {
+  // In a round of repair, the step has already failed with the files in place.
+  if (workspace === "own" || round || !from.lacking?.length) return;
   const message = `${failure.message} The code may not be at fault, because these ignored files were lost with an earlier workspace: ${from.lacking.join(", ")}. List the files that later steps need in outputs, and start a new run.`;
   throw new HawserError("FILES_NOT_RESTORED", message, { cause: failure });
 }
@@ -92,13 +103,14 @@ async function saveStep(context: TaskContext, workspace: Workspace, start: StepS
 async function takeSnapshot(
   context: TaskContext,
   workspace: Workspace,
-  { from, outputPaths, found }: StepStart,
+  { from, outputPaths, found, note }: StepStart,
   store: (state: TreeState) => Promise<void>,
 ): Promise<TreeState | undefined> {
   if (!workspace.hasFiles) return undefined;
   await workspace.afterCommand();
   const after = await stateAfter(workspace, from, outputPaths, context.access.secrets);
   let state: TreeState = { ...after.state, found };
+  if (note) state.failure = await writeBlob(workspace.objects, note);
   if (needsSnapshot(from, state)) {
     context.update({ phase: "snapshot" });
     state = await context.snapshots.make(workspace.objects, state, context.author, hasChanges(from, state));

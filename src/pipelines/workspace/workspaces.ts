@@ -9,13 +9,14 @@ import { type TempFolder, tempFolder } from "../../process/temp-folder.js";
 import { statusOf } from "../codes.js";
 import type { TaskContext } from "../context.js";
 import type { CheckoutDefaults, StepAction, TaskOutput, TreeState } from "../model.js";
+import { stepNameOf } from "../rounds.js";
 import { taskDigest } from "../run-folder.js";
 import type { StepAttempt } from "../types.js";
 import { buildFirst, type InstallOn, rebuild } from "./build.js";
 import { NOBODY, WorkspaceFolder } from "./folder.js";
 import { WorkspaceGuardian } from "./guardian.js";
 import { rescueWorkspaces } from "./rescue.js";
-import { runStep } from "./step.js";
+import { isVerdict, runStep } from "./step.js";
 import { Workspace } from "./workspace.js";
 
 const CHECKOUT_CODES = ["CHECKOUT_TRANSIENT", "CHECKOUT_PERMANENT"] as const;
@@ -23,20 +24,24 @@ const MACHINE_CODES = ["WORKSPACE_LOST", "WORKER_LOST", "STEP_STOPPED", "MACHINE
 /** A retry would meet the same sandbox and the same limits. */
 const CONFINEMENT_CODES = ["SANDBOX_UNAVAILABLE", "LIMIT_EXCEEDED", "INVALID_OPTION"] as const;
 
-/** The workspaces of one run in this process. Only an attempt that passes gives the shared workspace back. */
+/** The shared workspace is kept under this name, which no step has. */
+const SHARED = "";
+
+/** The workspaces of one run in this process. A workspace is kept only if a later task continues in it. */
 export class Workspaces implements AsyncDisposable {
-  #shared: Workspace | undefined;
+  /** The shared workspace, and by its name that of each step of a group which is between two of its tasks. */
+  readonly #kept = new Map<string, Workspace>();
   #guardian: WorkspaceGuardian | undefined;
   /** This folder holds the workspaces if the state folder cannot be written. */
   #fallback: Promise<TempFolder> | undefined;
 
   async prepare(context: TaskContext, commit: string): Promise<TreeState> {
-    await release(this.#takeShared());
+    await release(this.#take(SHARED));
     const workspace = await this.#make(context, "shared");
     try {
       const state = await buildFirst(context, workspace, commit);
       await context.snapshots.checkWritable(workspace.objects.with({ signal: context.signal }), commit);
-      this.#shared = workspace;
+      this.#kept.set(SHARED, workspace);
       return state;
     } catch (error) {
       await context.disks.checkByWriting();
@@ -50,7 +55,8 @@ export class Workspaces implements AsyncDisposable {
 
   async step(context: TaskContext, job: StepAction, result: TaskOutput, earlier: readonly StepAttempt[]) {
     const isShared = job.workspace !== "own";
-    const reused = isShared ? await this.#reuse(context, job.from, earlier.length > 0) : undefined;
+    const key = isShared ? SHARED : job.step.name;
+    const reused = await this.#reuse(context, key, job.from, earlier.length > 0);
     debug("step gets a workspace", { step: job.step.name, kind: job.workspace, reused: reused !== undefined });
     const workspace = reused ?? (await this.#rebuild(context, job));
     try {
@@ -61,23 +67,31 @@ export class Workspaces implements AsyncDisposable {
       let from = reused ? job.from : (workspace.known?.state ?? job.from);
       if (isShared) from = { ...from, unsaved: [], lacking: reused ? from.lacking : lostFiles(job, earlier) };
       await runStep(context, workspace, { ...job, from }, result);
-      if (isShared) this.#shared = workspace;
+      if (isShared || job.isRepair) this.#kept.set(key, workspace);
+    } catch (error) {
+      if (job.onFailure && isVerdict(error) && workspace.known && result.state) this.#kept.set(key, workspace);
+      throw error;
     } finally {
-      if (this.#shared !== workspace) await release(workspace);
+      if (this.#kept.get(key) !== workspace) await release(workspace);
     }
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     const [guardian, fallback] = [this.#guardian, this.#fallback];
     this.#guardian = this.#fallback = undefined;
-    await release(this.#takeShared());
+    for (const key of [...this.#kept.keys()]) await release(this.#take(key));
     const removing = fallback?.then((folder) => folder[Symbol.asyncDispose]());
     await bestEffort("clean up after a run's workspaces", [guardian?.[Symbol.asyncDispose](), removing]);
   }
 
   /** A retry reuses no workspace. The previous attempt may have changed ignored files, and then lost its result. */
-  async #reuse({ access }: TaskContext, state: TreeState, isRetry: boolean): Promise<Workspace | undefined> {
-    const workspace = this.#takeShared();
+  async #reuse(
+    { access }: TaskContext,
+    key: string,
+    state: TreeState,
+    isRetry: boolean,
+  ): Promise<Workspace | undefined> {
+    const workspace = this.#take(key);
     if (!isRetry && (await workspace?.matches(state, access.secrets))) return workspace;
     await release(workspace);
     return undefined;
@@ -113,7 +127,7 @@ export class Workspaces implements AsyncDisposable {
     this.#guardian ??= new WorkspaceGuardian(home, runKey);
     // The rescue frees the name that a dead owner's workspace has. `hawser reconcile` reports a rescue that fails.
     if (kind !== "own") await bestEffort("rescue a run's old workspaces", rescueWorkspaces(home, { runKey }));
-    const name = kind === "own" ? `${runKey}.${taskDigest(author.task)}` : runKey;
+    const name = kind === "own" ? `${runKey}.${taskDigest(stepNameOf(author.task))}` : runKey;
     const folder = await WorkspaceFolder.make(home, name).catch(async (error: unknown) => {
       debug("workspace falls back to a temporary folder", { runKey, error });
       this.#fallback ??= tempFolder("workspaces");
@@ -122,9 +136,9 @@ export class Workspaces implements AsyncDisposable {
     return new Workspace(folder, access, source, checkout ?? (await checkoutDefaultsIn(folder)));
   }
 
-  #takeShared(): Workspace | undefined {
-    const workspace = this.#shared;
-    this.#shared = undefined;
+  #take(key: string): Workspace | undefined {
+    const workspace = this.#kept.get(key);
+    this.#kept.delete(key);
     return workspace;
   }
 }
