@@ -142,6 +142,8 @@ export interface StepAction {
   isRepair?: boolean | undefined;
   /** How many attempts the step has had in earlier rounds. */
   attemptsBefore?: number | undefined;
+  /** How many of the task's attempts are from before a resume. They have not touched any workspace that is kept now. */
+  inherited?: number | undefined;
   /** The worker of the step's previous task, which has the workspace. */
   holder?: string | undefined;
 }

@@ -99,6 +99,12 @@ async function mapConcurrently<T, R>(items: T[], concurrency: number, work: (ite
   return results;
 }
 
+/** Returns the task with a note of the attempts that it had before a resume. */
+export function inheriting(task: Task, record: TaskRecord | undefined): Task {
+  const { job } = task;
+  return job.kind === "step" && record ? { ...task, job: { ...job, inherited: record.attempts.length } } : task;
+}
+
 export function newRecord(name: string, attempts: StepAttempt[] = []): TaskRecord {
   return { name, attempts, ended: false, error: null, changed: false };
 }

@@ -7,8 +7,8 @@ import { doing, git, newRepository, put, SAYS, standIn } from "../support/agents
 import { startGitServer } from "../support/git-server.js";
 import { failureOf, newMarker, parentOf, scratchFolder, signal } from "../support/outside.js";
 import { codesOf, newStore, newTally, workspacesIn } from "../support/pipelines.js";
-import { lineMergeContract } from "./line-merge-contract.js";
 import { flowContract } from "./flow-contract.js";
+import { lineMergeContract } from "./line-merge-contract.js";
 
 export const TOKEN = "tok_5ecret/value+1";
 const LOSE_ONCE = '[ "$n" -gt 1 ] || { rm -rf "$PWD"; exit 0; }';

@@ -38,7 +38,11 @@ export function flowContract({ engine, run, logsOf, newId }) {
     expect(result.steps[0].repairs).toMatchObject([1, 2].map((number) => ({ ...round, round: number })));
     expect(seen.findLast(({ name }) => name === "check")).toEqual(result.steps[0]);
     expect(new Set([...tally.places("check"), ...tally.places("mend")]).size).toBe(1);
-    expect([tally.counts("check", "mend"), readdirSync(outside), workspacesIn(engine().home)]).toEqual([[3, 2], [], []]);
+    expect([tally.counts("check", "mend"), readdirSync(outside), workspacesIn(engine().home)]).toEqual([
+      [3, 2],
+      [],
+      [],
+    ]);
 
     const prompt = readFileSync(`${tally.folder}/prompt`, "utf8");
     for (const part of [`Mind ${TOPIC} for me.`, `\n${check}\n`, "\ncheck 2\n"]) expect(prompt).toContain(part);

@@ -8,7 +8,7 @@ import { backoffMs, mayRetry } from "../codes.js";
 import type { RunNotifier } from "../events.js";
 import { Executor, newAttempt } from "../executor.js";
 import type { Task, TaskRecord } from "../model.js";
-import { CANCELLED, isFinished, newRecord, runTasks } from "../planner.js";
+import { CANCELLED, inheriting, isFinished, newRecord, runTasks } from "../planner.js";
 import { reopen } from "../reopen.js";
 import { runOf } from "../report.js";
 import type { RunStore, StoredRun } from "../store.js";
@@ -27,8 +27,9 @@ async function drive(store: RunStore, run: StoredRun, events: RunNotifier, retry
   const executor = new Executor(store.home);
   const records = new Map<string, TaskRecord>();
 
-  async function perform(task: Task): Promise<TaskRecord> {
-    const { name, retry } = task;
+  async function perform(planned: Task): Promise<TaskRecord> {
+    const { name, retry } = planned;
+    const task = inheriting(planned, records.get(name));
     let record = records.get(name) ?? newRecord(name);
     if (record.reopened) record = newRecord(name, record.attempts);
     for (let tries = 1; !record.ended; tries++) {

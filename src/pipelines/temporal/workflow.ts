@@ -3,7 +3,7 @@
 import * as temporal from "@temporalio/workflow";
 import { backoffMs, FAILURE_CODES, maxBackoffMs, mayRetry } from "../codes.js";
 import type { RunPlan, Task, TaskRecord } from "../model.js";
-import { CANCELLED, endAttempts, newRecord, runTasks } from "../planner.js";
+import { CANCELLED, endAttempts, inheriting, newRecord, runTasks } from "../planner.js";
 import { byName, runOf } from "../report.js";
 import { hasVerdict } from "../rounds.js";
 import type { StepAttempt } from "../types.js";
@@ -72,8 +72,13 @@ class Scheduler {
     const step = job.kind === "step" ? job : undefined;
     const shared = job.kind === "prepare" || (job.kind === "step" && job.workspace !== "own");
     const holder = shared ? this.#holders.at(-1) : step?.holder;
-    // A retry never reuses a workspace, so any worker can take it.
-    const made = await this.#makeAttempts(task, earlier?.attempts.length ? undefined : holder, earlier?.attempts ?? []);
+    // The workers of an earlier workflow have removed its workspaces, and may be gone.
+    const isHeld = holder !== undefined && (shared || this.#groupHolders.has(holder));
+    const made = await this.#makeAttempts(
+      inheriting(task, earlier),
+      isHeld ? holder : undefined,
+      earlier?.attempts ?? [],
+    );
     const record = { ...made, ended: true };
     const worker = record.attempts.at(-1)?.worker;
     const isKept = !record.error || (step?.onFailure !== undefined && hasVerdict(record));
@@ -97,7 +102,10 @@ class Scheduler {
     let attempts = before;
     if (holder !== undefined) {
       const taskQueue = workerQueue(temporal.workflowInfo().taskQueue, holder);
-      const first = await this.#call(task, [], 1, { taskQueue, scheduleToStartTimeout: this.#plan.workerTimeoutMs });
+      const first = await this.#call(task, before, 1, {
+        taskQueue,
+        scheduleToStartTimeout: this.#plan.workerTimeoutMs,
+      });
       const code = first.error?.code;
       if (code === "NO_WORKER" || code === "WORKER_LOST") {
         this.#holders = this.#holders.filter((name) => name !== holder);
@@ -105,7 +113,7 @@ class Scheduler {
       }
       if (!code || (code !== "NO_WORKER" && !mayRetry(task.retry, code, 1))) return first;
       attempts = first.attempts;
-      if (attempts.length > 0) await temporal.sleep(backoffMs(task.retry, 1)).catch(ignoreCancellation);
+      if (attempts.length > before.length) await temporal.sleep(backoffMs(task.retry, 1)).catch(ignoreCancellation);
     }
     const remaining = task.retry.retries + 1 - (attempts.length - before.length);
     return this.#call(task, attempts, remaining, { scheduleToStartTimeout: QUEUE_TIMEOUT_MS });

@@ -56,7 +56,7 @@ export class Workspaces implements AsyncDisposable {
   async step(context: TaskContext, job: StepAction, result: TaskOutput, earlier: readonly StepAttempt[]) {
     const isShared = job.workspace !== "own";
     const key = isShared ? SHARED : job.step.name;
-    const reused = await this.#reuse(context, key, job.from, earlier.length > 0);
+    const reused = await this.#reuse(context, key, job.from, earlier.length > (job.inherited ?? 0));
     debug("step gets a workspace", { step: job.step.name, kind: job.workspace, reused: reused !== undefined });
     const workspace = reused ?? (await this.#rebuild(context, job));
     try {
