@@ -247,6 +247,14 @@ const SECTIONS = {
     for (const [host, ms] of Object.entries(await inFreshOwner("detach")))
       verdict(`With a ${host} host, \`agent --detach\` returns in ${ms.toFixed(0)} ms; the target is 300`, ms < 300);
   },
+  async fleet() {
+    compare("16 attempts at once, in a repository of 5,000 files", await inOwnHome("fleet", "start"), "git", 1.5);
+    const { hawser } = await inOwnHome("fleet", "compare");
+    verdict(
+      `\`agent compare\` on 20 kept attempts took at most ${hawser.toFixed(0)} ms; the target is 2000`,
+      hawser < 2000,
+    );
+  },
   async pipeline() {
     const { perStep, lengths } = await inFreshOwner("pipeline");
     const [first, later] = [perStep.first - perStep.bare, perStep.later - perStep.bare];

@@ -7,6 +7,7 @@ import { Git } from "../../git/git.js";
 import { isGone, presence, type Registration, registration } from "../../git/registration.js";
 import { readWork } from "../../git/save.js";
 import { patchBetween } from "../../git/trees.js";
+import type { Worktree } from "../../git/worktree.js";
 import { writingObjects } from "./full-disk.js";
 import { noDiff, ownChanges } from "./own-work.js";
 import { isIncomplete } from "./record.js";
@@ -48,7 +49,12 @@ export async function isWorktreeRegistered(repo: string, path: string): Promise<
   return registration(new Git(resolveDirectory(systemText("repo", repo))), resolveDirectory(systemText("path", path)));
 }
 
-export async function sidesOfDiff(attempt: StoredAttempt, status: Attempt): Promise<{ from: string; to: string }> {
+/** Returns the two trees or commits whose diff is the agent's work. `readTree` is called if the worktree is whole. */
+export async function sidesOfDiff(
+  attempt: StoredAttempt,
+  status: Attempt,
+  readTree = async (worktree: Worktree) => (await readWork(worktree)).files,
+): Promise<{ from: string; to: string }> {
   const { worktree, record } = attempt;
   const { id, state, gitDir, savedRef, savedWork } = record;
   if (await isGone(gitDir)) {
@@ -61,7 +67,7 @@ export async function sidesOfDiff(attempt: StoredAttempt, status: Attempt): Prom
     throw noDiff(id, `its worktree is incomplete, so missing files would show as deleted. ${advice}`);
   }
   if (folder.is === "yes" && !isIncomplete(status) && state !== "discarded") {
-    return ownChanges(attempt, record.beforeCheck ?? (await readWork(worktree)).files);
+    return ownChanges(attempt, record.beforeCheck ?? (await readTree(worktree)));
   }
   if (!savedRef) return ownChanges(attempt, undefined);
   // The first parent of the saved commit has the same files, without the ignored files.

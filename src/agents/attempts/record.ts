@@ -42,8 +42,8 @@ export interface AttemptRecord extends Omit<Attempt, "warnings" | "model" | Adde
   setupCommits?: string[];
   /** A saved commit whose diff is the agent's own work. It is absent if that work is all that differs from `base`. */
   savedWork?: string | undefined;
-  /** The work that the check's verdict is about: the tree of its files, their stamp, and the tip of the branch. */
-  checked?: { files: string; stamp: string; tip: string } | undefined;
+  /** The work that the check's verdict is about: the tree of its files, and the tip of the branch. */
+  checked?: { files: string; tip: string } | undefined;
   /** The tree of the agent's files. It is set while the worktree may also hold files that the check made. */
   beforeCheck?: string | undefined;
 }
@@ -96,7 +96,7 @@ const FIELDS: is.Fields<AttemptRecord> = {
   port: is.optional(is.orNull(is.number)),
   check: is.optional(is.orNull(is.having(CHECK_FIELDS))),
   durationMs: is.optional(is.orNull(is.number)),
-  checked: is.optional(is.having({ files: is.commit, stamp: is.string, tip: is.commit })),
+  checked: is.optional(is.having({ files: is.commit, tip: is.commit })),
   beforeCheck: is.optional(is.commit),
   createdAt: is.string,
   updatedAt: is.string,

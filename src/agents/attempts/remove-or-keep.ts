@@ -1,6 +1,8 @@
 // Removes or keeps an attempt's worktree at the end of a run.
 import { messageOf } from "../../core/errors.js";
+import { settled } from "../../core/settle.js";
 import { lossesOf } from "../../git/losses.js";
+import { refreshIndex } from "../../git/quick-tree.js";
 import { isGone, presence } from "../../git/registration.js";
 import { deleteBranch } from "../../git/repository.js";
 import { forgetSetupEdits } from "./setup-edits.js";
@@ -16,6 +18,8 @@ export async function removeOrKeep(attempt: StoredAttempt, otherReasons: Reason[
   const reasons = [otherReasons, ...(await Promise.all([lossesOf(worktree), otherBranchReasons(attempt)]))].flat();
   if (reasons.length > 0) {
     if (isSetupUnfinished) reasons.push({ kind: "unprepared", message: "the set-up did not finish" });
+    // A fleet is about to be compared, which is several times as fast with a fresh index.
+    if (attempt.record.fleet) await settled(refreshIndex(worktree));
     return attempt.updateOrWarn({ state: "kept", reasons });
   }
   try {

@@ -6,6 +6,7 @@ import { checked, checkNames, systemText } from "../../core/validate.js";
 import { resolveDirectory } from "../../exec/inherit.js";
 import { textOf } from "../../files/names.js";
 import { Git } from "../../git/git.js";
+import { quickTree } from "../../git/quick-tree.js";
 import { writingObjects } from "../attempts/full-disk.js";
 import { sidesOfDiff } from "../attempts/inspect.js";
 import { ownChanges } from "../attempts/own-work.js";
@@ -81,7 +82,10 @@ async function changedFiles(attempt: StoredAttempt, status: Attempt): Promise<Ch
   if (record.runs === 0) return [];
   // The folder is only partly there in these states, and all of the work is on the branch.
   const isPartial = record.state === "creating" || record.state === "preparing" || record.state === "removing";
-  const sides = () => (isPartial ? ownChanges(attempt, undefined) : sidesOfDiff(attempt, status));
+  // If a settled attempt's verdict still holds, its files have just been read.
+  const known = record.state === "kept" && status.check?.problem === null ? record.checked?.files : undefined;
+  const readTree = async () => known ?? quickTree(worktree);
+  const sides = () => (isPartial ? ownChanges(attempt, undefined) : sidesOfDiff(attempt, status, readTree));
   const { from, to } = await writingObjects(record.gitDir, sides);
   const fields = await worktree.shared.fields("diff-tree", "-r", "-z", "--numstat", "--find-renames", from, to, "--");
   const files: ChangedFile[] = [];

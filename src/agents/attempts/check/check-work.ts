@@ -4,7 +4,6 @@ import { redactText } from "../../../output/redact.js";
 import type { StoredAttempt } from "../store.js";
 import type { CheckResult } from "../types.js";
 import { type CheckRunOptions, runCheck, withoutVerdict } from "./script.js";
-import { stampOfWork } from "./staleness.js";
 import { type BeforeCheck, readBeforeCheck, undoCheck } from "./undo.js";
 
 /** Records the result, and returns it. Never rejects. */
@@ -20,14 +19,13 @@ export async function checkWork(attempt: StoredAttempt, script: string, options:
     return check;
   }
   const check: CheckResult = await runCheck(script, worktree, attempt.record.settings, options);
-  const { files, tip } = before;
+  const checked = { files: before.files, tip: before.tip };
   try {
     await undoCheck(attempt, before);
-    const checked = { files, tip, stamp: await stampOfWork(worktree) };
     await attempt.updateOrWarn({ check, checked, beforeCheck: undefined });
   } catch (error) {
     // `beforeCheck` stays, so that the diff still leaves the check's files out, and the next owner tries again.
-    await attempt.updateOrWarn({ check, checked: { files, tip, stamp: "" } });
+    await attempt.updateOrWarn({ check, checked });
     const message = `Could not undo the check's changes to the worktree: ${messageOf(error)}`;
     await attempt.warn({ code: "CLEANUP_FAILED", message });
   }

@@ -1,11 +1,8 @@
 // Withdraws a check's verdict if somebody has changed the work since, as a user may do in a kept worktree.
-import { createHash } from "node:crypto";
 import { messageOf } from "../../../core/errors.js";
-import { bytesOf, pathIn } from "../../../files/names.js";
-import { stampOf } from "../../../git/contents.js";
+import { quickTree } from "../../../git/quick-tree.js";
 import { isGone } from "../../../git/registration.js";
 import { readWork } from "../../../git/save.js";
-import type { Worktree } from "../../../git/worktree.js";
 import type { AttemptRecord } from "../record.js";
 import type { StoredAttempt } from "../store.js";
 import type { CheckResult } from "../types.js";
@@ -28,19 +25,10 @@ export async function currentCheck(attempt: StoredAttempt): Promise<CheckResult 
 }
 
 async function isUnchanged(attempt: StoredAttempt, checked: NonNullable<AttemptRecord["checked"]>): Promise<boolean> {
-  const { worktree } = attempt;
+  const { worktree, record } = attempt;
   if (await isGone(worktree.path)) {
     // Uncommitted work is lost with the folder, unless hawser removed the folder itself.
-    return attempt.record.state === "removed" && ((await attempt.branchTip()) ?? checked.tip) === checked.tip;
+    return record.state === "removed" && ((await attempt.branchTip()) ?? checked.tip) === checked.tip;
   }
-  return (await stampOfWork(worktree)) === checked.stamp || (await readWork(worktree)).files === checked.files;
-}
-
-/** Returns a string that differs after any write to a file that git does not ignore. It reads no file. */
-export async function stampOfWork({ git, path: folder }: Worktree): Promise<string> {
-  const hash = createHash("sha256");
-  for (const path of (await git.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")).sort()) {
-    hash.update(bytesOf(`${path}\0${await stampOf(pathIn(folder, path))}\0`));
-  }
-  return hash.digest("hex");
+  return (await quickTree(worktree)) === checked.files || (await readWork(worktree)).files === checked.files;
 }
