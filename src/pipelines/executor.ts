@@ -56,10 +56,11 @@ export class Executor implements AsyncDisposable {
   readonly #home: string;
   readonly #workspaces = new Workspaces();
   /** A step in a reused workspace fetches no token, but the earlier tokens must still be hidden from it. */
-  readonly #secrets = new Set<string>();
+  readonly #secrets: Set<string>;
 
-  constructor(home: string) {
+  constructor(home: string, secrets: readonly string[] = []) {
     this.#home = home;
+    this.#secrets = new Set(secrets);
   }
 
   /** Resolves to the task's record with one more attempt, however that attempt ends. The engine then sets `ended`. */

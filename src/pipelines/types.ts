@@ -302,6 +302,20 @@ export interface TemporalOptions {
   taskQueue?: string | undefined;
   /** The API key, which also turns TLS on. Default: the environment variable `TEMPORAL_API_KEY`. */
   apiKey?: string | undefined;
+  /** Turns TLS on or off, or sets it up. Default: `TEMPORAL_TLS`, or else on if there is an API key or a TLS variable. */
+  tls?: boolean | TemporalTls | undefined;
+}
+
+/** The TLS settings for a Temporal server. The files are in PEM format. A run's record keeps only their paths. */
+export interface TemporalTls {
+  /** The certificate of the server's CA. Default: `TEMPORAL_TLS_SERVER_CA_CERT_PATH` or `_DATA`, or else the usual CAs. */
+  serverCaCertPath?: string | undefined;
+  /** The client's certificate. Default: `TEMPORAL_TLS_CLIENT_CERT_PATH` or `_DATA`. */
+  clientCertPath?: string | undefined;
+  /** The private key of the client's certificate. Default: `TEMPORAL_TLS_CLIENT_KEY_PATH` or `_DATA`. */
+  clientKeyPath?: string | undefined;
+  /** The name that the server's certificate must have. Default: `TEMPORAL_TLS_SERVER_NAME`, or else the address's host. */
+  serverName?: string | undefined;
 }
 
 /** Where to start or to look for a run. */

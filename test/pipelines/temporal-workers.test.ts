@@ -1,6 +1,6 @@
 // What a run on Temporal does when a worker is lost. These tests mostly wait for timeouts, so they have a file of
 // their own, which runs beside temporal.test.ts.
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { runPipeline } from "../../src/entries/pipelines.js";
 import { doing, newRepository, put } from "../support/agents.js";
 import { hawser } from "../support/jobs.js";
@@ -13,19 +13,25 @@ describe.skipIf(!TEMPORAL)("on Temporal", () => {
   beforeAll(async () => {
     server = await startTemporal();
   }, 90_000);
-  afterAll(() => server?.stop(), 30_000);
+  /** A worker is costly to start, so the one that survives a test serves the next. */
+  let alive = [];
+  afterAll(async () => {
+    await Promise.all(alive.map(({ stop }) => stop("SIGKILL")));
+    await server?.stop();
+  }, 30_000);
 
-  async function twoWorkers(taskQueue) {
-    const place = { address: server.address, taskQueue };
-    const workers = await Promise.all([startWorker(place), startWorker(place)]);
-    onTestFinished(() => Promise.all(workers.map(({ stop }) => stop("SIGKILL"))).then(() => undefined));
+  async function twoWorkers() {
+    const place = { address: server.address, taskQueue: "two" };
+    alive = alive.filter(({ hasEnded }) => !hasEnded());
+    alive.push(...(await Promise.all(Array.from({ length: 2 - alive.length }, () => startWorker(place)))));
+    const workers = [...alive];
     return { place, holderOf: (path) => workers.find(({ home }) => path.startsWith(home)), workers };
   }
 
   test("with two workers that share no folder, the other finishes on the modified tree", {
     timeout: 180_000,
   }, async () => {
-    const { place, holderOf, workers } = await twoWorkers("two");
+    const { place, holderOf, workers } = await twoWorkers();
     const tally = newTally();
     const definition = {
       ...{ repo: newRepository(), snapshots: newStore(), workerTimeout: "4s", backoff: "10ms" },
@@ -69,7 +75,7 @@ describe.skipIf(!TEMPORAL)("on Temporal", () => {
     "after %s of a worker during a step, with %j, the attempts are %j",
     { timeout: 180_000 },
     async (signal, policy, codes) => {
-      const { place, holderOf } = await twoWorkers(`kill-${signal}-${codes[0]}`);
+      const { place, holderOf } = await twoWorkers();
       const [tally, marker] = [newTally(), newMarker()];
       const fatal = codes.indexOf("WORKER_LOST") + 1;
       const run = `${tally.mark("s")}; grep fixed a.txt || exit; [ $n -lt ${fatal} ] && rm -rf "$PWD"; [ $n != ${fatal} ] || { echo junk >a.txt; ${marker.sleep}; }`;

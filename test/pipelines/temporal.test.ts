@@ -1,7 +1,7 @@
 import { Client, Connection } from "@temporalio/client";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { runPipeline } from "../../src/entries/pipelines.js";
-import { newRepository, put } from "../support/agents.js";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { readLogs, runPipeline } from "../../src/entries/pipelines.js";
+import { newRepository, put, SAYS, standIn } from "../support/agents.js";
 import { hawser, hawserJson } from "../support/jobs.js";
 import { newMarker, scratchFolder } from "../support/outside.js";
 import { CLI, startProcess } from "../support/owner.js";
@@ -9,6 +9,7 @@ import { newStore, newTally, workspacesIn } from "../support/pipelines.js";
 import { freePort } from "../support/servers.js";
 import { startTemporal, startWorker, TEMPORAL } from "../support/temporal.js";
 import { contract, TOKEN } from "./contract.js";
+import { tlsTests } from "./temporal-tls.js";
 
 describe.skipIf(!TEMPORAL)("on Temporal", () => {
   let [server, worker, temporal] = [];
@@ -36,6 +37,40 @@ describe.skipIf(!TEMPORAL)("on Temporal", () => {
     return texts(events).join("\n");
   }
   contract(() => ({ where: { temporal }, home: worker.home, history, defaults: () => ({ snapshots: newStore() }) }));
+
+  tlsTests(() => server.address, history);
+
+  test("loud steps, long answers and long errors stay out of the history, and are whole in the logs", {
+    timeout: 60_000,
+  }, async () => {
+    const long = `start ${'語"'.repeat(50_000)} end`;
+    const agent = (says) => ({ with: "claude", prompt: "go", bin: standIn(SAYS.claude.begin(), says) });
+    const steps = [
+      { name: "loud", run: "seq 50000" },
+      { name: "answer", agent: agent(SAYS.claude.answer(long)) },
+      { name: "error", agent: agent(SAYS.claude.fail(long)), retries: 3, retryOn: ["AGENT_FAILED"] },
+    ];
+    const result = await runPipeline({ repo: newRepository(), backoff: "10ms", steps }, { temporal });
+    const connection = await Connection.connect({ address: server.address });
+    onTestFinished(() => connection.close());
+    const { workflow } = new Client({ connection });
+    const { historySize } = await workflow.getHandle(`hawser-${result.id}`).describe();
+    // The failed step's record of at most 16 KB is stored five times. Without a bound, this history takes 4 MB.
+    expect(historySize).toBeLessThan(120_000);
+    const { attempts } = result.steps[2];
+    expect(attempts.map(({ error }) => error.code)).toEqual(Array(4).fill("AGENT_FAILED"));
+    expect(result.error.message).toMatch(/start 語"[語"]+ \[…\] See the log for the rest\.$/);
+    const logs = {};
+    for await (const { step, attempt, bytes } of readLogs(result.id, { temporal })) {
+      logs[step + attempt] = Buffer.concat([logs[step + attempt] ?? Buffer.of(), bytes]);
+    }
+    expect(`${logs.loud1}`.split("\n")).toHaveLength(50_001);
+    expect([logs.answer1, logs.error1, logs.error4].map((log) => log.includes(long))).toEqual([true, true, true]);
+    // The workflows that fetched those logs are deleted.
+    const readers = async () =>
+      (await workflow.count("WorkflowType = 'hawserLog1' AND ExecutionStatus = 'Completed'")).count;
+    await expect.poll(readers, { timeout: 30_000 }).toBe(0);
+  });
 
   test("a run outlives its client, and resume follows it again", { timeout: 60_000 }, async () => {
     const [tally, folder] = [newTally(), scratchFolder()];

@@ -14,11 +14,16 @@ const CONDA = [`${ROOT}node_modules/.cache/conda`];
 export const TEMPORAL = findProgram("temporal", "temporalio-cli", CONDA, "micromamba install -c conda-forge");
 /** By default, the server makes each timer wait at least a second, even a retry's backoff of 10 ms. */
 const QUICK_TIMERS = ["--dynamic-config-value", 'history.timerProcessorMaxTimeShift="20ms"'];
+/** By default, the server puts off deleting an ended workflow for half a minute or more. */
+const QUICK_DELETES = ["transfer", "visibility"].flatMap((queue) => [
+  "--dynamic-config-value",
+  `history.${queue}ProcessorUpdateAckInterval="200ms"`,
+]);
 
 export async function startTemporal() {
   const [port, folder] = [await freePort(), mkdtempSync(join(tmpdir(), "hawser-server-"))];
   const args = ["server", "start-dev", "--ip", "127.0.0.1", "--headless", "--port", `${port}`, ...QUICK_TIMERS];
-  const child = spawn(TEMPORAL, args, { stdio: "ignore", cwd: folder, env: { HOME: folder } });
+  const child = spawn(TEMPORAL, [...args, ...QUICK_DELETES], { stdio: "ignore", cwd: folder, env: { HOME: folder } });
   await until(async () => {
     const socket = connect(port, "127.0.0.1");
     return once(socket, "connect").finally(() => socket.destroy());
@@ -46,5 +51,11 @@ export async function startWorker({ address, taskQueue }, env = {}) {
     // A killed worker's guardian may be writing here. Unlike `rm`, `rmSync` does not list a folder again when it retries.
     await rm(home, { recursive: true, force: true, maxRetries: 10 });
   }
-  return { pid: child.pid, home, stop, log: () => log };
+  return {
+    pid: child.pid,
+    home,
+    stop,
+    log: () => log,
+    hasEnded: () => child.exitCode !== null || child.signalCode !== null,
+  };
 }

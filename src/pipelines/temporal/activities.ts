@@ -6,6 +6,7 @@ import type { Task, TaskRecord } from "../model.js";
 import { CANCELLED, endAttempts, newRecord } from "../planner.js";
 import { markInUse, markUnused } from "../run-folder.js";
 import type { Failure, StepAttempt } from "../types.js";
+import { boundRecord } from "./bound.js";
 import type { Activities } from "./protocol.js";
 
 /** A worker may never learn that a run has ended, so it removes an idle workspace. A slow run then rebuilds it. */
@@ -16,6 +17,7 @@ export type RecordListener = (runKey: string, record: TaskRecord) => void;
 /** Implements the activities, and keeps an executor for each run that this worker has served. */
 export class WorkerRuns implements AsyncDisposable {
   readonly #home: string;
+  readonly #secrets: readonly string[];
   readonly #onRecord: RecordListener;
   readonly #runs = new Map<string, { executor: Executor; activeAttempts: number; idleTimer?: NodeJS.Timeout }>();
   readonly activities: Activities = {
@@ -27,7 +29,9 @@ export class WorkerRuns implements AsyncDisposable {
       (await readLogPart(logPath(this.#home, runKey, task, attempt), from))?.toString("base64") ?? "",
   };
 
-  constructor(home: string, onRecord: RecordListener) {
+  /** `secrets` has the worker's own keys for Temporal, which no step may see. */
+  constructor(home: string, secrets: readonly string[], onRecord: RecordListener) {
+    this.#secrets = secrets;
     this.#home = home;
     this.#onRecord = onRecord;
   }
@@ -47,16 +51,17 @@ export class WorkerRuns implements AsyncDisposable {
     const fields = { runKey, step: task.name, attempt: earlier.length + 1, retries: task.retry.retries };
     debug("temporal worker took a step", { ...fields, queue: info.taskQueue, retryAfter: earlier.at(-1)?.error?.code });
     const onProgress = (record: TaskRecord, isImportant: boolean) => {
-      context.heartbeat(record);
+      context.heartbeat(boundRecord(record));
       if (isImportant) this.#onRecord(runKey, record);
     };
     onProgress(newRecord(task.name, [...earlier, newAttempt(earlier.length + 1)]), true);
 
     const hooks = { signal: context.cancellationSignal, whyAborted: () => abortReason(context), onProgress };
-    const record = await this.#withExecutor(runKey, (executor) => executor.attempt(task, earlier, hooks));
+    const whole = await this.#withExecutor(runKey, (executor) => executor.attempt(task, earlier, hooks));
     // A workflow that was terminated never asks for the release.
     if (context.cancellationDetails?.notFound) await this.#release(runKey, "the workflow is gone");
-    this.#onRecord(runKey, record);
+    this.#onRecord(runKey, whole);
+    const record = boundRecord(whole);
     if (!record.error) return record;
     // The next attempt reads this heartbeat, on whichever worker it runs.
     context.heartbeat(record);
@@ -67,7 +72,7 @@ export class WorkerRuns implements AsyncDisposable {
   }
 
   async #withExecutor<T>(runKey: string, work: (executor: Executor) => Promise<T>): Promise<T> {
-    const run = this.#runs.get(runKey) ?? { executor: new Executor(this.#home), activeAttempts: 0 };
+    const run = this.#runs.get(runKey) ?? { executor: new Executor(this.#home, this.#secrets), activeAttempts: 0 };
     this.#runs.set(runKey, run);
     clearTimeout(run.idleTimer);
     run.activeAttempts++;

@@ -3,11 +3,8 @@ import { connect } from "node:net";
 import { debug } from "../../core/debug.js";
 import { HawserError, messageOf } from "../../core/errors.js";
 import { isRefusedBySandbox, SOCKETS_REFUSED } from "../../core/refused-sockets.js";
-import { checkNames, systemText } from "../../core/validate.js";
 import { socketsAreRefused } from "../../platform/sockets.js";
 import { NoPackage } from "../../programs/package.js";
-import type { TemporalOptions } from "../types.js";
-import { DEFAULT_TASK_QUEUE } from "./protocol.js";
 
 const SANDBOX_CHECK_MS = 1000;
 const PACKAGES = ["client", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}@1.28`);
@@ -22,19 +19,6 @@ export function needingSdk<T>(importing: Promise<T>): Promise<T> {
     const message = `Temporal needs its SDK beside hawser. Run: npm install ${PACKAGES.join(" ")}`;
     throw new HawserError("ENGINE_MISSING", message, { cause });
   });
-}
-
-/** Checks the options and fills in their defaults. `location` holds no secret, so it may be stored. */
-export function resolveOptions(options: TemporalOptions) {
-  checkNames("temporal option", options, ["address", "namespace", "taskQueue", "apiKey"]);
-  const { address, namespace = "default", taskQueue = DEFAULT_TASK_QUEUE } = options;
-  const location = { address, namespace, taskQueue };
-  for (const [name, value] of Object.entries(location)) systemText(`temporal.${name}`, value);
-  if (!/^[^/\s]+$/.test(address)) {
-    throw new HawserError("INVALID_OPTION", "Temporal's address must be HOST:PORT, such as 127.0.0.1:7233.");
-  }
-  const apiKey = options.apiKey ?? process.env.TEMPORAL_API_KEY;
-  return { location, connectionOptions: apiKey ? { address, apiKey, tls: true } : { address } };
 }
 
 /** In a sandbox, the SDK would retry until its deadline, and then not say why it failed. */

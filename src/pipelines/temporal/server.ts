@@ -1,11 +1,13 @@
 import { Client, Connection, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from "@temporalio/client";
 import { HawserError, hasCode } from "../../core/errors.js";
 import { newJobId } from "../../core/identity.js";
+import { bestEffort } from "../../core/settle.js";
 import type { RunPlan, TaskRecord } from "../model.js";
 import type { RunSummary, Status, TemporalOptions } from "../types.js";
+import { type Location, openConnection } from "./connection.js";
 import { decode, terminationIn } from "./history.js";
 import { LOG_WORKFLOW, type LogRequest, RECORDS_QUERY, RUN_WORKFLOWS, workflowId } from "./protocol.js";
-import { checkSandboxAllows, resolveOptions, unavailable } from "./sdk.js";
+import { unavailable } from "./sdk.js";
 
 const CALL_TIMEOUT_MS = 10_000;
 /** A query has a shorter limit, because only a worker can answer it, and all workers may be down. */
@@ -22,21 +24,17 @@ const stateOf = ({ name }: { name: string }) => (name in STATES ? STATES[name as
 
 /** A client for hawser's runs on one Temporal server. Each call has a deadline. */
 export class TemporalServer implements AsyncDisposable {
-  readonly location: ReturnType<typeof resolveOptions>["location"];
+  readonly location: Location;
   readonly #client: Client;
 
   static async connect(options: TemporalOptions): Promise<TemporalServer> {
-    const { location, connectionOptions } = resolveOptions(options);
-    await checkSandboxAllows(location.address);
-    try {
-      const connection = await Connection.connect({ ...connectionOptions, connectTimeout: CALL_TIMEOUT_MS / 2 });
-      return new TemporalServer(location, connection);
-    } catch (cause) {
-      throw unavailable(location.address, cause);
-    }
+    const { location, connection } = await openConnection(options, (settings) =>
+      Connection.connect({ ...settings, connectTimeout: CALL_TIMEOUT_MS / 2 }),
+    );
+    return new TemporalServer(location, connection);
   }
 
-  private constructor(location: TemporalServer["location"], connection: Connection) {
+  private constructor(location: Location, connection: Connection) {
     this.location = location;
     this.#client = new Client({ connection, namespace: location.namespace });
   }
@@ -123,10 +121,14 @@ export class TemporalServer implements AsyncDisposable {
 
   /** Resolves to `undefined` if the worker does not answer. */
   async readLog(request: LogRequest): Promise<Buffer | undefined> {
-    const { taskQueue } = this.location;
+    const { namespace, taskQueue } = this.location;
     const options = { workflowId: `hawser/log/${newJobId()}`, taskQueue, workflowExecutionTimeout: CALL_TIMEOUT_MS };
     const read = () => this.#client.workflow.execute(LOG_WORKFLOW, { ...options, args: [request] });
     const base64: string | undefined = await this.#call("", read).catch(() => undefined);
+    // The history of that workflow holds the bytes, and would stay for the namespace's whole retention.
+    const deletion = { namespace, workflowExecution: { workflowId: options.workflowId } };
+    const remove = () => this.#client.workflowService.deleteWorkflowExecution(deletion);
+    if (base64 !== undefined) await bestEffort("delete the workflow that read a log", this.#call("", remove));
     return base64 === undefined ? undefined : Buffer.from(base64, "base64");
   }
 

@@ -7,8 +7,9 @@ import { packageFile } from "../../programs/package.js";
 import { workerName } from "../executor.js";
 import type { TemporalOptions } from "../types.js";
 import { type RecordListener, WorkerRuns } from "./activities.js";
+import { openConnection } from "./connection.js";
 import { workerQueue } from "./protocol.js";
-import { checkSandboxAllows, resolveOptions, unavailable } from "./sdk.js";
+import { unavailable } from "./sdk.js";
 
 /** Heartbeats are frequent, because a cancellation reaches a step with the answer to a heartbeat. */
 const HEARTBEAT_MS = 500;
@@ -30,13 +31,13 @@ export function quietSdk(): void {
 }
 
 export async function serve(options: TemporalOptions, { concurrency, signal, onReady, onRecord }: ServeOptions) {
-  const { location, connectionOptions } = resolveOptions(options);
+  const { location, secrets, connection } = await openConnection(options, (settings) =>
+    NativeConnection.connect(settings),
+  );
   const { address, namespace, taskQueue } = location;
   const identity = workerName();
   const fail = (cause: unknown) => Promise.reject(unavailable(address, cause));
-  await checkSandboxAllows(address);
-  const connection = await NativeConnection.connect(connectionOptions).catch(fail);
-  await using runs = new WorkerRuns(stateFolder(), onRecord);
+  await using runs = new WorkerRuns(stateFolder(), secrets, onRecord);
   const workers: Worker[] = [];
   const running: Promise<void>[] = [];
   const stop = () => {
