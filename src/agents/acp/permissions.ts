@@ -1,5 +1,6 @@
 // Decides whether an ACP agent may make a tool call.
 import { resolve } from "node:path";
+import { PROTECTED_NAMES } from "../../sandbox/defaults.js";
 import { isWithin, realPath, statusOf } from "../../sandbox/paths.js";
 import type { DialogueContext } from "../adapter.js";
 import type { Permissions } from "../types.js";
@@ -7,6 +8,7 @@ import { allows, forbids, parseRules, type ToolRule, type ToolUse } from "./rule
 
 const CHANGING = ["edit", "delete", "move"];
 const READING = ["read", "search"];
+const MAX_PATHS = 1000;
 const MAX_PATH_CHARACTERS = 4096;
 
 export class PermissionPolicy {
@@ -35,9 +37,10 @@ export class PermissionPolicy {
     if (use.name === "think" || this.#allowed.some((rule) => allows(rule, use))) return undefined;
     if (!isChange && !READING.includes(use.name)) return "no rule allows it";
     if (use.paths.length === 0 && use.name !== "search") return "the request names no file";
+    if (use.paths.length > MAX_PATHS) return `the request names more than ${MAX_PATHS} files`;
     const paths = use.paths.map((path) => this.#pathInFolder(path));
     if (paths.includes(undefined)) return "it may reach outside the agent's folder";
-    if (isChange && paths.some((path) => /\/\.git(\/|$)/i.test(path ?? ""))) return "it would change git's own files";
+    if (isChange && paths.some(isProtected)) return "it would change settings that can make code run";
     return undefined;
   }
 
@@ -59,4 +62,10 @@ export class PermissionPolicy {
     }
     return real.slice(this.#folder.length);
   }
+}
+
+/** These include an agent's own settings, with which it could stop asking. `path` begins with a slash. */
+function isProtected(path = ""): boolean {
+  const names = path.toLowerCase().split("/");
+  return names.includes(".git") || PROTECTED_NAMES.includes(names[1] ?? "");
 }

@@ -21,7 +21,7 @@ const ACTIONS = loadOnDemand({
 });
 
 const INTRO = `Usage:
-  hawser agent --with claude|codex [FLAGS] 'PROMPT'
+  hawser agent --with claude|codex|acp|command [FLAGS] 'PROMPT'
                                             run an attempt in a new worktree
   hawser agent list [--all] [--json]        list attempts; --all adds discarded
   hawser agent show [--json] ID             show an attempt and its answer
