@@ -109,7 +109,9 @@ test("the policy keeps edits in the folder, and commands to the rules", () => {
   }
   const inside = ["a", `${folder}/new/b`, ".github/c"];
   const others = ["../a", "out/a", "out/../a", "dangling", "dangling/a", "~/a", `${folder}2/a`, [], ["a", outside]];
-  expect(allowed({}, "edit", [...inside, ...others, ".git", "sub/.git/hooks/x", ".gemini/settings.json"])).toEqual(inside);
+  expect(allowed({}, "edit", [...inside, ...others, ".git", "sub/.git/hooks/x", ".gemini/settings.json"])).toEqual(
+    inside,
+  );
   expect(allowed({ permissions: "read-only" }, "read", [...inside, ...others])).toEqual(inside);
   expect(allowed({ permissions: "read-only", allowedTools: ["edit"] }, "edit", inside)).toEqual([]);
   expect(allowed({ permissions: "bypass" }, "move", others)).toEqual(others);

@@ -1,9 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { resumeAttempt, runAgent, runAttempt, startAgent } from "../../src/entries/agents.js";
+import { runPipeline } from "../../src/entries/pipelines.js";
 import { argumentsOf, newRepository, standIn } from "../support/agents.js";
 import { hawserJson } from "../support/jobs.js";
 import { failureOf, scratchFolder } from "../support/outside.js";
+import { ROOT } from "../support/programs.js";
 
 const SLOW = { timeout: 60_000 };
 const PROMPT = "-x $(touch made) '$&' {prompt-file}\né";
@@ -85,4 +87,15 @@ test("a program in the sandbox can read its prompt's file, and write only in its
   const options = { with: "command", bin: "sh", args, prompt: "Go", sandbox: "workspace" } as const;
   const { worktree } = await runAttempt({ ...options, repo: newRepository() });
   expect([readFileSync(`${worktree}/x`, "utf8"), readdirSync(outside)]).toEqual(["Go", []]);
+});
+
+test("a pipeline's steps can be a command and an ACP agent", SLOW, async () => {
+  const script = JSON.stringify({ steps: [{ run: "grep -x First notes" }, { say: "Seen." }] });
+  const acp = { with: "acp", bin: process.execPath, args: [`${ROOT}test/support/acp-agent.js`, script] } as const;
+  const steps = [
+    { name: "write", agent: { with: "command", bin: "cp", args: ["{prompt-file}", "notes"], prompt: "First" } },
+    { name: "read", agent: { ...acp, prompt: "Second" } },
+  ] as const;
+  const run = await runPipeline({ repo: newRepository(), steps });
+  expect(run.steps.map(({ status }) => status)).toEqual(["passed", "passed"]);
 });

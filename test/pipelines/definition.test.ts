@@ -39,6 +39,8 @@ test.each(
     [`${GOOD}    agent: { with: claude, prompt: p }`, /line 5: .* has both run and agent/],
     [`${GOOD}  - name: b\n    command: x`, /line 9: .*Did you mean run\?/],
     [`${GOOD}  - parallel:\n    - name: a\n      run: x`, /line 9: .* also the name of an earlier step/],
+    [`${GOOD}  - name: b\n    agent: { with: command, prompt: p }`, /line 9: .* needs bin/],
+    [`${GOOD}  - name: b\n    agent: { with: acp, bin: a, prompt: p, allowedTools: [Task] }`, /line 9: .* rule "Task"/],
     [`${GOOD}  - name: b\n    agent: { with: codex, prompt: p, maxTurns: 1 }`, /line 9: .* is not supported by codex/],
     [`${GOOD}  - name: b\n    run: ! grep x y`, /line 9: .*quotes/],
     [`${GOOD}  - name: b\n    run: [ -f x ]`, /line 9: .*quotes/],

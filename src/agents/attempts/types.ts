@@ -146,7 +146,7 @@ export type AttemptEvent =
 /**
  * The options of `resumeAttempt`. A resume keeps the earlier `bin`, `model`, `permissions`, tool rules, `maxTurns`,
  * `maxBudgetUsd`, `setup`, `setupTimeoutMs`, `check`, `checkTimeoutMs`, `maxKept`, sandboxes and limits unless you give them. It never keeps the
- * permission `bypass`.
+ * permission `bypass`. It keeps `args` only for an `acp` or `command` agent.
  */
 export interface ResumeOptions extends AgentSettings<AttemptEvent> {
   /** A bash script that runs in each new worktree before the agent, such as `npm ci`. Default: none. */

@@ -3,6 +3,7 @@
 import ms from "ms";
 import * as z from "zod";
 import { ADAPTERS, AGENT_NAMES, PERMISSIONS } from "../../agents/plan.js";
+import { messageOf } from "../../core/errors.js";
 import { size as parseSize } from "../../core/units.js";
 import { hint } from "../../core/words.js";
 import type { Limits } from "../../exec/types.js";
@@ -127,6 +128,12 @@ const agent = z
     if (ADAPTERS[agent.with].isAnyProgram && !agent.bin) report(context, "needs bin, the program to run");
     for (const option of ADAPTERS[agent.with].unsupportedOptions) {
       if (Reflect.get(agent, option)) report(context, `is not supported by ${agent.with}. Remove it`, option);
+    }
+    try {
+      // The adapter refuses bad rules and placeholders. Otherwise they would show only when the step's turn came.
+      if (ADAPTERS[agent.with].isAnyProgram) ADAPTERS[agent.with].args({ ...agent, permissions: "edit" }, false);
+    } catch (error) {
+      report(context, `cannot be run. ${messageOf(error).replace(/\.$/, "")}`);
     }
   }, IF_VALID);
 
