@@ -110,9 +110,10 @@ export class RunningAgent implements Agent {
     try {
       const hangUp = () => this.#stopFor("hung-up");
       if (adapter.open) this.#dialogue = await adapter.open({ ...this.#plan, transcript: this.#transcript, hangUp });
-      this.#execution = execute(adapter.open ? this.#planCommand({ marker: command.tree.marker }) : command);
+      const planned = adapter.open ? this.#planCommand({ marker: command.tree.marker }) : command;
       if (signal?.aborted) this.#stopReason.set("aborted");
-      if (this.#stopReason.isSet) this.#execution.stop("aborted");
+      // After a stop that came while the dialogue was being opened, the CLI must not start.
+      this.#execution = execute(this.#stopReason.isSet ? { ...planned, signal: AbortSignal.abort() } : planned);
       if (this.#dialogue.cancel) cancelTimeout = setPatientDeadline(timeoutMs, () => this.#stopFor("timeout"));
       this.#restartIdleTimer();
       const result = this.#withOwnOutcome(await this.#execution.result);

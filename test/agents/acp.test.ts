@@ -147,6 +147,7 @@ test("each way to fail is reported with its cause", SLOW, async () => {
     inBash(["read", emit({ jsonrpc: "2.0", id: 0, result: { protocolVersion: 7 } }), "sleep 60"]),
     inBash(["sleep 60"], { idleTimeoutMs: 200 }),
     inBash(["echo Usage: agent"]),
+    inBash([`yes '{"jsonrpc":"2.0","method":"ask","id":"${"x".repeat(100_000)}"}'`]),
   ]);
   expect(errors.map(({ code, agent }) => [code, agent.cause, agent.subtype].join(" ").trim())).toEqual([
     "AGENT_FAILED error max_tokens",
@@ -156,6 +157,7 @@ test("each way to fail is reported with its cause", SLOW, async () => {
     "AGENT_FAILED error protocol_version",
     "AGENT_FAILED idle",
     "AGENT_FAILED no-result",
+    "AGENT_FAILED error",
   ]);
   expect(errors[0].agent.costUsd).toBe(2);
   const messages = [
@@ -166,6 +168,7 @@ test("each way to fail is reported with its cause", SLOW, async () => {
     /speaks version 7/,
     /It had not answered initialize/,
     /It had not answered initialize\. Its last message was: Usage: agent/,
+    /keeps sending requests, but reads none of the answers/,
   ];
   expect(errors.map(({ message }) => message)).toEqual(messages.map((pattern) => expect.stringMatching(pattern)));
 });
