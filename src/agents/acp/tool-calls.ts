@@ -7,7 +7,7 @@ const MAX_CHARACTERS = 32 * 1024 * 1024;
 /** The protocol leaves the input's form to each agent. These are the usual names of its fields that hold a path. */
 const PATH_FIELD = /(path|paths|^file|^filename|^source|^destination)$/i;
 
-export interface ToolCall extends ToolUse {
+export interface ReportedCall extends ToolUse {
   id: string;
   title: string;
   input: unknown;
@@ -20,15 +20,15 @@ export interface ToolCall extends ToolUse {
 
 /** The latest tool calls of a turn. */
 export class ToolCalls {
-  readonly #calls = new Map<string, ToolCall>();
+  readonly #calls = new Map<string, ReportedCall>();
   #characters = 0;
 
-  get all(): ToolCall[] {
+  get all(): ReportedCall[] {
     return [...this.#calls.values()];
   }
 
   /** A path from an earlier update is kept, so that a later update cannot hide it from the permissions. */
-  merge(update: AgentJson): ToolCall {
+  merge(update: AgentJson): ReportedCall {
     const id = asText(update.toolCallId);
     const known = this.#calls.get(id);
     const isIdReused = known?.reported === "tool-result" && update.sessionUpdate !== "tool_call_update";
@@ -37,7 +37,7 @@ export class ToolCalls {
     const input = update.rawInput ?? earlier?.input ?? null;
     const output = outputOf(update) || (earlier?.output ?? "");
     const earlierSize = earlier ? earlier.characters - earlier.output.length : 0;
-    const call: ToolCall = {
+    const call: ReportedCall = {
       id,
       name: TOOL_NAMES.includes(kind) ? kind : kind ? "other" : (earlier?.name ?? "other"),
       title: asText(update.title) || (earlier?.title ?? ""),
@@ -65,7 +65,7 @@ export class ToolCalls {
   }
 }
 
-export function summaryOf({ name, command, paths, title }: ToolCall): string {
+export function summaryOf({ name, command, paths, title }: ReportedCall): string {
   if (name === "shell") return command || title;
   return ["read", "edit", "delete", "move"].includes(name) ? paths.join(", ") || title : title;
 }

@@ -5,7 +5,7 @@ import { ANSWER_CUT, GrowingText } from "../answer.js";
 import { type AgentJson, asNumber, asObject, asText, isJsonObject, textsOf } from "../json.js";
 import type { AgentEvent, Usage } from "../types.js";
 import type { PermissionPolicy } from "./permissions.js";
-import { summaryOf, type ToolCall, ToolCalls } from "./tool-calls.js";
+import { type ReportedCall, summaryOf, ToolCalls } from "./tool-calls.js";
 
 interface OpenMessage {
   type: "message" | "thinking";
@@ -79,7 +79,7 @@ export class Updates {
     return [...this.calls.all.flatMap((call) => this.announce(call)), ...this.endMessage()];
   }
 
-  announce(call: ToolCall): AgentEvent[] {
+  announce(call: ReportedCall): AgentEvent[] {
     if (call.reported !== "nothing") return [];
     call.reported = "tool";
     return [{ type: "tool", id: call.id, name: call.name, summary: summaryOf(call), input: call.input }];
