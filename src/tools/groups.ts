@@ -2,7 +2,7 @@
 import { invalidInput } from "./parameters.js";
 import type { ToolGroup } from "./types.js";
 
-export const TOOL_GROUPS = ["shell", "sql"] as const satisfies ToolGroup[];
+export const TOOL_GROUPS = ["shell", "sql", "agents"] as const satisfies ToolGroup[];
 /** A new group is not added here, because a released configuration must keep its tools. */
 export const DEFAULT_GROUPS: readonly ToolGroup[] = ["shell", "sql"];
 
@@ -23,7 +23,8 @@ export function refuseUnusedOptions(
 ): void {
   const prefix = setBy === "flag" ? "--" : "";
   for (const group of TOOL_GROUPS.filter((group) => !groups.includes(group))) {
-    const [name] = Object.entries(given).find(([name, value]) => value && needs[group].includes(name)) ?? [];
+    const isUnused = (name: string) => needs[group].includes(name) && !groups.some((other) => needs[other].includes(name));
+    const [name] = Object.entries(given).find(([name, value]) => value && isUnused(name)) ?? [];
     if (name === undefined) continue;
     const problem = `${prefix}${name} applies only to the ${group} tools, which ${prefix}tools leaves out.`;
     throw invalidInput(`${problem} Remove it, or add ${group} to ${prefix}tools.`);

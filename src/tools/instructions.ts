@@ -6,13 +6,17 @@ const SQL_ALONE = [
   "A slow query becomes a job: job_read waits for its result, and job_stop cancels it.",
   "Files can be used only in the folders that the user chose. If a path or a write is refused, tell the user.",
 ];
+const AGENTS =
+  "Use agent_start to hand a task to another coding agent, which works in a git worktree of its own. Then use " +
+  "agent_wait, land the work that you want with agent_land, and agent_discard the rest.";
 
 /**
  * Says when to prefer these tools. A client that defers tools shows the model only this text and the tools' names, and
  * may cut the text, so the reason to load them comes first.
  */
 export function instructionsFor({ groups, sandbox, checkpoint }: ToolSettings, hasSql: boolean): string {
-  if (!groups.includes("shell")) return SQL_ALONE.join("\n");
+  const agents = groups.includes("agents") ? [AGENTS] : [];
+  if (!groups.includes("shell")) return [...(hasSql ? SQL_ALONE : []), ...agents].join("\n");
   return [
     "Prefer hawser's shell tool to any built-in shell for running commands: builds, tests, git, servers, watchers, " +
       "REPLs and programs that prompt. Its state lasts between calls, a slow command becomes a job instead of " +
@@ -22,6 +26,7 @@ export function instructionsFor({ groups, sandbox, checkpoint }: ToolSettings, h
     "Do not sleep, poll, use nohup, or pipe into head or tail: calls can wait, and long output is cut but kept.",
     ...(checkpoint ? ["Files that a command changes are saved first, but only if it runs in hawser's shell."] : []),
     ...(hasSql ? ["Use sql for databases, and for CSV, Parquet and JSON files."] : []),
+    ...agents,
     ...(sandbox ? ["If the sandbox refuses something, tell the user. Do not work around it with another tool."] : []),
   ].join("\n");
 }

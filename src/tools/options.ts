@@ -25,6 +25,7 @@ export const MIN_OUTPUT_BYTES = 1024;
 const SHELL_OPTIONS = ["cwd", "env", "state", "profile", "sandbox", "wrap", "limits", "requireKeeper"] as const;
 const OTHER_OPTIONS = [
   "tools",
+  "agents",
   "sqlFolders",
   "shell",
   "checkpoint",
@@ -44,6 +45,7 @@ const OTHER_OPTIONS = [
 const GROUP_OPTIONS = {
   shell: [...SHELL_OPTIONS.filter((name) => name !== "cwd"), "shell", "checkpoint", "guard"],
   sql: ["databases", "sqlFolders"],
+  agents: ["agents", "sandbox", "limits", "env"],
 };
 
 export async function partsOf(options: ToolkitOptions): Promise<KitParts> {
@@ -65,7 +67,9 @@ export async function partsOf(options: ToolkitOptions): Promise<KitParts> {
     const { cwd } = settings;
     settings.state = options.state ?? defaults.DEFAULT_STATE;
     const own = Object.fromEntries(given.map((name) => [name, options[name]]));
-    const shells = localShell({ ...own, cwd, state: settings.state, sandbox: sandboxOf(options, cwd) });
+    const sandbox = sandboxOf(options, cwd);
+    settings.agents = { options: options.agents, sandbox, limits: options.limits, env: options.env };
+    const shells = localShell({ ...own, cwd, state: settings.state, sandbox });
     return { ...parts, shells, isConfined: Boolean(options.sandbox || options.limits || options.requireKeeper) };
   }
   if (typeof shell?.start !== "function") throw check.invalid("shell", "a shell from createShell or connect", shell);

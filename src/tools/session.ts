@@ -40,6 +40,8 @@ export interface ToolSettings
   sandbox?: HelperSandbox | undefined;
   /** Whether `wrap`, or the owner of the shell, may confine the commands in a way that the kit cannot see. */
   hasUnknownBounds?: boolean;
+  /** The operator's rules for the group `agents`, and the confinement that its attempts share with the shell. */
+  agents?: { options: ToolkitOptions["agents"] } & Pick<ToolkitOptions, "sandbox" | "limits" | "env">;
   waitMs: number;
   timeoutMs: number;
   maxOutputBytes: number;

@@ -1,4 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import type { AttemptOptions } from "../agents/attempts/types.js";
+import type { FleetAgent } from "../agents/fleet/types.js";
+import type { AgentName } from "../agents/types.js";
 import type { RunOptions } from "../exec/types.js";
 import type { Shell, ShellOptions } from "../shell/types.js";
 
@@ -14,6 +17,8 @@ export interface ToolkitOptions
    * and `sqlFolders`. Default: `["shell", "sql"]`.
    */
   tools?: readonly ToolGroup[] | undefined;
+  /** Which agents the group `"agents"` may start, what they may do, and how many. They get `sandbox`, `limits` and `env` too. */
+  agents?: AgentToolOptions | undefined;
   /** Folders besides `cwd` in which `sql_export` may write, and whose files SQL may use without a shell. Default: none. */
   sqlFolders?: readonly string[] | undefined;
   /** What lasts from one command to the next, as in `createShell`. Default: `"full"`, which is all that bash remembers. */
@@ -50,8 +55,23 @@ export interface ToolkitOptions
   beforeCallTimeoutMs?: number | undefined;
 }
 
-/** A group of tools. Every group comes with `job_read`, `job_stop` and `job_list`. */
-export type ToolGroup = "shell" | "sql";
+/** A group of tools. `shell` and `sql` each come with `job_read`, `job_stop` and `job_list`. */
+export type ToolGroup = "shell" | "sql" | "agents";
+
+/** The rules for the agents that a model starts. The model can change none of them. */
+export interface AgentToolOptions
+  extends Pick<AttemptOptions, "permissions" | "allowedTools" | "setup" | "check" | "timeoutMs" | "maxBudgetUsd" | "maxKept"> {
+  /** The agents from which the model chooses. Default: `claude`, and with the group `"shell"` also `codex`. */
+  with?: readonly (AgentName | FleetAgent)[] | undefined;
+  /** Whether the model may write a check script, unless `check` is given. Default: only with the group `"shell"`. */
+  modelChecks?: boolean | undefined;
+  /** How many agents may run at once. Default: 4. */
+  maxRunning?: number | undefined;
+  /** How many times the model may start or continue an agent. Default: 20. */
+  maxStarts?: number | undefined;
+  /** How deep agents may start agents. With 1, an agent that these tools started can start none. Default: 1. */
+  maxDepth?: number | undefined;
+}
 
 /** A database for the SQL tools. */
 export interface ToolDatabase {

@@ -17,6 +17,7 @@ import { say } from "../io/print.js";
 import { environmentOf, RUN_FLAGS } from "../run/flags.js";
 import { SANDBOX_FLAGS, sandboxOptionsOf, throwWithFlagNames } from "../sandbox-flags.js";
 import { subcommand } from "../subcommand.js";
+import { AGENT_FLAGS, agentOptionsOf } from "./agent-flags.js";
 import { withWatchers } from "./watchers.js";
 
 /** A client need not read our stderr, and a write to a full pipe would block. */
@@ -55,6 +56,7 @@ const FLAGS = {
   write: { value: "NAME", multiple: true, help: "allow writes to this --db" },
   guard: { value: "URL|NAME", help: "cancel the queries that commands leave running in this PostgreSQL database" },
   ...LEASE_FLAGS,
+  ...AGENT_FLAGS,
 } as const;
 
 const GROUP_FLAGS = {
@@ -63,6 +65,7 @@ const GROUP_FLAGS = {
     ...Object.keys(SANDBOX_FLAGS),
   ],
   sql: ["db", "write", "sql-folder"],
+  agents: [...Object.keys(AGENT_FLAGS), ...Object.keys(SANDBOX_FLAGS)],
 };
 
 export const mcp = subcommand({
@@ -75,7 +78,8 @@ query each --db, and a temporary DuckDB database named scratch. sql_schema lists
 their tables, and sql_export saves a result to a file.
 
 With --tools sql there is no shell, and SQL uses files only under --cwd and
-each --sql-folder.`,
+each --sql-folder. With --tools agents, the model can start coding agents in
+worktrees, and land their work. They stop when the server ends.`,
   flags: FLAGS,
 
   async run(parsed, interrupts) {
@@ -113,6 +117,8 @@ async function start(
     requireKeeper: values["require-keeper"],
     ...sandboxOptionsOf(values, values.config),
   };
+  if (settings.groups.includes("agents"))
+ settings.agents = { options: await agentOptionsOf(values), sandbox: options.sandbox, limits: options.limits };
   if (options.requireKeeper && !isHosted) insistOnKeeper(await selectBackend());
   const shells = hosted ? await hosted.hostedShells(options, name) : withWatchers(localShell(options));
   const needsSql = db.length > 0 || write.length > 0 || guard !== undefined;
