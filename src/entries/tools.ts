@@ -4,6 +4,7 @@ import "./index.js";
 export { HawserError } from "../core/errors.js";
 export { createTools } from "../tools/create-tools.js";
 export type {
+  AgentToolOptions,
   BeforeCall,
   CallDecision,
   ExecuteOptions,

@@ -23,7 +23,8 @@ export function refuseUnusedOptions(
 ): void {
   const prefix = setBy === "flag" ? "--" : "";
   for (const group of TOOL_GROUPS.filter((group) => !groups.includes(group))) {
-    const isUnused = (name: string) => needs[group].includes(name) && !groups.some((other) => needs[other].includes(name));
+    const isUnused = (name: string) =>
+      needs[group].includes(name) && !groups.some((other) => needs[other].includes(name));
     const [name] = Object.entries(given).find(([name, value]) => value && isUnused(name)) ?? [];
     if (name === undefined) continue;
     const problem = `${prefix}${name} applies only to the ${group} tools, which ${prefix}tools leaves out.`;

@@ -48,11 +48,14 @@ export async function openKit(
   const mayHideSandbox = shells.isHosted || settings.hasUnknownBounds;
   const hasAgents = settings.groups.includes("agents");
   const trial =
-    isConfined || ((settings.checkpoint || hasAgents) && mayHideSandbox) ? await trialCommand(shells.current()) : undefined;
+    isConfined || ((settings.checkpoint || hasAgents) && mayHideSandbox)
+      ? await trialCommand(shells.current())
+      : undefined;
   const hasShell = settings.groups.includes("shell");
   // A helper in the kernel's sandbox cannot see a link that leads to its directory.
   if (!hasShell) settings.cwd = realPath(settings.cwd);
-  if (hasShell || openDatabases) settings.sandbox = await (hasShell ? sandboxForSql(shells) : sandboxForFolders(settings));
+  if (hasShell || openDatabases)
+    settings.sandbox = await (hasShell ? sandboxForSql(shells) : sandboxForFolders(settings));
   databases = openDatabases && new Databases(await openDatabases(), settings.sandbox);
   // This connects to the host, which then keeps the jobs of a named shell.
   shells.current();
@@ -72,8 +75,8 @@ export async function openKit(
     );
   if (!hasShell && databases) definitions = withoutShell(definitions, databases);
   if (hasAgents) {
- const { openAgentTools } = await import("./agents/open.js");
- definitions.push(...(await openAgentTools(settings, trial?.denials !== undefined, scope)));
-}
+    const { openAgentTools } = await import("./agents/open.js");
+    definitions.push(...(await openAgentTools(settings, trial?.denials !== undefined, scope)));
+  }
   return { session, definitions, instructions: instructionsFor(settings, databases !== undefined) };
 }

@@ -60,7 +60,10 @@ export type ToolGroup = "shell" | "sql" | "agents";
 
 /** The rules for the agents that a model starts. The model can change none of them. */
 export interface AgentToolOptions
-  extends Pick<AttemptOptions, "permissions" | "allowedTools" | "setup" | "check" | "timeoutMs" | "maxBudgetUsd" | "maxKept"> {
+  extends Pick<
+    AttemptOptions,
+    "permissions" | "allowedTools" | "setup" | "check" | "timeoutMs" | "maxBudgetUsd" | "maxKept"
+  > {
   /** The agents from which the model chooses. Default: `claude`, and with the group `"shell"` also `codex`. */
   with?: readonly (AgentName | FleetAgent)[] | undefined;
   /** Whether the model may write a check script, unless `check` is given. Default: only with the group `"shell"`. */

@@ -6,7 +6,11 @@ import type { AgentToolOptions } from "../../tools/types.js";
 import { choice, type ParsedFlags, positive, usageError } from "../flags.js";
 
 export const AGENT_FLAGS = {
-  agent: { value: "KIND[=PROGRAM]", multiple: true, help: "let the model start this agent (default: claude, and with a shell also codex)" },
+  agent: {
+    value: "KIND[=PROGRAM]",
+    multiple: true,
+    help: "let the model start this agent (default: claude, and with a shell also codex)",
+  },
   "agent-model": { value: "NAME", help: "the model of the one --agent" },
   "agent-arg": { value: "ARG", multiple: true, help: "an argument for the one --agent" },
   "agent-permissions": { value: "MODE", help: "what agents may do: edit, read-only or bypass (default: edit)" },
@@ -17,7 +21,10 @@ export const AGENT_FLAGS = {
   "agent-timeout": { value: "TIME", help: "stop each agent after this long" },
   "agent-budget-usd": { value: "N", help: "stop each run of an agent at this cost" },
   "max-agents": { value: "N", help: `how many agents may run at once (default: ${DEFAULT_MAX_RUNNING})` },
-  "max-agent-starts": { value: "N", help: `how many times the model may start or continue one (default: ${DEFAULT_MAX_STARTS})` },
+  "max-agent-starts": {
+    value: "N",
+    help: `how many times the model may start or continue one (default: ${DEFAULT_MAX_STARTS})`,
+  },
   "max-agent-depth": { value: "N", help: `how deep agents may start agents (default: ${DEFAULT_MAX_DEPTH})` },
   "max-kept": { value: "N", help: "start no agent if this many worktrees are kept or in use" },
 } as const;

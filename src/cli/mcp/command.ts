@@ -118,7 +118,7 @@ async function start(
     ...sandboxOptionsOf(values, values.config),
   };
   if (settings.groups.includes("agents"))
- settings.agents = { options: await agentOptionsOf(values), sandbox: options.sandbox, limits: options.limits };
+    settings.agents = { options: await agentOptionsOf(values), sandbox: options.sandbox, limits: options.limits };
   if (options.requireKeeper && !isHosted) insistOnKeeper(await selectBackend());
   const shells = hosted ? await hosted.hostedShells(options, name) : withWatchers(localShell(options));
   const needsSql = db.length > 0 || write.length > 0 || guard !== undefined;

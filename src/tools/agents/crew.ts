@@ -64,10 +64,13 @@ export class Crew implements AsyncDisposable {
     const { with: agent, ...shared } = { ...options, signal: stop.signal, onEvent };
     const run = resumed ? resumeAttempt(resumed, shared) : runAttempt({ ...shared, with: agent, repo: this.repo });
     // A later failure is on the attempt's record.
-    this.#runs.set(stop, settled(run.catch(recorded.reject)).then(() => {
- this.#runs.delete(stop);
- this.#active.delete(stop);
-}));
+    this.#runs.set(
+      stop,
+      settled(run.catch(recorded.reject)).then(() => {
+        this.#runs.delete(stop);
+        this.#active.delete(stop);
+      }),
+    );
     this.#starts++;
     const cancel = () => stop.abort(stoppedError("the cancellation of the call that started it"));
     const stopListening = onAbort(cancelled, cancel);
@@ -87,10 +90,17 @@ export class Crew implements AsyncDisposable {
   }
 
   /** Work that outlasts the call's wait goes on, and a repeated call with the same `key` waits for that same work. */
-  async slowly<T>(key: string, call: ToolCall, begin: (closing: AbortSignal) => Promise<T>): Promise<T | typeof TIMED_OUT> {
+  async slowly<T>(
+    key: string,
+    call: ToolCall,
+    begin: (closing: AbortSignal) => Promise<T>,
+  ): Promise<T | typeof TIMED_OUT> {
     const work = (this.#slowWork.get(key) as Promise<T> | undefined) ?? begin(this.#closing.signal);
     this.#slowWork.set(key, work);
-    const waited = await within(Math.max(call.session.settings.waitMs, MIN_SLOW_WAIT_MS), unlessAborted(call.signal, settled(work)));
+    const waited = await within(
+      Math.max(call.session.settings.waitMs, MIN_SLOW_WAIT_MS),
+      unlessAborted(call.signal, settled(work)),
+    );
     if (waited === TIMED_OUT) return waited;
     this.#slowWork.delete(key);
     return work;
@@ -104,7 +114,8 @@ export class Crew implements AsyncDisposable {
 
   #insistOnRoom(): void {
     const { policy } = this;
-    const raise = (field: "maxDepth" | "maxRunning" | "maxStarts") => `The user can raise the limit with ${policy.nameOf(field)}`;
+    const raise = (field: "maxDepth" | "maxRunning" | "maxStarts") =>
+      `The user can raise the limit with ${policy.nameOf(field)}`;
     if (this.#closing.signal.aborted) throw new HawserError("SHELL_CLOSED", "The tools are closed.");
     if (policy.depth >= policy.maxDepth) {
       const problem = `You were started by an agent yourself, and agents may be only ${policy.maxDepth} deep, so do this work yourself.`;
@@ -113,6 +124,8 @@ export class Crew implements AsyncDisposable {
     if (this.#starts >= policy.maxStarts)
       throw refusal(`This session has used all ${policy.maxStarts} of its starts of agents. ${raise("maxStarts")}.`);
     if (this.#active.size >= policy.maxRunning)
-      throw refusal(`The limit of ${policy.maxRunning} running at once is reached. Use agent_wait or agent_stop first. ${raise("maxRunning")}.`);
+      throw refusal(
+        `The limit of ${policy.maxRunning} running at once is reached. Use agent_wait or agent_stop first. ${raise("maxRunning")}.`,
+      );
   }
 }

@@ -12,9 +12,16 @@ import { AgentPolicy } from "./policy.js";
 import { agentContinueTool, agentStartTool } from "./start.js";
 
 /** `isShellConfined` says whether a trial command met a sandbox. */
-export async function openAgentTools(settings: ToolSettings, isShellConfined: boolean, scope: Scope): Promise<ToolDefinition[]> {
+export async function openAgentTools(
+  settings: ToolSettings,
+  isShellConfined: boolean,
+  scope: Scope,
+): Promise<ToolDefinition[]> {
   if (settings.hasUnknownBounds || (isShellConfined && !settings.agents?.sandbox)) {
-    const remedy = settings.setBy === "flag" ? "Give this server the shared shell's --sandbox flags." : "Give createTools sandbox instead of shell or wrap.";
+    const remedy =
+      settings.setBy === "flag"
+        ? "Give this server the shared shell's --sandbox flags."
+        : "Give createTools sandbox instead of shell or wrap.";
     throw new HawserError("SANDBOX_UNAVAILABLE", `Agents cannot be held to bounds that only the shell has. ${remedy}`);
   }
   const policy = new AgentPolicy(settings, await inheritedDepth());

@@ -51,7 +51,11 @@ export class AgentPolicy {
     this.modelChecks = oneOf("agents.modelChecks", modelChecks, [hasShell, true, false]);
 
     // Codex runs commands with every permission, and Claude Code only if a rule allows them.
-    const agents = checked("agents.with", given ?? (hasShell ? (["claude", "codex"] as const) : (["claude"] as const)), is.rule("an array", Array.isArray));
+    const agents = checked(
+      "agents.with",
+      given ?? (hasShell ? (["claude", "codex"] as const) : (["claude"] as const)),
+      is.rule("an array", Array.isArray),
+    );
     const childEnv = { ...env, [DEPTH_VARIABLE]: depthValue(this.depth + 1, this.maxDepth) };
     const common = { ...shared, prompt: "-", sandbox, limits, env: childEnv, redact: settings.redact };
     for (const agent of planFleet({ ...common, with: agents }).members) {
@@ -80,7 +84,9 @@ export class AgentPolicy {
     const isAllowed = (settings.allowedTools ?? []).every((rule) => allowedTools.includes(rule));
     const permissions = settings.permissions === "read-only" ? "read-only" : options?.permissions;
     if (options && isAllowed) return { ...options, args, permissions };
-    throw refusal(`Attempt ${id} has an agent or tools that ${this.nameOf("with")} does not allow here. Only the user can continue it.`);
+    throw refusal(
+      `Attempt ${id} has an agent or tools that ${this.nameOf("with")} does not allow here. Only the user can continue it.`,
+    );
   }
 
   /** An attempt that the user started may have scripts, which would run the agent's code outside this server's bounds. */
@@ -93,9 +99,13 @@ export class AgentPolicy {
       isSame("sandbox", settings.setupSandbox ?? settings.sandbox) &&
       isSame("limits", settings.limits) &&
       isSame("limits", settings.setupLimits ?? settings.limits);
-    const hasOtherScript = (["setup", "check"] as const).some((name) => settings[name] && settings[name] !== own?.[name]);
+    const hasOtherScript = (["setup", "check"] as const).some(
+      (name) => settings[name] && settings[name] !== own?.[name],
+    );
     if (isConfined && (this.modelChecks || !hasOtherScript)) return;
-    const why = isConfined ? `it has a script that this server would not run (${this.nameOf("modelChecks")})` : "it lacks this server's sandbox or limits";
+    const why = isConfined
+      ? `it has a script that this server would not run (${this.nameOf("modelChecks")})`
+      : "it lacks this server's sandbox or limits";
     throw refusal(`Attempt ${id} can be ${verb} only by the user, because ${why}.`);
   }
 }

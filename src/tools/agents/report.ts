@@ -16,7 +16,13 @@ const MAX_CHECK_CHARACTERS = 1500;
 const Summary = z.object({ id: z.string(), state: z.string(), ok: z.boolean().optional() });
 
 /** `output` has the details. The fields repeat only what a program needs in order to go on. */
-export const AgentReply = ToolResult.pick({ note: true, output: true, error: true, events: true, moreEvents: true }).extend({
+export const AgentReply = ToolResult.pick({
+  note: true,
+  output: true,
+  error: true,
+  events: true,
+  moreEvents: true,
+}).extend({
   id: z.string().optional(),
   attempts: z.array(Summary).optional(),
   cursor: z.number().optional(),
