@@ -41,7 +41,7 @@ test("a transcript reads well, is private and redacted, survives a torn line, an
     ...["> fix [redacted]", "Set-up:", "    installed", "• I will look.", "$ npm test", "→ Edit a.txt", "    - one"],
     ...["    + [redacted]", "    ok", "  result of $ npm test", "    1 failed", "    ✗ failed", "• Fixed."],
     ...["Check:", "    [redacted]", "✓ The agent succeeded."],
-    expect.stringMatching(/^✗ The check .* failed: it exited with code 2\.$/),
+    expect.stringMatching(/^✗ The check .* failed: it exited with 2\.$/),
     expect.stringMatching(/^Cost so far: \$0\.25; 10 tokens in, 2 out; /),
     "",
   ]);
