@@ -42,6 +42,17 @@ export class AttemptLog {
     return this.#tail.text;
   }
 
+  get totalBytes(): number {
+    return this.#totalBytes;
+  }
+
+  /** Returns the end of what was written after the first `offset` bytes. */
+  tailFrom(offset: number): string {
+    const { bytes } = this.#tail;
+    const earlier = bytes.length - (this.#totalBytes - offset);
+    return earlier > 0 ? clean(Buffer.from(bytes.subarray(earlier)).toString()) : this.tail;
+  }
+
   write(data: Uint8Array | string): void {
     const bytes = typeof data === "string" ? Buffer.from(data) : data;
     this.#tail.push(bytes);

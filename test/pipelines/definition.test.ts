@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { listRuns, runPipeline } from "../../src/entries/pipelines.js";
 import { readPipeline } from "../../src/pipelines/definition/file.js";
+import { planRun } from "../../src/pipelines/definition/plan.js";
 import { jsonSchema } from "../../src/pipelines/definition/schema.js";
 import { put } from "../support/agents.js";
 import { failureOf, scratchFolder } from "../support/outside.js";
@@ -44,6 +45,22 @@ test.each(
     [`${GOOD}  - name: b\n    agent: { with: codex, prompt: p, maxTurns: 1 }`, /line 9: .* is not supported by codex/],
     [`${GOOD}  - name: b\n    run: ! grep x y`, /line 9: .*quotes/],
     [`${GOOD}  - name: b\n    run: [ -f x ]`, /line 9: .*quotes/],
+    [`${GOOD}    cwd: ../x`, /line 8: .* inside the workspace/],
+    [`${GOOD}    always: maybe`, /line 8: .* must be true or false/],
+    [`${GOOD}    continue-on-error: true`, /line 8: .*Did you mean continueOnError\?/],
+    [`${GOOD}    repair: { rounds: 2 }`, /line 8: .* needs exactly one of agent and run/],
+    [`${GOOD}    repair: { agent: claud }`, /line 8: .*Did you mean claude\?/],
+    [`${GOOD}    repair: { run: x, rounds: 0 }`, /line 8: .* must be at least 1/],
+    [`${GOOD}    repair: { run: x, sandbox: workspace }\nsandbox: read-only`, /line 8: .* can only narrow/],
+    [`${GOOD}inputs: { BASH_ENV: {}, https_proxy: {}, a-b: {} }`, /BASH_ENV is a var.*\n.*proxy is a var.*\n.*letters/],
+    [`${GOOD}inputs: { __proto__: {} }`, /line 8: .*__proto__/],
+    [`${GOOD}inputs: { PORT: {} }`, /line 3: env.PORT is also an input/],
+    [`${GOOD}inputs: { A: { defalt: 1 } }`, /line 8: .*Did you mean default\?/],
+    [`${GOOD}inputs:\n  A:\n  B: { Description: why }`, /input A is missing.*\n.*B \(why\) is missing/],
+    [
+      `${GOOD}    repair: { agent: { with: claude, prompt: "\${{ inputs.B }}" } }\ninputs: { A: {} }`,
+      /unknown input B/,
+    ],
     [`${GOOD}\tinstall: x`, /line 8: .*not tabs/],
     [`${GOOD}  - name: b\n    run: echo a: b`, /line 9: .*single quotes/],
     [`${GOOD}  - name: b\n    run: *.sh`, /line 9: .*single quotes/],
@@ -68,6 +85,19 @@ test("the library checks a definition and an id in the same way", async () => {
     "instal is unknown. Did you mean install?",
   );
   expect((await failureOf(runPipeline({ repo: ".", steps }, { id: "../x" }))).code).toBe("INVALID_OPTION");
+});
+
+test("bad values of inputs are refused, and a pipeline without inputs has no placeholders", async () => {
+  const prompt = `\${{ inputs.NAME }}`;
+  const definition = { repo: ".", steps: [{ name: "a", agent: { with: "claude", prompt } }] };
+  const refusal = async (inputs) =>
+    (await failureOf(planRun({ ...definition, inputs: { NAME: {} } }, "r", inputs))).message;
+  expect(await refusal({ NAME: "", NANE: "" })).toBe("The pipeline has no input NANE. Did you mean NAME?");
+  expect(await refusal({ NAME: 1 })).toBe("The input NAME must be text.");
+  expect(await refusal({ NAME: "\0" })).toMatch(/NUL/);
+  expect(await refusal({ NAME: "x".repeat(70_000) })).toMatch(/over 64 KiB/);
+  expect(await planRun(definition)).toMatchObject({ version: 1, stages: [{ work: { agent: { prompt } } }] });
+  expect((await planRun({ repo: ".", steps: [{ name: "a", run: "true", cwd: "src" }] })).version).toBe(3);
 });
 
 test("the published schema is the one that is used (npm run schema)", () => {

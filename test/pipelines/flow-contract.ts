@@ -55,6 +55,16 @@ export function flowContract({ engine, run, logsOf, newId }) {
     expect(await addedBy(result.id, { step: "check", attempt: 2 })).toEqual(["+mended"]);
   });
 
+  test("a cwd in a nested repository has the sandbox of the whole workspace", SLOW, async () => {
+    const outside = scratchFolder();
+    const steps = [
+      { name: "make", run: "git init -q inner" },
+      { name: "use", cwd: "inner", run: `echo here >>../a.txt && ! touch ${outside}/x && ! touch ../.git/config` },
+    ];
+    const result = await run({ sandbox: "workspace", steps });
+    expect([result.error, readdirSync(outside)]).toEqual([null, []]);
+  });
+
   test("the first failure stays the cause, and a retry repeats nothing that passed before it", SLOW, async () => {
     const [tally, id, { where }] = [newTally(), newId(), engine()];
     const repair = `${tally.mark("mend")}; echo "$HAWSER_ROUND $HAWSER_FAILED_OUTPUT" >>${tally.folder}/told; echo mended >>src/b.txt; exit 1`;

@@ -15,10 +15,12 @@ function importInto(folder, name) {
   execFileSync("git", ["fast-import", "--quiet"], { cwd: folder, input: stored(name) });
 }
 
-async function releasedRun() {
+/** `change` may edit the stored run and its tasks first. */
+async function releasedRun(change = () => {}) {
   const [home, repo] = [process.env.HAWSER_HOME, scratchFolder()];
   const { run, parts } = JSON.parse(stored("records.json").replaceAll("/REPO", repo));
   const { "": plan, ...tasks } = parts;
+  change(run, tasks);
   importInto(repo, "repo.fast-export");
   importInto(`${home}/pipelines/${run.runKey}/snapshots.git`, "snapshots.fast-export");
   const store = await RunStore.open(home);
@@ -37,4 +39,14 @@ test("a run with snapshots of version 1 gives its changes, resumes and is pruned
   expect([error, steps.map(({ attempts }) => attempts.length)]).toEqual([null, [1, 1, 2, 1, 2]]);
   expect(steps.at(-1).attempts[1].output).toBe("fixed\nnew\nbuilt\nearly\nlate\nempty\nhollow\nall\nfirst\n");
   expect(await pruneRuns({ ids: ["old"] })).toEqual([{ id: "old", action: "pruned" }]);
+});
+
+test("such a run can be retried from the step of its group that failed", { timeout: 90_000 }, async () => {
+  await releasedRun((run, { late }) => {
+    run.state = "failed";
+    late.error = { code: "COMMAND_FAILED", message: "The command exited with 1." };
+  });
+  expect((await resumePipeline("old")).status).toBe("failed");
+  const { error, steps } = await resumePipeline("old", { retryFailed: true });
+  expect([error, steps.map(({ attempts }) => attempts.length)]).toEqual([null, [1, 1, 2, 1, 2]]);
 });

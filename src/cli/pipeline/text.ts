@@ -1,5 +1,6 @@
 import { counted } from "../../core/words.js";
 import { clean, escapeControls } from "../../output/clean.js";
+import { statusOf } from "../../pipelines/codes.js";
 import { PIN } from "../../pipelines/planner.js";
 import type { Run, StepAttempt, StepResult } from "../../pipelines/types.js";
 import { fallbackOnce } from "../../process/fallback.js";
@@ -41,7 +42,7 @@ export function stepRows(step: StepResult): string[][] {
 /** Returns a step's cells: its symbol and name, status, attempt, time, and error or last line of output. */
 function stepRow({ name, status, attempts, changed, repairs, tolerated }: StepResult): string[] {
   const last = attempts.at(-1);
-  const pause = repairs?.at(-1)?.status === "running" ? "repairing" : "retrying";
+  const pause = repairs && statusOf(last?.error?.code) === "failed" ? "repairing" : "retrying";
   const phase = last?.phase === "done" ? pause : last?.phase;
   const activity = status === "running" && phase !== "run" ? phase : status;
   const totalMs = attempts.reduce((sum, { durationMs }) => sum + durationMs, 0);
@@ -73,11 +74,13 @@ export function describeRun(run: Run, columns: number): string[] {
 
   const failed = steps.find(({ name }) => name === error?.step);
   const repair = failed?.repairs?.at(-1);
-  const output = (repair?.status === "error" ? repair : failed)?.attempts.at(-1)?.output ?? "";
+  const brokenRepair = repair?.status === "error" ? repair : undefined;
+  const output = (brokenRepair ?? failed)?.attempts.at(-1)?.output ?? "";
+  const subject = brokenRepair ? `${error?.step}, repair ${brokenRepair.round}` : error?.step;
   const ownOutput = output.replace(/^hawser: [A-Z_]+: [\s\S]*/m, "");
   const tail = ownOutput.trimEnd().split("\n").filter(Boolean).slice(-FAILURE_LINES);
   const hasFailed = error && status !== "cancelled";
-  const failure = hasFailed ? [...tail.map((line) => `  ${line}`), clean(`${error.step}: ${error.message}`)] : [];
+  const failure = hasFailed ? [...tail.map((line) => `  ${line}`), clean(`${subject}: ${error.message}`)] : [];
 
   const ending = [describeEnding(run)];
   if (changed) ending.push(`Its changes: hawser pipeline diff ${id}`);

@@ -37,6 +37,8 @@ export async function runStep(context: TaskContext, workspace: Workspace, job: S
   await workspace.folder.writeNote({ version, source, author, from, outputPaths, checkout: workspace.checkout });
 
   context.update({ phase: "run" });
+  // A repair gets only the step's own output, and not that of the install before it.
+  const outputFrom = context.log.totalBytes;
   let failure: unknown;
   try {
     await runWork(context, workspace, job, sandbox);
@@ -47,7 +49,7 @@ export async function runStep(context: TaskContext, workspace: Workspace, job: S
 
   const wasIntact = workspace.isIntact;
   const note =
-    job.onFailure === "repair" && isVerdict(failure) ? failureNote(step, failure, context.log.tail) : undefined;
+    job.onFailure === "repair" && isVerdict(failure) ? failureNote(step, failure, context.log.tailFrom(outputFrom)) : undefined;
   const { state, saveError } = await saveStep(context, workspace, { from, outputPaths, found, note }, !failure);
   // A save by force may have changed the workspace, so no later task may reuse it.
   if (saveError) workspace.known = undefined;
