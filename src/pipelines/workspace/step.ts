@@ -49,7 +49,9 @@ export async function runStep(context: TaskContext, workspace: Workspace, job: S
 
   const wasIntact = workspace.isIntact;
   const note =
-    job.onFailure === "repair" && isVerdict(failure) ? failureNote(step, failure, context.log.tailFrom(outputFrom)) : undefined;
+    job.onFailure === "repair" && isVerdict(failure)
+      ? failureNote(step, failure, context.log.tailFrom(outputFrom))
+      : undefined;
   const { state, saveError } = await saveStep(context, workspace, { from, outputPaths, found, note }, !failure);
   // A save by force may have changed the workspace, so no later task may reuse it.
   if (saveError) workspace.known = undefined;
