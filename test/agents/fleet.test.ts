@@ -15,7 +15,7 @@ test("a fleet shares its cost limit out, and refuses limits that it cannot meet 
   expect((await failureOf(fleetIn(repo, { count: 3, maxKept: 2 }))).code).toBe("TOO_MANY_KEPT");
   expect([await listAttempts(), branches(repo)]).toEqual([[], ["main"]]);
 
-  const bins = [doing(), doing(), doing(), doing()];
+  const bins = [1, 2, 3].map(() => doing("git commit -qm same --allow-empty"));
   const budgets = (count) =>
     bins.slice(0, count).map(
       (bin) =>
@@ -24,10 +24,13 @@ test("a fleet shares its cost limit out, and refuses limits that it cannot meet 
           .match(/usd (\S+)/)[1],
     );
   const agents = bins.map((bin) => ({ with: "claude", bin }));
-  const inTurn = await fleetIn(repo, { with: agents.slice(0, 3), concurrency: 1, maxTotalUsd: 0.5 });
+  const inTurn = await fleetIn(repo, { with: agents, concurrency: 1, maxTotalUsd: 0.5 });
   expect([inTurn.ok, inTurn.costUsd, budgets(2)]).toEqual([true, 0.5, ["0.5", "0.25"]]);
   expect(inTurn.attempts[2]).toMatchObject({ state: "failed", runs: 0, error: { code: "BUDGET_SPENT" } });
-  await fleetIn(repo, { with: agents.slice(0, 2), maxTotalUsd: 3 });
+  const env = { GIT_AUTHOR_DATE: "2020-01-01T00:00:00Z", GIT_COMMITTER_DATE: "2020-01-01T00:00:00Z" };
+  const together = await fleetIn(repo, { with: agents.slice(0, 2), maxTotalUsd: 3, env });
+  // Both make the very same commit, which is no reason for a warning about the other's branch.
+  expect(together.attempts.flatMap(({ warnings }) => warnings)).toEqual([]);
   expect(budgets(2)).toEqual(["1.5", "1.5"]);
 }, 30_000);
 

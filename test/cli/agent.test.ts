@@ -63,7 +63,7 @@ test.each([
 
 test("resume names the flag that the attempt's agent does not support", async () => {
   const bin = standIn(SAYS.codex.begin(), "echo x >n", SAYS.codex.answer("Done."));
-  const { id } = await hawserJson(agent(bin, "--with", "codex", "go"));
+  const { id } = await hawserJson(agent(bin, "go").with(2, "codex"));
   const resume = () => hawserJson(["agent", "resume", "--bin", bin, "--max-turns", "2", id, "more"]);
   const message = expect.stringContaining("Codex does not support --max-turns");
   expect(await resume()).toMatchObject({ code: 125, error: { code: "INVALID_OPTION", message } });

@@ -65,13 +65,17 @@ async function workLeftOutside(attempt: StoredAttempt, before: SharedState, now:
     .map(([commit, message]) => `a stash entry, "${textOf(message)}" (${commit.slice(0, 12)})`);
   const movedTo = (commits: readonly string[], prefix: string) =>
     moved.flatMap(([ref, id]) => (ref.startsWith(prefix) && commits.includes(id) ? [ref.slice(prefix.length)] : []));
-  const branches = movedTo(commitsMadeIn(reflog), "refs/heads/");
+  // Attempts at one task can make the very same commit, so another attempt's branch counts only if the agent was on it.
+  const mayBeOwn = (branch: string) => visited.includes(branch) || !ATTEMPT_BRANCH.test(`refs/heads/${branch}`);
+  const branches = movedTo(commitsMadeIn(reflog), "refs/heads/").filter(mayBeOwn);
   if (branches.length > 0) places.push(countedList("other branch(es)", branches, Infinity));
   const tags = movedTo(commitsMadeIn(reflog), "refs/tags/");
   if (tags.length > 0) places.push(countedList("tag(s)", tags, Infinity));
   const messages = places.map((place) => `The attempt left work in ${place}.`);
 
-  const side = movedTo(record.made ?? [], "refs/heads/").filter((branch) => !branches.includes(branch));
+  const side = movedTo(record.made ?? [], "refs/heads/").filter(
+    (branch) => mayBeOwn(branch) && !branches.includes(branch),
+  );
   const sideList = countedList("branch(es)", side, Infinity);
   if (side.length > 0) messages.push(`While the attempt ran, commits were made in another worktree, on ${sideList}.`);
   return messages.map((message) => ({ code: "SHARED_STATE_CHANGED", message }));

@@ -1,5 +1,5 @@
 // Updates the record of an attempt whose owner has died or whose folder has vanished. It never removes a folder.
-import { HawserError } from "../../core/errors.js";
+import { HawserError, messageOf } from "../../core/errors.js";
 import { presence, registration } from "../../git/registration.js";
 import { type Claim, claimsOf } from "../../process/claims.js";
 import { undoInterruptedCheck } from "./check/undo.js";
@@ -21,7 +21,11 @@ export async function takeOver(attempt: StoredAttempt): Promise<void> {
   if (!claim && state !== "kept" && state !== "lost") return;
   const done = await reconcileAttempt(attempt, claim, "take over");
   if (done?.action === "left") throw new HawserError("ATTEMPT_BUSY", `Attempt ${id} was not changed: ${done.reason}.`);
-  await undoInterruptedCheck(attempt);
+  // A failure, as on a full disk, must not keep the caller from discarding the attempt.
+  await undoInterruptedCheck(attempt).catch((error: unknown) => {
+    const message = `Could not undo the changes of an unfinished check, so they may count as work: ${messageOf(error)}`;
+    attempt.warnCaller({ code: "CLEANUP_FAILED", message });
+  });
 }
 
 /** `claim` is `undefined` for a kept or lost attempt. A lost folder may come back, as when its disk is mounted again. */

@@ -58,7 +58,7 @@ export const RESUME_FLAGS = {
 } as const;
 
 export const NEW_FLAGS = {
-  with: { value: "AGENT", multiple: true, help: `the agent to run: ${either(AGENT_NAMES)}; repeat it to run several` },
+  with: { value: "AGENT", multiple: true, help: `the agent to run: ${either(AGENT_NAMES)}` },
   ...FLEET_FLAGS,
   repo: { value: "DIR", help: "the repository to work on (default: .)" },
   ref: { value: "REF", help: "start the attempt's branch here (default: HEAD)" },
