@@ -16,6 +16,8 @@ const VERBS = {
   "would keep": "Would keep",
   lost: "Marked",
   "would mark lost": "Would mark",
+  dequeued: "Dequeued",
+  "would dequeue": "Would dequeue",
   left: "Left",
   failed: "Could not settle",
 };

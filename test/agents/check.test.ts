@@ -54,13 +54,25 @@ test("a sandboxed check keeps no worktree alive, even if it commits, edits the s
 test("a check whose owner is killed has not failed, and its files are still no work", async () => {
   const [repo, flag] = [newRepository(), `${scratchFolder()}/checking`];
   const flags = ["--repo", repo, "--bin", doing("echo 1 >new"), "--check", `${LITTER}; touch ${flag}; sleep 60`];
-  const owner = startProcess([process.execPath, CLI, "agent", "--with", "claude", ...flags, "go"]);
+  const owner = startProcess([
+    process.execPath,
+    CLI,
+    "agent",
+    "--with=claude",
+    "--count=2",
+    "--concurrency=1",
+    ...flags,
+    "go",
+  ]);
   await expect.poll(() => existsSync(flag), { timeout: 20_000 }).toBe(true);
-  const [{ id, ...running }] = (await compareAttempts([], { repo })).attempts;
+  const [{ id, ...running }, queued] = (await compareAttempts([], { repo })).attempts;
   expect(running).toMatchObject({ state: "checking", check: { ok: null }, diff: { files: [{ path: "new" }] } });
   owner.kill("SIGKILL");
   await owner.ended;
   expect((await getAttempt(id)).check).toMatchObject({ ok: null, problem: { kind: "error" } });
+
+  await failureOf(resumeAttempt(queued.id, { prompt: "again" }));
+  expect(await getAttempt(queued.id)).toMatchObject({ state: "failed", error: { code: "OWNER_DIED" } });
 
   const resumed = await resumeAttempt(id, { prompt: "again", check: "true" });
   expect([resumed.check.ok, resumed.warnings[0].code, await changedIn(id)]).toEqual([true, "CHECK_UNDONE", ["new"]]);

@@ -60,6 +60,7 @@ export async function resumeAttempt(id: string, options: ResumeOptions): Promise
     reasons: [],
     error: null,
     savedRef: null,
+    beforeCheck: undefined,
     ...confined,
     ...run.pendingCheck(attempt.record.check),
   };

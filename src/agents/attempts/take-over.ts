@@ -33,9 +33,16 @@ export async function reconcileAttempt(
   attempt: StoredAttempt,
   claim: Claim | undefined,
   purpose: "look" | "settle" | "take over",
-): Promise<{ action: "kept" | "would keep" | "lost" | "would mark lost" | "left"; reason: string } | undefined> {
+): Promise<
+  | {
+      action: "kept" | "would keep" | "lost" | "would mark lost" | "dequeued" | "would dequeue" | "left";
+      reason: string;
+    }
+  | undefined
+> {
   if (claim?.is === "held") return undefined;
   if (claim?.is === "doubtful") return { action: "left", reason: claim.why };
+  if (attempt.record.state === "queued") return dequeue(attempt, purpose === "look");
   const { worktree } = attempt;
   const folder = await presence(worktree.path);
   if (folder.is === "unknown") return { action: "left", reason: `could not tell if it exists: ${folder.reason}` };
@@ -50,8 +57,6 @@ export async function reconcileAttempt(
 
   const earlierReasons = claim ? [] : record.reasons.filter(({ kind }) => kind !== MISSING_FOLDER.kind);
   const changes: Partial<AttemptRecord> = { state, reasons: [...newReasons, ...earlierReasons], ...ending };
-  // A queued attempt never had a folder or a branch to lose.
-  if (record.state === "queued") Object.assign(changes, { state: "failed", reasons: [] });
   await (purpose === "take over" ? attempt.updateIfRoom(changes) : attempt.update(changes));
   if (claim) await saveLostSharedState(attempt);
   if (state === "lost" && (await registration(worktree.shared, worktree.path)).is === "no") {
@@ -59,4 +64,10 @@ export async function reconcileAttempt(
   }
   const warnings = attempt.warnings.map(({ message }) => message.replace(/\.$/, ""));
   return { action: state, reason: [reason, ...warnings].join(". ") };
+}
+
+/** A queued attempt has no folder or branch to keep or to lose. */
+async function dequeue(attempt: StoredAttempt, isDryRun: boolean) {
+  if (!isDryRun) await attempt.update({ ...afterOwnerDied(attempt.record), state: "failed", reasons: [] });
+  return { action: isDryRun ? "would dequeue" : "dequeued", reason: "its owner died before it started" } as const;
 }

@@ -45,7 +45,7 @@ export class FleetView implements Disposable {
       ["creating", "preparing", "removing"].includes(state) ||
       (state === "checking" && check?.problem?.kind !== "pending");
     if (this.#timer || isRoutine || earlier?.attempt.state === state) return;
-    const end = isActive(state) ? "" : `: ${resultCell(attempt)}${row.doing && `: ${row.doing}`}`;
+    const end = isActive(state) ? "" : `: ${row.doing || resultCell(attempt)}`;
     void write("stderr", `${fit(`${id} ${agentCell(attempt)} ${state}${end}`, columnsOf("stderr", PIPE_COLUMNS))}\n`);
   }
 
