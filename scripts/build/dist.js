@@ -118,6 +118,7 @@ function buildSingleFiles(modules, embedded) {
     build({ ...commonJs, entryPoints: { hawser: "src/entries/bin.ts" }, external: ["./cli.js"] }),
     buildRunCommand(commonJs, "run", ["../checkpoints/library.js", "./checkpoint.js"]),
     buildRunCommand(commonJs, "run-checkpoint", []),
+    buildRunCommand(commonJs, "run-detach", ["./acp-dialogue.js", "../checkpoints/library.js"], "detach-command"),
     buildRunCommand(commonJs, "run-sql", NOT_FOR_LOCAL_SQL, "sql-command"),
     build({
       ...commonJs,

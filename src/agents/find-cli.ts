@@ -1,12 +1,10 @@
 import { findProgram } from "../process/portable/find-program.js";
-import { planAgent } from "./plan.js";
-import type { AgentOptions } from "./types.js";
+import type { AgentPlan } from "./plan.js";
 
 /** Throws what the agent's start would throw if its CLI is missing or cannot be run, for a caller that will not wait. */
-export function insistOnProgram(options: Pick<AgentOptions, "with" | "bin" | "env">): void {
-  const { program, env } = planAgent({ with: options.with, bin: options.bin, env: options.env, prompt: "-" }, true);
-  const searchPath = { ...process.env, ...env }.PATH;
+export function insistOnProgram({ program, env }: Pick<AgentPlan, "program" | "env">): void {
+  const searchPath = { ...process.env, ...env }.PATH ?? "";
   // A relative folder on PATH starts in the worktree, which does not exist yet.
-  const isKnown = program.includes("/") || searchPath?.split(":").every((folder) => folder.startsWith("/"));
-  if (isKnown) findProgram({ argv: [program], cwd: "/", searchPath: searchPath ?? "" });
+  const isKnown = program.includes("/") || searchPath.split(":").every((folder) => folder.startsWith("/"));
+  if (isKnown) findProgram({ argv: [program], cwd: "/", searchPath });
 }

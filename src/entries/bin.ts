@@ -6,6 +6,7 @@ const [subcommand, ...args] = process.argv.slice(2);
 // The bundle of `hawser run` leaves out the SQL drivers, which would double its size, and which only --guard needs.
 if (subcommand === "run" && !args.some((arg) => arg.startsWith("--guard"))) loadRun(require, args);
 else if (subcommand === "sql" && usesOnlyLocalEngine()) loadBundle("run-sql", require, args);
+else if (subcommand === "agent" && isDetached()) loadBundle("run-detach", require, args);
 else void import("./cli.js");
 
 /** The bundle of `hawser sql` has neither the servers' clients nor the reader of the config file. */
@@ -15,4 +16,9 @@ function usesOnlyLocalEngine(): boolean {
   );
   const isLocal = urls.length > 0 && urls.every((url) => /^(sqlite|duckdb):/.test(url));
   return isLocal && !args.some((arg) => /^--($|into|config)/.test(arg));
+}
+
+/** The bundle of `hawser agent --detach` only records attempts, and lacks some of the code that runs them. */
+function isDetached(): boolean {
+  return args.find((arg) => arg === "--" || arg === "--detach") === "--detach";
 }

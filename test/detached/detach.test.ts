@@ -78,7 +78,11 @@ test("a queued attempt can be stopped, and a killed host leaves a fleet interrup
   expect(await stopAttempt(stopped)).toMatchObject({ stopped: true, state: "failed", runs: 0, fleet: fleet.id });
   await marker.running();
   signal(host, "SIGKILL");
-  expect(await waitForAttempt(running)).toMatchObject({ ok: false, state: "interrupted", error: { code: "OWNER_DIED" } });
+  expect(await waitForAttempt(running)).toMatchObject({
+    ok: false,
+    state: "interrupted",
+    error: { code: "OWNER_DIED" },
+  });
   expect((await waitForAttempt(queued)).ended).toBe(true);
   await expect.poll(marker.pids).toEqual([]);
   expect((await agent(repo, ["wait", fleet.id]).ended).code).toBe(125);

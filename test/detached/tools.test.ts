@@ -25,7 +25,15 @@ async function kitIn(cwd, agents, more = {}) {
 test("a model directs agents over MCP within the operator's numbers, and they end with the server", async () => {
   const [repo, marker, bin] = [newRepository(), newMarker(), obedient()];
   const flags = ["--agent", `claude=${bin}`, "--agent-check", "grep -q good a.txt", "--max-agents", "2"];
-  const { client, tools, call } = await connect(["--cwd", repo, "--tools", "agents", "--max-agent-starts", "4", ...flags]);
+  const { client, tools, call } = await connect([
+    "--cwd",
+    repo,
+    "--tools",
+    "agents",
+    "--max-agent-starts",
+    "4",
+    ...flags,
+  ]);
   expect(tools.every(({ name }) => name.startsWith("agent_"))).toBe(true);
   expect(js(tools.map(({ description, inputSchema }) => [description, inputSchema])).length).toBeLessThan(3000);
   const start = (prompt) => call("agent_start", { prompt });
@@ -48,10 +56,12 @@ test("a model directs agents over MCP within the operator's numbers, and they en
   expect((await call("agent_discard", { id: bad.id })).note).toContain("Its work is saved as refs/");
 
   await client.close();
-  await expect.poll(() => getAttempt(left.id)).toMatchObject({
-    state: "kept",
-    error: { code: "ATTEMPT_STOPPED", message: expect.stringContaining("the end of the session") },
-  });
+  await expect
+    .poll(() => getAttempt(left.id))
+    .toMatchObject({
+      state: "kept",
+      error: { code: "ATTEMPT_STOPPED", message: expect.stringContaining("the end of the session") },
+    });
   expect(marker.pids()).toEqual([]);
 });
 
@@ -60,16 +70,22 @@ test("the model chooses no program, script or repository, and its calls pass the
   const beforeCall = vi.fn(({ input }) => input.prompt !== "forbidden");
   const agents = { with: [{ with: "claude", bin }], permissions: "read-only", maxRunning: 1 };
   const { kit, call } = await kitIn(repo, agents, { beforeCall });
-  const [foreign, users] = await Promise.all([attemptIn(newRepository(), ":"), attemptIn(repo, ":", { bin, check: "true" })]);
+  const [foreign, users] = await Promise.all([
+    attemptIn(newRepository(), ":"),
+    attemptIn(repo, ":", { bin, check: "true" }),
+  ]);
   const errorOf = async (name, input) => (await call(name, input)).data.error?.code;
   for (const input of [{ check: "true" }, { bin: "/bin/sh" }, { agent: "codex" }, { permissions: "bypass" }])
     expect(await errorOf("start", { prompt: ":", ...input })).toBe("INVALID_OPTION");
   expect(await errorOf("start", { prompt: "forbidden" })).toBe("CALL_REFUSED");
-  for (const name of ["read", "stop", "discard"]) expect(await errorOf(name, { id: foreign.id })).toBe("ATTEMPT_NOT_FOUND");
+  for (const name of ["read", "stop", "discard"])
+    expect(await errorOf(name, { id: foreign.id })).toBe("ATTEMPT_NOT_FOUND");
   expect((await call("continue", { id: users.id, prompt: ":" })).text).toContain("agents.modelChecks");
 
   const starts = await Promise.all([1, 2].map(() => call("start", { prompt: marker.sleep })));
-  expect(starts.filter(({ isError }) => isError)).toMatchObject([{ text: expect.stringContaining("agents.maxRunning") }]);
+  expect(starts.filter(({ isError }) => isError)).toMatchObject([
+    { text: expect.stringContaining("agents.maxRunning") },
+  ]);
   await marker.running();
   expect(argumentsOf(bin)).toContain("dontAsk");
   await kit.close();
@@ -99,7 +115,9 @@ test("the agent and the model's check stay in the server's sandbox", async () =>
   const [repo, outside, bin] = [newRepository(), scratchFolder(), obedient()];
   const sandbox = { extends: "workspace", filesystem: { allowRead: [bin, outside], denyWrite: [`${repo}/src`] } };
   const { call, run } = await kitIn(repo, { with: [{ with: "claude", bin }], modelChecks: true }, { sandbox });
-  const { id, text } = await run(`echo new >src/b.txt; touch ${outside}/agent`, { check: `touch ${outside}/check; grep new src/b.txt` });
+  const { id, text } = await run(`echo new >src/b.txt; touch ${outside}/agent`, {
+    check: `touch ${outside}/check; grep new src/b.txt`,
+  });
   expect(text).toContain("check passed");
   expect([existsSync(`${outside}/agent`), existsSync(`${outside}/check`)]).toEqual([false, false]);
   // GUARD

@@ -35,7 +35,10 @@ test("a transcript reads well, is private and redacted, survives a torn line, an
   const { id, worktree } = await runAttempt({ ...options, ...scripts });
   const entries = await entriesOf(id);
   const text = new TranscriptText(worktree);
-  const lines = entries.map((entry) => text.of(entry)).join("").split("\n");
+  const lines = entries
+    .map((entry) => text.of(entry))
+    .join("")
+    .split("\n");
   expect(lines).toEqual([
     expect.stringMatching(/^Run 1, with claude, at 20/),
     ...["> fix [redacted]", "Set-up:", "    installed", "• I will look.", "$ npm test", "→ Edit a.txt", "    - one"],

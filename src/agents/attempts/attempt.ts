@@ -7,8 +7,9 @@ import { whileOwning } from "../../ledger/owners.js";
 import { SETTING_NAMES } from "../plan.js";
 import { checkArgsKnown } from "./any-program.js";
 import { AttemptRun } from "./attempt-run.js";
+import type { Heir } from "./heir.js";
 import { checkSandbox, findOrigin, newRecord } from "./new-record.js";
-import { isResumable, versionFor } from "./record.js";
+import { type AttemptRecord, isResumable, versionFor } from "./record.js";
 import { AttemptStore, findAttempt, type StoredAttempt } from "./store.js";
 import { takeOver } from "./take-over.js";
 import type { AttemptOptions, AttemptResult, ResumeOptions } from "./types.js";
@@ -27,29 +28,41 @@ export async function runAttempt(options: AttemptOptions): Promise<AttemptResult
 
 /** Works like `runAttempt`, for a caller that must know the id before the attempt starts. */
 export async function runAttemptAs(id: string, options: AttemptOptions): Promise<AttemptResult> {
+  await using _owning = whileOwning();
+  const { run, attempt } = await recordAttempt(id, options);
+  return await run.execute(attempt);
+}
+
+/** Checks the options, and records a new attempt. Its owner is this process, unless there is an `heir`. */
+export async function recordAttempt(id: string, options: AttemptOptions, heir?: Heir) {
   checkNames("option", options, ATTEMPT_NAMES);
   const run = new AttemptRun(options, options.with);
-  await using _owning = whileOwning();
   const origin = await findOrigin(options);
   const store = await AttemptStore.open(stateFolder(), "add");
   const limit = await store.worktreeLimit(run.maxKept);
   const record = await newRecord(id, run, origin);
   await checkSandbox(record);
-  return await run.execute(await store.add(record, limit));
+  if (heir) record.owner = await heir([{ id, plan: run.plan }]);
+  return { run, attempt: await store.add(record, limit) };
 }
 
 /** Continues an attempt's session with a new prompt. A worktree that was removed is made again from the attempt's branch. */
 export async function resumeAttempt(id: string, options: ResumeOptions): Promise<AttemptResult> {
-  checkNames("option", options, RESUME_NAMES);
   await using _owning = whileOwning();
+  const { run, attempt } = await recordResume(id, options);
+  warnOfNewSession(attempt, run);
+  return await run.execute(attempt);
+}
+
+/** Checks the options, and records that the attempt is active again. Its owner is this process, unless there is an `heir`. */
+export async function recordResume(id: string, options: ResumeOptions, heir?: Heir) {
+  checkNames("option", options, RESUME_NAMES);
   const attempt = await findAttempt(id);
   await takeOver(attempt);
   await checkResumable(attempt);
   checkArgsKnown(attempt.record, options);
-  const { state, agent, sessionId, settings } = attempt.record;
-  const given = Object.entries(options).filter(([, value]) => value !== undefined);
-  const merged = { ...settings, ...Object.fromEntries(given) } as ResumeOptions;
-  const run = new AttemptRun(merged, agent, sessionId ?? undefined);
+  const { state, settings } = attempt.record;
+  const run = runOfResume(attempt.record, options);
   const limit = state === "kept" ? undefined : await attempt.store.worktreeLimit(run.maxKept);
   // The set-up may run next, so a new sandbox must be on record before it.
   const { sandbox, limits, setupSandbox, setupLimits } = run.settings;
@@ -64,12 +77,21 @@ export async function resumeAttempt(id: string, options: ResumeOptions): Promise
     ...confined,
     ...run.pendingCheck(attempt.record.check),
   };
-  await attempt.update({ state: limit ? "creating" : "running", ...restarted }, limit);
-  if (!sessionId && !run.plan.adapter.isAnyProgram) {
-    const message = "The attempt had no session to resume, so the agent began a new one without the earlier prompt.";
-    attempt.warnCaller({ code: "NEW_SESSION", message });
-  }
-  return await run.execute(attempt);
+  const handedOver = heir && { owner: await heir([{ id: attempt.record.id, plan: run.plan }]) };
+  await attempt.update({ state: limit ? "creating" : "running", ...restarted, ...handedOver }, limit);
+  return { run, attempt };
+}
+
+export function runOfResume({ agent, sessionId, settings }: AttemptRecord, options: ResumeOptions): AttemptRun {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const merged = { ...settings, ...Object.fromEntries(given) } as ResumeOptions;
+  return new AttemptRun(merged, agent, sessionId ?? undefined);
+}
+
+export function warnOfNewSession(attempt: StoredAttempt, { plan }: AttemptRun): void {
+  if (attempt.record.sessionId || plan.adapter.isAnyProgram) return;
+  const message = "The attempt had no session to resume, so the agent began a new one without the earlier prompt.";
+  attempt.warnCaller({ code: "NEW_SESSION", message });
 }
 
 async function checkResumable({ record, worktree }: StoredAttempt): Promise<void> {

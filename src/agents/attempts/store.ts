@@ -161,7 +161,8 @@ export class StoredAttempt {
 
   async #write(changes: Partial<AttemptRecord>, limit: RecordLimit | undefined): Promise<void> {
     const { state, reasons } = changes;
-    const owner = state && isActive(state) ? await lockedOwnerId(this.store.home) : this.record.owner;
+    const owner =
+      changes.owner ?? (state && isActive(state) ? await lockedOwnerId(this.store.home) : this.record.owner);
     const record = { ...this.record, ...changes, owner, updatedAt: new Date().toISOString() };
     if (!(await this.#records.replace(record.id, this.#revision, record.state, record, limit))) {
       if (limit && (await this.isCurrent())) throw tooManyKept(limit);

@@ -5,6 +5,7 @@ import { newJobId } from "../../core/identity.js";
 import { stateFolder } from "../../core/state.js";
 import { whileOwning } from "../../ledger/owners.js";
 import { AttemptRun } from "../attempts/attempt-run.js";
+import type { Heir } from "../attempts/heir.js";
 import { checkSandbox, findOrigin, newRecord } from "../attempts/new-record.js";
 import type { AttemptRecord } from "../attempts/record.js";
 import { AttemptStore, type StoredAttempt } from "../attempts/store.js";
@@ -14,45 +15,37 @@ import { Member } from "./member.js";
 import { type FleetPlan, planFleet } from "./plan.js";
 import type { FleetOptions, FleetResult } from "./types.js";
 
-/** What a caller within hawser may add, to run a fleet for somebody else. */
-export interface FleetControl {
-  id?: string | undefined;
-  /** The ids of the attempts, in the order of `planFleet(options).members`. */
-  ids?: readonly string[] | undefined;
-  /** Returns a signal that stops one attempt, even while it is queued. */
-  signalOf?: ((id: string) => AbortSignal | undefined) | undefined;
-  /** Called once all attempts are recorded, before the first starts. */
-  onQueued?: ((attempts: Attempt[]) => void) | undefined;
-}
-
 /**
  * Runs several attempts at one task, from one commit, and resolves once all have ended. An attempt that fails or is
  * aborted has an `error`, and does not reject the call.
  */
-export function runFleet(options: FleetOptions): Promise<FleetResult> {
-  return runFleetAs({}, options);
+export async function runFleet(options: FleetOptions): Promise<FleetResult> {
+  await using _owning = whileOwning();
+  return await runQueued(await queueFleet(options), options);
 }
 
-export async function runFleetAs(control: FleetControl, options: FleetOptions): Promise<FleetResult> {
-  const plan = planFleet(options);
-  const runs = plan.members.map((member) => new AttemptRun(member, member.with));
-  await using _owning = whileOwning();
-  const id = control.id ?? newJobId();
+/** Checks the options, and records all attempts. Their owner is this process, unless there is an `heir`. */
+export async function queueFleet(options: FleetOptions, heir?: Heir): Promise<StoredAttempt[]> {
+  const runs = planFleet(options).members.map((member) => new AttemptRun(member, member.with));
+  const fleet = newJobId();
   const origin = await findOrigin(options);
   const records: AttemptRecord[] = [];
-  for (const [at, run] of runs.entries()) {
-    records.push({ ...(await newRecord(control.ids?.[at] ?? newJobId(), run, origin)), state: "queued", fleet: id });
-  }
+  for (const run of runs) records.push({ ...(await newRecord(newJobId(), run, origin)), state: "queued", fleet });
   await checkSandbox(records[0] as AttemptRecord);
   const store = await AttemptStore.open(stateFolder(), "add");
-  const stored = await store.addAll(records, await store.worktreeLimit((runs[0] as AttemptRun).maxKept));
+  const limit = await store.worktreeLimit((runs[0] as AttemptRun).maxKept);
+  const owner = await heir?.(records.map(({ id }, at) => ({ id, plan: (runs[at] as AttemptRun).plan })));
+  return store.addAll(owner ? records.map((record) => ({ ...record, owner })) : records, limit);
+}
 
+/** Runs the attempts that `queueFleet` recorded for the same options. */
+export async function runQueued(stored: readonly StoredAttempt[], options: FleetOptions): Promise<FleetResult> {
+  const plan = planFleet(options);
+  const id = stored[0]?.record.fleet as string;
   const observerFailure = new FirstCause();
-  const members = plan.members.map((member, at) => {
-    const attempt = stored[at] as StoredAttempt;
-    return new Member(attempt, member, plan, control.signalOf?.(attempt.record.id), observerFailure);
-  });
-  control.onQueued?.(members.map(({ attempt }) => attempt));
+  const members = plan.members.map(
+    (member, at) => new Member(stored[at] as StoredAttempt, member, plan, observerFailure),
+  );
   for (const member of members) await member.announce();
   await runInTurn(members, plan);
   observerFailure.throwIfSet();

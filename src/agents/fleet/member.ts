@@ -22,19 +22,13 @@ export class Member {
   readonly #observerFailure: FirstCause;
   readonly #stopWatching: () => void;
 
-  constructor(
-    stored: StoredAttempt,
-    options: AttemptOptions,
-    fleet: FleetPlan,
-    ownSignal: AbortSignal | undefined,
-    observerFailure: FirstCause,
-  ) {
+  constructor(stored: StoredAttempt, options: AttemptOptions, fleet: FleetPlan, observerFailure: FirstCause) {
     this.attempt = publicPart(stored.record);
     this.#stored = stored;
     this.#options = options;
     this.#observerFailure = observerFailure;
     this.#onEvent = (event) => fleet.onEvent?.({ ...event, attemptId: stored.record.id });
-    this.#signal = AbortSignal.any([fleet.signal, ownSignal].flatMap((signal) => signal ?? []));
+    this.#signal = AbortSignal.any(fleet.signal ? [fleet.signal] : []);
     this.#signal.addEventListener("abort", this.#onAbort);
     this.#stopWatching = onStopRequest(stored, (reason) => this.cancel(reason));
   }

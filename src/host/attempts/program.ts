@@ -1,52 +1,63 @@
-// The program that owns a detached attempt. It catches no signal, so when the host ends, the attempt is `interrupted`.
+// The program that owns detached attempts. It catches no signal, so when the host ends, they are `interrupted`.
 import { text } from "node:stream/consumers";
-import { resumeAttempt, runAttempt } from "../../agents/attempts/attempt.js";
-import { findAttempt } from "../../agents/attempts/store.js";
-import type { AttemptEvent } from "../../agents/attempts/types.js";
-import { insistOnProgram } from "../../agents/find-cli.js";
+import { runOfResume, warnOfNewSession } from "../../agents/attempts/attempt.js";
+import { AttemptRun } from "../../agents/attempts/attempt-run.js";
+import { findAttempt, type StoredAttempt } from "../../agents/attempts/store.js";
+import { polling } from "../../core/async.js";
 import { debug } from "../../core/debug.js";
-import { plainError } from "../../core/errors.js";
-import { newJobId } from "../../core/identity.js";
-import { type DetachedAnswer, type DetachedWork, decodeRequest } from "./protocol.js";
+import { hasCode, messageOf } from "../../core/errors.js";
+import { MARKER_VARIABLE, parseOwner } from "../../core/identity.js";
+import { whileOwning } from "../../ledger/owners.js";
+import { ownerLiveness } from "../../process/liveness.js";
+import { type DetachedRequest, type DetachedWork, decodeRequest, START_LIMIT_MS } from "./protocol.js";
+
+const PAUSE_MS = 20;
 
 export async function main(): Promise<void> {
   process.title = "hawser agent";
-  const { work, env } = decodeRequest(await text(process.stdin));
-  for (const [name, value] of Object.entries(env)) {
-    if (value === undefined) delete process.env[name];
-    else process.env[name] = value;
-  }
-  let sent: Promise<unknown> | undefined;
-  function answer(message: DetachedAnswer): void {
-    sent ??= new Promise((resolve) => process.stdout.write(`${JSON.stringify(message)}\n`, resolve));
+  const request = decodeRequest(await text(process.stdin));
+  for (const name of new Set([...Object.keys(process.env), ...Object.keys(request.env)])) {
+    if (name === MARKER_VARIABLE) continue;
+    if (request.env[name] === undefined) delete process.env[name];
+    else process.env[name] = request.env[name];
   }
   try {
-    await perform(work, answer);
+    await using _owning = whileOwning();
+    const attempts = await inherit(request);
+    if (attempts) await perform(request.work, attempts);
   } catch (error) {
+    // The failure is also on the attempt's record, unless the ledger is what failed.
     debug("a detached attempt failed", { error });
-    // Once the id has been sent, the failure is on the attempt's record instead.
-    answer({ error: plainError(error) });
+    process.stderr.write(`hawser: ${messageOf(error)}\n`);
     process.exitCode = 1;
   }
-  await sent;
 }
 
-async function perform(work: DetachedWork, answer: (message: DetachedAnswer) => void): Promise<unknown> {
-  function onEvent(event: AttemptEvent): void {
-    if (event.type === "state") answer({ id: event.attempt.id, ids: [event.attempt.id] });
+/** Waits until the caller has recorded the attempts under this process's pid, and then puts them under its lock. */
+async function inherit({ ids, caller }: DetachedRequest): Promise<StoredAttempt[] | undefined> {
+  const unlessMissing = (error: unknown) => (hasCode(error, "ATTEMPT_NOT_FOUND") ? undefined : Promise.reject(error));
+  for await (const _ of polling(START_LIMIT_MS, PAUSE_MS)) {
+    const isCallerGone = (await ownerLiveness(caller)) === "gone";
+    const found = await Promise.all(ids.map((id) => findAttempt(id).catch(unlessMissing)));
+    const own = found
+      .filter((one) => one !== undefined)
+      .filter(({ record }) => parseOwner(record.owner)?.pid === process.pid);
+    if (own.length === ids.length) {
+      for (const attempt of own) await attempt.updateOrWarn({ state: attempt.record.state });
+      return own;
+    }
+    if (isCallerGone) break;
   }
-  if (work.kind === "new") {
-    insistOnProgram(work.options);
-    return runAttempt({ ...work.options, onEvent });
-  }
-  if (work.kind === "fleet") {
-    const { runFleetAs } = await import("../../agents/fleet/fleet.js");
-    const { planFleet } = await import("../../agents/fleet/plan.js");
-    for (const member of new Set(planFleet(work.options).members)) insistOnProgram(member);
-    const id = newJobId();
-    return runFleetAs({ id, onQueued: (queued) => answer({ id, ids: queued.map((one) => one.id) }) }, work.options);
-  }
-  const { agent, settings } = (await findAttempt(work.id)).record;
-  insistOnProgram({ ...work.options, with: agent, bin: work.options.bin ?? settings.bin });
-  return resumeAttempt(work.id, { ...work.options, onEvent });
+  return undefined;
+}
+
+async function perform(work: DetachedWork, attempts: StoredAttempt[]): Promise<unknown> {
+  const [attempt] = attempts as [StoredAttempt];
+  if (work.kind === "new") return new AttemptRun(work.options, work.options.with).execute(attempt);
+  if (work.kind === "fleet") return (await import("../../agents/fleet/fleet.js")).runQueued(attempts, work.options);
+  const run = runOfResume(attempt.record, work.options);
+  warnOfNewSession(attempt, run);
+  // No caller hears of this run's warnings, so they go on record.
+  await attempt.warn(...attempt.warnings);
+  return run.execute(attempt);
 }

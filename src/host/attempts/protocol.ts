@@ -1,5 +1,4 @@
-// The two messages between a caller and the program that runs its attempt. Both ends have the same version of hawser.
-import type { PlainError } from "../../core/errors.js";
+// The request of a caller to the program that runs its attempts. Both ends have the same version of hawser.
 import type { Env } from "../../exec/types.js";
 import type { StartAttemptOptions, StartFleetOptions, StartResumeOptions } from "./types.js";
 
@@ -11,12 +10,15 @@ export type DetachedWork =
 /** The request is the program's stdin, so that no process list shows the prompt or a secret. */
 export interface DetachedRequest {
   work: DetachedWork;
-  /** The caller's values of the variables that the program itself was started without. */
+  /** The attempts that the caller is about to record. */
+  ids: string[];
+  /** The caller's owner id. */
+  caller: string;
+  /** The caller's variables, some of which a shell of the host and the program's start have changed. */
   env: Env;
 }
 
-/** The answer is the line after the handshake. The program sends it once its attempts are on record. */
-export type DetachedAnswer = { id: string; ids: string[] } | { error: PlainError };
+export const START_LIMIT_MS = 60_000;
 
 /** JSON has neither `Infinity` nor `undefined`, and both have a meaning in options. No option has a NUL in a name. */
 const TAG = "\0";

@@ -1,14 +1,21 @@
-// Starts attempts that outlive their caller. Each start is a detached job of the host, which runs the role `attempt`.
-import { type ErrorCode, HawserError, messageOf } from "../../core/errors.js";
+// Starts attempts that outlive their caller. The caller checks and records them, and names a detached job of the host as
+// their owner. So it need not wait until that job, the role `attempt`, has loaded its code.
+import { recordAttempt, recordResume } from "../../agents/attempts/attempt.js";
+import type { Heir } from "../../agents/attempts/heir.js";
+import type { StoredAttempt } from "../../agents/attempts/store.js";
+import { insistOnProgram } from "../../agents/find-cli.js";
+import { queueFleet } from "../../agents/fleet/fleet.js";
+import { HawserError, messageOf } from "../../core/errors.js";
+import { newJobId, ownerId, parseOwner } from "../../core/identity.js";
 import * as is from "../../core/rules.js";
-import { bestEffort } from "../../core/settle.js";
+import { bestEffort, settled } from "../../core/settle.js";
 import { abortSignal, checked } from "../../core/validate.js";
 import type { Job } from "../../exec/job-types.js";
+import { whileOwning } from "../../ledger/owners.js";
+import { processTable } from "../../process/table.js";
 import { type ProgramCommand, programCommand } from "../../programs/command.js";
-import { checkFirstOutput } from "../../programs/handshake.js";
-import { quietEnv } from "../../shell/quiet.js";
-import { openInHost } from "../client/shell.js";
-import { type DetachedAnswer, type DetachedWork, encodeRequest } from "./protocol.js";
+import { openInHost, type ShellClient } from "../client/shell.js";
+import { type DetachedRequest, type DetachedWork, encodeRequest, START_LIMIT_MS } from "./protocol.js";
 import type {
   StartAttemptOptions,
   StartedAttempt,
@@ -17,12 +24,9 @@ import type {
   StartResumeOptions,
 } from "./types.js";
 
-const START_LIMIT_MS = 60_000;
 /** The host takes no larger input for a detached job. */
 const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
-const MAX_ANSWER_BYTES = 1024 * 1024;
-/** This matches the end of the answer's line, and never the handshake. */
-const ANSWER_END = /[\]}]\}\n/;
+const TELLING_PID = ["/bin/sh", "-c", 'echo "$$"; exec "$@"', "sh"] as const;
 
 /**
  * Starts an attempt in the host, where it outlives this process. Resolves once the attempt is on record. A bad option,
@@ -44,59 +48,72 @@ export function startFleet(options: StartFleetOptions): Promise<StartedFleet> {
   return startInHost({ kind: "fleet", options });
 }
 
-export async function startInHost(work: DetachedWork): Promise<StartedFleet> {
-  const { signal, ...options } = checked("The options", work.options, is.object);
+export async function startInHost(given: DetachedWork): Promise<StartedFleet> {
+  const { signal, ...options } = checked("The options", given.options, is.object);
+  const work = { ...given, options } as DetachedWork;
   const callback = ["onEvent", "observerTimeoutMs"].find((name) => Reflect.get(options, name) !== undefined);
   if (callback) throw refusal(`${callback} cannot be used for an attempt in the host. Follow it with readTranscript.`);
   if (abortSignal(signal)?.aborted) throw new HawserError("ABORTED", "The attempt was aborted before it began.");
-  const program = attemptProgram();
-  // The program makes no TLS connection, and Node would take longer to read those certificates than to start.
-  const env = { ...program.env, NODE_EXTRA_CA_CERTS: undefined };
-  const stdin = encodeRequest({ work: { ...work, options } as DetachedWork, env: callersValues(env) });
-  if (Buffer.byteLength(stdin) > MAX_REQUEST_BYTES)
-    throw refusal("The prompt of a detached attempt can be at most 8 MiB. Name a file in the prompt instead.");
-  // A shell would switch pagers and prompts off, which an attempt in the foreground does not.
-  const shell = await openInHost({ env: callersValues(quietEnv()) });
+  // The host starts while the repository is looked at.
+  const opening = openInHost({});
+  void settled(opening);
+  let job: Job | undefined;
+  const heir: Heir = async (attempts) => {
+    for (const { plan } of attempts) insistOnProgram(plan);
+    const request = { work, ids: attempts.map(({ id }) => id), caller: ownerId(), env: { ...process.env } };
+    job = startProgram(await opening, request);
+    return ownerOf(job, signal);
+  };
   try {
-    const job = shell.start(program.argv, { env, stdin, stderr: "separate", leftovers: "stop", detached: true });
-    try {
-      return { ...(await answerOf(job, signal)), jobId: job.id };
-    } catch (error) {
-      await bestEffort("stop the job of an attempt that did not start", job.dispose());
-      throw error;
-    }
+    await using _owning = whileOwning();
+    const records = (await record(work, heir)).map((attempt) => attempt.record);
+    const ids = records.map(({ id }) => id);
+    const id = (work.kind === "fleet" ? records[0]?.fleet : ids[0]) as string;
+    return { id, ids, jobId: job?.id as string };
+  } catch (error) {
+    await bestEffort("stop the job of an attempt that did not start", job?.dispose());
+    throw error;
   } finally {
-    shell.disconnect();
+    void settled(opening.then((shell) => shell.disconnect()));
   }
 }
 
-async function answerOf(job: Job, signal: AbortSignal | undefined): Promise<{ id: string; ids: string[] }> {
-  const wait = { timeoutMs: START_LIMIT_MS, signal, cursor: 0, maxBytes: MAX_ANSWER_BYTES };
-  const { reason, text } = await job.waitFor({ text: ANSWER_END }, wait);
-  if (reason === "timeout") throw notStarted(`it did not answer within ${START_LIMIT_MS / 1000} s`);
-  const [, line] = text.split("\n");
-  if (!line) {
-    await job.result;
-    throw notStarted(`it ended before it answered. ${(await job.read({ stream: "stderr" })).text.trim()}`.trim());
+async function record(work: DetachedWork, heir: Heir): Promise<StoredAttempt[]> {
+  if (work.kind === "fleet") return queueFleet(work.options, heir);
+  if (work.kind === "new") return [(await recordAttempt(newJobId(), work.options, heir)).attempt];
+  return [(await recordResume(work.id, work.options, heir)).attempt];
+}
+
+function startProgram(shell: ShellClient, request: DetachedRequest): Job {
+  const stdin = encodeRequest(request);
+  if (Buffer.byteLength(stdin) > MAX_REQUEST_BYTES)
+    throw refusal("The prompt of a detached attempt can be at most 8 MiB. Name a file in the prompt instead.");
+  const { argv, env } = attemptProgram();
+  // The program makes no TLS connection, and Node would take longer to read those certificates than to start.
+  const options = { env: { ...env, NODE_EXTRA_CA_CERTS: undefined }, stdin, detached: true };
+  return shell.start([...TELLING_PID, ...argv], { ...options, stderr: "separate", leftovers: "stop" });
+}
+
+/** Returns an owner id that has no lock, so that the pid and the start time of the job's process show if it is alive. */
+async function ownerOf(job: Job, signal: AbortSignal | undefined): Promise<string> {
+  const { text } = await job.waitFor({ text: "\n" }, { timeoutMs: START_LIMIT_MS, signal, cursor: 0 });
+  const pid = Number.parseInt(text, 10);
+  const [status] = pid > 0 ? await processTable.read([pid]) : [];
+  if (!status || status.ended) {
+    const { stderr } = await job.stop();
+    throw notStarted(stderr?.text.trim() || "it did not begin to run.");
   }
-  const fault = checkFirstOutput("attempt", Buffer.from(text));
-  if (fault) throw notStarted(fault.message);
-  const answer = JSON.parse(line) as DetachedAnswer;
-  if (!("error" in answer)) return answer;
-  const { code, message, ...details } = answer.error;
-  throw code === "INTERNAL" ? new Error(message) : new HawserError(code as ErrorCode, message, details);
+  const [version, , , ...place] = ownerId().split("-");
+  // A system that gives this process no start time in its id gives the job none either.
+  return [version, pid, parseOwner(ownerId())?.started ? status.started : 0, ...place].join("-");
 }
 
 function attemptProgram(): ProgramCommand {
   try {
     return programCommand("attempt");
   } catch (error) {
-    throw notStarted(messageOf(error));
+    throw notStarted(`${messageOf(error)}.`);
   }
-}
-
-function callersValues(variables: object): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.keys(variables).map((name) => [name, process.env[name]]));
 }
 
 function notStarted(why: string): HawserError {

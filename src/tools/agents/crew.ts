@@ -52,7 +52,7 @@ export class Crew implements AsyncDisposable {
   /** Starts an attempt, or continues the one with the id `resumed`. Resolves to the id once the run is on record. */
   async start(options: AttemptOptions, cancelled: AbortSignal, resumed?: string): Promise<string> {
     this.#insistOnRoom();
-    insistOnProgram(options);
+    insistOnProgram({ program: options.bin ?? options.with, env: options.env });
     const stop = new AbortController();
     const recorded = deferred<string>();
     const onEvent = (event: AttemptEvent) => {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { type Cancel, onAbort } from "../../../core/async.js";
 import { causesOf, HawserError } from "../../../core/errors.js";
 import { FirstCause } from "../../../core/first-cause.js";
+import { parseOwner } from "../../../core/identity.js";
 import { bestEffort } from "../../../core/settle.js";
 import { privateFolder } from "../../../core/state.js";
 import type { StoredAttempt } from "../store.js";
@@ -12,9 +13,9 @@ import { POLL_MS } from "./wait.js";
 
 const REQUESTS = ["run", "stop-v1"];
 
-/** The owner is a part of the name, so that a request which was left behind cannot stop a later resume. */
+/** The owner's pid is a part of the name, so that a request which was left behind cannot stop a later resume. */
 function requestPath({ store, record }: StoredAttempt): string {
-  return join(store.home, ...REQUESTS, `${record.id}.${record.owner}`);
+  return join(store.home, ...REQUESTS, `${record.id}.${parseOwner(record.owner)?.pid}`);
 }
 
 export async function requestStop(attempt: StoredAttempt): Promise<void> {
