@@ -19,6 +19,7 @@ const ACTIONS = loadOnDemand({
   discard: manage,
   resume: runAttempt,
 });
+const LATER_ACTIONS = ["compare", "land", "logs", "stop", "wait"];
 
 const INTRO = `Usage:
   hawser agent --with claude|codex|acp|command [FLAGS] 'PROMPT'
@@ -61,7 +62,9 @@ export async function agent(args: string[], interrupts: Interrupts): Promise<num
   process.title = "hawser agent";
   const [word = "", others] = splitAction(args, NEW_FLAGS);
   const action = ACTIONS.get(word);
-  if (action) return action(others, interrupts);
+  // Scripts from before these actions existed may have one of these words as their prompt.
+  const isPrompt = LATER_ACTIONS.includes(word) && args.some((arg) => /^--with($|=)/.test(arg));
+  if (action && !isPrompt) return action(others, interrupts);
   const parsed = parseFlags("agent", args, NEW_FLAGS);
   const near = parsed.values.with === undefined && /^\w+$/.test(word) && didYouMean(word, [...ACTIONS.keys()]);
   if (near) throw usageError(`Unknown action "${word}". ${near}`);
