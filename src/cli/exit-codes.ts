@@ -76,6 +76,11 @@ export function exitCodeOfFleet({ ok, attempts }: { ok: boolean; attempts: reado
   return hasVerdict ? EXIT.failed : EXIT.hawserFailed;
 }
 
+export function exitCodeOfLanding(error: HawserError): number {
+  const isOfTheWork = ["MERGE_CONFLICT", "CHECK_FAILED", "WOULD_LOSE_WORK"].includes(error.code);
+  return isOfTheWork ? EXIT.failed : exitCodeOfAttempt(error);
+}
+
 export function exitCodeOfSql(failure: { code: string } | undefined): number {
   return failure ? (SQL_EXIT_CODES[failure.code] ?? EXIT.hawserFailed) : EXIT.ok;
 }

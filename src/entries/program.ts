@@ -6,6 +6,7 @@ const ROLES: Record<Exclude<Role, "sql-helper">, () => Promise<{ main(args: stri
   watchdog: () => import("../process/portable/watchdog-program.js"),
   service: () => import("../process/service/program.js"),
   rescue: () => import("../pipelines/workspace/rescue-program.js"),
+  "land-rescue": () => import("../agents/land/rescue-program.js"),
   reconcile: () => import("../cli/reconcile/program.js"),
   attempt: () => import("../host/attempts/program.js"),
   "self-test": () => import("../cli/doctor/doomed-owner.js"),

@@ -48,6 +48,11 @@ export class Worktree {
     this.git = this.history.in(path).with({ env: { GIT_WORK_TREE: path } });
   }
 
+  /** Works like `git`, but may write the worktree's files even in a sandbox. */
+  get writingGit(): Git {
+    return this.#confine(this.git, { write: [this.path, ...this.#protectedFiles()] });
+  }
+
   /** Returns the `sandbox` option for a script or an agent in the worktree. Call `afterCommand` once that has ended. */
   sandboxFor(option: SandboxOption | undefined): SandboxOptions | undefined {
     return option && commandSandbox(this.#checkout, policyIn(this.path, option));
@@ -79,8 +84,7 @@ export class Worktree {
     const mayHaveHook =
       keys.some((key) => HOOK_SETTING.test(key)) || existsSync(join(this.shared.cwd, "hooks/post-checkout"));
     // `this.git` sets GIT_WORK_TREE. Otherwise a `core.worktree` setting could make git reset the user's checkout.
-    const write = [this.path, ...this.#protectedFiles()];
-    return { warnings: await checkOutFiles(this.#confine(this.git, { write }).with({ signal }), keys), mayHaveHook };
+    return { warnings: await checkOutFiles(this.writingGit.with({ signal }), keys), mayHaveHook };
   }
 
   /** Works like `git`, but may also write the worktree's files if there is a sandbox. */

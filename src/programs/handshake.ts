@@ -4,7 +4,8 @@ import { writeSync } from "node:fs";
 import { VERSION } from "../core/version.js";
 
 /** What src/entries/program.ts can be. A "service" becomes the supervisor or the host. */
-export type Role = "watchdog" | "service" | "sql-helper" | "rescue" | "reconcile" | "self-test" | "attempt";
+export type Role =
+  "watchdog" | "service" | "sql-helper" | "rescue" | "land-rescue" | "reconcile" | "self-test" | "attempt";
 
 export interface Handshake {
   role: Role;

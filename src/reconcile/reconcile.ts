@@ -8,6 +8,7 @@ import { attempts } from "./attempts.js";
 import { checkpoints } from "./checkpoints.js";
 import { files } from "./files.js";
 import type { OwnedItem, OwnedKind, ReconcileContext } from "./kind.js";
+import { landings } from "./landings.js";
 import { leases } from "./leases.js";
 import { locks } from "./locks.js";
 import { runs } from "./runs.js";
@@ -17,7 +18,7 @@ import { trees } from "./trees.js";
  * Trees come first, because their processes could write into a folder, or submit work after its cancel.
  * Locks come last, because every other kind needs them as proof of an owner's death.
  */
-const KINDS: OwnedKind[] = [trees, runs, checkpoints, files, leases, attempts, locks];
+const KINDS: OwnedKind[] = [trees, runs, checkpoints, files, leases, landings, attempts, locks];
 /** The released order of the report. Any other kind follows these. */
 const REPORT_ORDER: OwnedKind[] = [trees, files, leases, attempts, runs];
 

@@ -5,6 +5,7 @@ import { FirstCause } from "../../core/first-cause.js";
 import { oneOf, systemText, timeout, wholeNumber } from "../../core/validate.js";
 import { checkedLimits } from "../../exec/limits.js";
 import type { Env } from "../../exec/types.js";
+import { checkIncludeLimits } from "../../git/include.js";
 import { backUpSharedState } from "../../git/shared/backup.js";
 import { notify } from "../../output/observer.js";
 import { redactText } from "../../output/redact.js";
@@ -55,6 +56,7 @@ export class AttemptRun {
       throw new HawserError("INVALID_OPTION", "The check script is empty, so it would always pass. Give a command.");
     }
     timeout("checkTimeoutMs", options.checkTimeoutMs, DEFAULT_CHECK_TIMEOUT_MS);
+    checkIncludeLimits(options);
     oneOf("keep", options.keep, [false, true]);
     this.maxKept = wholeNumber("maxKept", options.maxKept ?? DEFAULT_MAX_KEPT, 1, Infinity);
     this.settings = { ...settingsToKeep(options, this.plan), ...programSettings(options, this.plan) };
@@ -173,7 +175,10 @@ export class AttemptRun {
   }
 
   async #prepare(attempt: StoredAttempt): Promise<void> {
-    const checkout = await makeWorktree(attempt, this.plan);
+    const checkout = await makeWorktree(attempt, this.plan, {
+      ...this.settings,
+      onProgress: (event) => this.#emit(event),
+    });
     await attempt.updateOrWarn({ state: "preparing" });
     this.#isSetupUnfinished = true;
     const { signal, redact, graceMs } = this.plan;
@@ -261,6 +266,8 @@ function settingsToKeep(options: ResumeOptions, plan: AgentPlan): AttemptRecord[
     // JSON cannot hold Infinity.
     setupTimeoutMs: setupTimeoutMs && Math.min(setupTimeoutMs, Number.MAX_SAFE_INTEGER),
     checkTimeoutMs: checkTimeoutMs && Math.min(checkTimeoutMs, Number.MAX_SAFE_INTEGER),
+    maxIncludeBytes: options.maxIncludeBytes && Math.min(options.maxIncludeBytes, Number.MAX_SAFE_INTEGER),
+    maxIncludeFiles: options.maxIncludeFiles && Math.min(options.maxIncludeFiles, Number.MAX_SAFE_INTEGER),
     maxKept: maxKept && Math.min(maxKept, Number.MAX_SAFE_INTEGER),
   };
 }

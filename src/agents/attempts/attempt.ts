@@ -15,7 +15,14 @@ import { takeOver } from "./take-over.js";
 import type { AttemptOptions, AttemptResult, ResumeOptions } from "./types.js";
 
 const SCRIPT_NAMES = ["setup", "setupTimeoutMs", "setupSandbox", "setupLimits", "check", "checkTimeoutMs"];
-const RESUME_NAMES = [...SETTING_NAMES, ...SCRIPT_NAMES, "keep", "maxKept"];
+export const RESUME_NAMES = [
+  ...SETTING_NAMES,
+  ...SCRIPT_NAMES,
+  "keep",
+  "maxKept",
+  "maxIncludeBytes",
+  "maxIncludeFiles",
+];
 export const ATTEMPT_NAMES = [...RESUME_NAMES, "with", "repo", "ref"];
 
 /**
@@ -94,7 +101,7 @@ export function warnOfNewSession(attempt: StoredAttempt, { plan }: AttemptRun): 
   attempt.warnCaller({ code: "NEW_SESSION", message });
 }
 
-async function checkResumable({ record, worktree }: StoredAttempt): Promise<void> {
+export async function checkResumable({ record, worktree }: StoredAttempt): Promise<void> {
   const { id, state, branch } = record;
   const refusal = (problem: string, advice = "Start a new attempt instead.") =>
     new HawserError("ATTEMPT_ENDED", `Attempt ${id} cannot be resumed, because ${problem}. ${advice}`);

@@ -12,7 +12,7 @@ import { checkoutWarnings, missingFileWarnings } from "../../git/checkout-warnin
 import { readContents } from "../../git/contents.js";
 import { hasAttributes } from "../../git/filters.js";
 import { NO_REPOSITORY } from "../../git/git.js";
-import { copyFiles, includedFiles } from "../../git/include.js";
+import { copyFiles, type IncludeOptions, includedFiles } from "../../git/include.js";
 import { isGone } from "../../git/registration.js";
 import { redactText } from "../../output/redact.js";
 import type { AgentPlan } from "../plan.js";
@@ -23,13 +23,17 @@ import type { StoredAttempt } from "./store.js";
 export const WORKTREES = "worktrees";
 export const DEFAULT_SETUP_TIMEOUT_MS = 10 * 60 * 1000;
 const SANDBOX_WARNINGS = ["PROTECTED_FILE_MADE", "DENIALS_UNLISTED"];
-const SETUP_LIMITS = { maxOutputBytes: 4096, maxSpillBytes: 0, observerTimeoutMs: Infinity };
+export const SETUP_LIMITS = { maxOutputBytes: 4096, maxSpillBytes: 0, observerTimeoutMs: Infinity };
 
 /** After a failure, the worktree is removed without any check, because nobody has worked in it yet. */
-export async function makeWorktree(attempt: StoredAttempt, { signal, redact }: AgentPlan): Promise<NewWorktree> {
+export async function makeWorktree(
+  attempt: StoredAttempt,
+  { signal, redact }: AgentPlan,
+  include: IncludeOptions,
+): Promise<NewWorktree> {
   const { record, worktree } = attempt;
   const { branch, base, repo, gitDir } = record;
-  const included = repo === gitDir ? [] : await includedFiles(repo, worktree.isHidden);
+  const included = repo === gitDir ? [] : await includedFiles(repo, worktree.isHidden, include);
   await privateFolder(dirname(dirname(worktree.path)), WORKTREES);
   if (!(await isGone(worktree.path))) {
     const message = `Cannot make the worktree, because something is already at ${worktree.path}. Move it away, and try again.`;
@@ -44,7 +48,7 @@ export async function makeWorktree(attempt: StoredAttempt, { signal, redact }: A
     const { warnings, mayHaveHook } = await worktree.add(branch, repo, signal);
     if (mayHaveHook) warnings.push(...(await worktree.runHook(commit, { signal, redact })));
     await attempt.warn(...warnings.map(({ code, message }) => ({ code, message: redactText(message, redact) })));
-    return { commit, mayHaveHook, copied: await copyFiles(included, repo, worktree.path, signal) };
+    return { commit, mayHaveHook, copied: await copyFiles(included, repo, worktree.path, { ...include, signal }) };
   } catch (error) {
     await worktree.remove().catch((cleanupError: unknown) => throwFailures([error, cleanupError]));
     throw error;

@@ -91,6 +91,7 @@ const FIELDS: is.Fields<AttemptRecord> = {
   made: is.optional(is.listOf(is.commit)),
   taken: is.optional(is.listOf(is.commit)),
   setupCommits: is.optional(is.listOf(is.string)),
+  landed: is.optional(is.having({ branch: is.string, commit: is.commit, at: is.string })),
   savedWork: is.optional(is.commit),
   fleet: is.optional(is.orNull(is.string)),
   port: is.optional(is.orNull(is.number)),

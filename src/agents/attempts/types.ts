@@ -1,5 +1,6 @@
 import type { Warning } from "../../core/errors.js";
 import type { Leftover, Limits, Outcome } from "../../exec/types.js";
+import type { IncludeEvent } from "../../git/include.js";
 import type { Loss } from "../../git/losses.js";
 import type { SandboxOption } from "../../sandbox/types.js";
 import type { AgentEvent, AgentName, AgentSettings, Usage } from "../types.js";
@@ -103,6 +104,15 @@ export interface Attempt {
   } | null;
   /** The git ref under which `discardAttempt` saved the work, or `null` if no work has been saved. */
   savedRef: string | null;
+  /** The latest landing of the attempt's work. It is absent if the work has never landed. */
+  landed?: {
+    /** The branch that the work landed on. */
+    branch: string;
+    /** The commit that has the work. */
+    commit: string;
+    /** When the work landed, in ISO 8601 form. */
+    at: string;
+  };
   /** The problems that did not fail the attempt. A call that runs or discards the attempt returns only its own warnings. */
   warnings: Warning[];
   /** When the attempt was created, in ISO 8601 form. */
@@ -124,6 +134,7 @@ export interface InvalidAttempt {
 /** An event of the agent, or of the attempt around it. Later releases may add types. */
 export type AttemptEvent =
   | AgentEvent
+  | IncludeEvent
   | {
       /** The attempt's state has changed. */
       type: "state";
@@ -164,6 +175,10 @@ export interface ResumeOptions extends AgentSettings<AttemptEvent> {
   check?: string | undefined;
   /** Stops the `check` script after this many milliseconds, which fails the check. Default: 30 minutes. */
   checkTimeoutMs?: number | undefined;
+  /** The most bytes to copy for `.worktreeinclude`. Files that the file system clones do not count. Default: 1 GiB. */
+  maxIncludeBytes?: number | undefined;
+  /** The most files that `.worktreeinclude` may name. Default: 100,000. */
+  maxIncludeFiles?: number | undefined;
   /** Keeps the worktree even if removing it would lose nothing. Default: `false`. */
   keep?: boolean | undefined;
   /** If this many worktrees are already kept or in use, the call rejects with `TOO_MANY_KEPT`. Default: 20. */

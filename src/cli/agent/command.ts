@@ -8,7 +8,9 @@ const manage = () => import("./manage.js");
 const runAttempt = () => import("./run-attempt.js");
 const control = () => import("./control.js");
 const compare = () => import("./compare.js");
+const land = () => import("./land.js");
 const ACTIONS = loadOnDemand({
+  land,
   list: manage,
   show: manage,
   diff: manage,
@@ -35,6 +37,8 @@ const INTRO = `Usage:
   hawser agent compare [--json] [ID…]       show attempts side by side (default:
                                             this repository's latest fleet)
   hawser agent resume [FLAGS] ID 'PROMPT'   continue in the same session
+  hawser agent land [FLAGS] ID              check the work, and add it to your
+                                            branch; see land --help
   hawser agent discard [--force] [--json] ID…
                                             save the work to a ref, and remove
                                             the worktree
@@ -54,7 +58,7 @@ timed out; 125 hawser failed, or the check could not run; 126 the agent's CLI
 cannot be run; 127 it was not found. A fleet exits with 0 if any attempt would.`;
 
 export async function agent(args: string[], interrupts: Interrupts): Promise<number> {
-  if (hasFlag(args, "--help", "-h")) {
+  if (hasFlag(args, "--help", "-h") && args[0] !== "land") {
     const flags = Object.fromEntries(Object.entries<Flag>(NEW_FLAGS).filter(([, { help }]) => help));
     return printHelp({ intro: INTRO, flags, notes: NOTES });
   }

@@ -13,6 +13,7 @@ import type { Interrupts } from "../interrupts.js";
 import { environmentOf, RUN_FLAGS } from "../run/flags.js";
 import { SANDBOX_FLAGS, sandboxOptionsOf } from "../sandbox-flags.js";
 import { FLEET_FLAGS } from "./fleet-flags.js";
+import { INCLUDE_FLAGS, includeOptionsOf } from "./include.js";
 import { SETUP_FLAGS, setupOptionsOf } from "./setup-flags.js";
 
 const MAX_PROMPT_BYTES = 256 * 1024 * 1024;
@@ -38,6 +39,7 @@ export const RESUME_FLAGS = {
   "setup-timeout": { value: "TIME", help: `the limit for --setup (default: ${ms(DEFAULT_SETUP_TIMEOUT_MS)})` },
   check: { value: "SCRIPT", help: "run this script after the agent, such as 'npm test'" },
   "check-timeout": { value: "TIME", help: `the limit for --check (default: ${ms(DEFAULT_CHECK_TIMEOUT_MS)})` },
+  ...INCLUDE_FLAGS,
   ...SETUP_FLAGS,
   ...SANDBOX_FLAGS,
   sandbox: {
@@ -102,6 +104,7 @@ export async function optionsOf(values: ResumeValues, words: string[]): Promise<
     checkTimeoutMs: duration("--check-timeout", values["check-timeout"], 1),
     ...sandboxOptionsOf(values),
     ...setupOptionsOf(values),
+    ...includeOptionsOf(values),
     keep: values.keep,
     maxKept: positive("--max-kept", values["max-kept"]),
     ...environmentOf(values),

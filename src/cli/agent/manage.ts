@@ -79,6 +79,7 @@ function describe(attempt: Attempt): string[] {
     ["Branch", state === "failed" || state === "discarded" ? null : branch],
     ["Base", base],
     ["Worktree", gone ? null : worktree],
+    ["Landed", attempt.landed && `on ${attempt.landed.branch}, as ${attempt.landed.commit}`],
     ["Saved as", savedRef],
     ["Session", sessionId],
     ["Fleet", attempt.fleet],

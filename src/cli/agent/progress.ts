@@ -3,6 +3,7 @@ import { describeEvent } from "../../agents/describe.js";
 import { clean } from "../../output/clean.js";
 import { columnsOf, PIPE_COLUMNS, write } from "../io/print.js";
 import { fit } from "../io/table.js";
+import { printIncludeProgress } from "./include.js";
 
 /** Progress that nobody reads is dropped, so that it neither slows the agent nor fills memory. */
 const MAX_UNWRITTEN_BYTES = 1024 * 1024;
@@ -12,6 +13,7 @@ export function progressPrinter(): (event: AttemptEvent) => void {
   let attempt: Attempt | undefined;
   return (event) => {
     if (process.stderr.writableLength > MAX_UNWRITTEN_BYTES) return;
+    if (event.type === "include") return printIncludeProgress(event);
     const columns = columnsOf("stderr", PIPE_COLUMNS) - 1;
     const lines = linesFor(event, attempt).map((line) => `${fit(line, columns)}\n`);
     if (event.type === "state") attempt = event.attempt;
@@ -20,7 +22,7 @@ export function progressPrinter(): (event: AttemptEvent) => void {
 }
 
 /** `attempt` is undefined until the first `state` event has been shown. */
-function linesFor(event: AttemptEvent, attempt: Attempt | undefined): string[] {
+function linesFor(event: Exclude<AttemptEvent, { type: "include" }>, attempt: Attempt | undefined): string[] {
   if (event.type === "state") {
     const { id, agent, branch, base } = event.attempt;
     return attempt ? [] : [`hawser: attempt ${id}: ${agent}, on ${branch} from ${base.slice(0, 7)}`];

@@ -26,7 +26,7 @@ export function describeEnd(attempt: Attempt, summary: AgentSummary = {}): strin
   if (state === "failed") lines.push(`attempt ${id} left no branch or folder`);
   else lines.push(`cost ${describeCost(attempt)}`, `branch ${branch}${count}${except}`, where ?? `worktree ${state}`);
   lines.push(...reasons.map(({ message }) => `  ${message}`));
-  const otherActions = isResumable(attempt) ? `diff ${id}, resume ${id} 'PROMPT', or ` : "";
+  const otherActions = isResumable(attempt) ? `diff ${id}, land ${id}, resume ${id} 'PROMPT', or ` : "";
   if (state === "kept") lines.push(`next: hawser agent ${otherActions}discard ${id}`);
   return lines;
 }

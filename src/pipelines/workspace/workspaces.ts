@@ -5,6 +5,7 @@ import { debug } from "../../core/debug.js";
 import { failureAs, hasCode } from "../../core/errors.js";
 import { bestEffort } from "../../core/settle.js";
 import { strictestSandbox } from "../../git/sandbox/strictest.js";
+import { RescueGuardian } from "../../process/rescue-guardian.js";
 import { type TempFolder, tempFolder } from "../../process/temp-folder.js";
 import { statusOf } from "../codes.js";
 import type { TaskContext } from "../context.js";
@@ -14,7 +15,6 @@ import { taskDigest } from "../run-folder.js";
 import type { StepAttempt } from "../types.js";
 import { buildFirst, type InstallOn, rebuild } from "./build.js";
 import { NOBODY, WorkspaceFolder } from "./folder.js";
-import { WorkspaceGuardian } from "./guardian.js";
 import { rescueWorkspaces } from "./rescue.js";
 import { isVerdict, runStep } from "./step.js";
 import { Workspace } from "./workspace.js";
@@ -31,7 +31,7 @@ const SHARED = "";
 export class Workspaces implements AsyncDisposable {
   /** The shared workspace, and by its name that of each step of a group which is between two of its tasks. */
   readonly #kept = new Map<string, Workspace>();
-  #guardian: WorkspaceGuardian | undefined;
+  #guardian: RescueGuardian | undefined;
   /** This folder holds the workspaces if the state folder cannot be written. */
   #fallback: Promise<TempFolder> | undefined;
 
@@ -124,7 +124,7 @@ export class Workspaces implements AsyncDisposable {
   async #make(context: TaskContext, kind: StepAction["workspace"], checkout?: CheckoutDefaults): Promise<Workspace> {
     const { home, source, author, access } = context;
     const { runKey } = source;
-    this.#guardian ??= new WorkspaceGuardian(home, runKey);
+    this.#guardian ??= new RescueGuardian(home, "rescue", runKey);
     // The rescue frees the name that a dead owner's workspace has. `hawser reconcile` reports a rescue that fails.
     if (kind !== "own") await bestEffort("rescue a run's old workspaces", rescueWorkspaces(home, { runKey }));
     const name = kind === "own" ? `${runKey}.${taskDigest(stepNameOf(author.task))}` : runKey;
