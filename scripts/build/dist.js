@@ -157,7 +157,7 @@ async function embeddedProgram() {
     format: "cjs",
     minify: true,
     write: false,
-    plugins: [withEmbedded(), without(/^\.\.\/(sql|pipelines|cli|host)\//)],
+    plugins: [withEmbedded(), without(/^\.\.\/(sql|agents|pipelines|cli|host)\//)],
   });
   // The runtime decodes it as Latin-1.
   return asAscii(outputFiles[0].text);

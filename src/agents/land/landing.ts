@@ -7,6 +7,7 @@ import { bestEffort } from "../../core/settle.js";
 import { privateFolder } from "../../core/state.js";
 import { type ByteString, textOf } from "../../files/names.js";
 import { RescueGuardian } from "../../process/rescue-guardian.js";
+import { reservePort } from "../attempts/port.js";
 import { gitSandboxOf } from "../attempts/record.js";
 import type { StoredAttempt } from "../attempts/store.js";
 import { landedPaths } from "./collisions.js";
@@ -68,7 +69,7 @@ async function mergeAndLand(
   const { record } = attempt;
   const { branch, tip, checkout } = target;
   const { trial } = journal;
-  const { signal, emit, env, redact } = plan;
+  const { signal, emit, redact } = plan;
   const script = checkScriptOf(plan, record);
   await emit({ type: "land", stage: "merge", branch });
   attempt.warnCaller(...(await trial.add(tip, record.repo, signal)).warnings);
@@ -90,6 +91,8 @@ async function mergeAndLand(
   if (script !== undefined) {
     await emit({ type: "land", stage: "check", branch });
     const settings = { ...record.settings, ...plan.settings };
+    using reserved = await reservePort(record.port, (warning) => attempt.warnCaller(warning));
+    const env = { ...(reserved && { PORT: `${reserved.port}`, HAWSER_PORT: `${reserved.port}` }), ...plan.env };
     check = await checkTrial(trial, commit, { ...record, settings }, script, { signal, emit, env, redact });
     attempt.worktree.afterCommand();
   }

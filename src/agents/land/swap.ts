@@ -85,8 +85,6 @@ export function swapBack(root: string, folder: string, paths: readonly SwappedPa
   }
 }
 
-
-
 /** Makes the folders above `path`. Returns false if a file is in the way, or a link, which could lead out of the checkout. */
 function makeFolders(root: string, path: ByteString): boolean {
   return parentFolders(path).every((name) => {

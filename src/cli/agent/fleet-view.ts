@@ -69,6 +69,7 @@ function cellsOf({ attempt, doing, startedMs, endedMs = performance.now() }: Row
 }
 
 function activityOf(event: Exclude<FleetEvent, { type: "state" }>, { worktree }: Attempt): string | undefined {
+  if (event.type === "include") return `.worktreeinclude: ${event.files} of ${event.totalFiles} files`;
   if (event.type !== "setup" && event.type !== "check") return describeEvent(event, worktree);
   return clean(event.text).trim().split("\n").at(-1);
 }

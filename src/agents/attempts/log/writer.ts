@@ -47,6 +47,7 @@ export class TranscriptWriter implements AsyncDisposable {
 
   /** The event's secrets must be redacted already. */
   add(event: AttemptEvent): void {
+    if (event.type === "include") return;
     if (event.type !== "state" && event.type !== "unknown" && event.type !== "missed") this.#append(event);
   }
 
