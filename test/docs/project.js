@@ -108,7 +108,7 @@ export async function runSample(program, name, code, build) {
   };
   // Most samples need neither of these, and making them would take longer than running the sample.
   if (/\w\.db\b/.test(code)) createDatabases(folder);
-  if (/\b(git|repo|pipeline)\b/.test(code)) createRepository(folder);
+  if (/\b(git|repo|pipeline|hawser agent|runFleet)\b/.test(code)) createRepository(folder);
   put(folder, { [name]: await build(local) });
   try {
     const child = startProcess([`${env.PATH}/${program}`, name], {
