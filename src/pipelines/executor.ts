@@ -118,7 +118,8 @@ export class Executor implements AsyncDisposable {
     clearInterval(timer);
     log.close();
 
-    const output = error ? log.tail : log.tail.slice(-PASSED_TAIL_CHARACTERS).toWellFormed();
+    // A failure that goes to a repair is in the snapshot, so the record need not hold it too.
+    const output = error && !result.state?.failure ? log.tail : log.tail.slice(-PASSED_TAIL_CHARACTERS).toWellFormed();
     const changed = "from" in job && result.state !== undefined && hasChanges(job.from, result.state);
     return { ...record({ phase: "done", error, output }), changed, ...result };
   }

@@ -74,7 +74,11 @@ export function flowContract({ engine, run, logsOf, newId }) {
       {
         parallel: [
           { name: "good", run: `${tally.mark("good")}; echo good >>a.txt` },
-          { name: "bad", run: `${tally.mark("bad")}; echo "é $WHO $n"; [ $n = 4 ]`, repair: { run: repair } },
+          {
+            name: "bad",
+            run: `${tally.mark("bad")}; echo "é $WHO $n"; [ $n = 4 ] || seq -f x%g 300; [ $n = 4 ]`,
+            repair: { run: repair },
+          },
         ],
       },
       { name: "after", run: tally.mark("after") },
@@ -85,6 +89,7 @@ export function flowContract({ engine, run, logsOf, newId }) {
     expect([failed.status, failed.error.step, counts()]).toEqual(["failed", "bad", [1, 0, 1, 2, 1, 0, 1]]);
     expect(statusesOf(failed)).toBe("passed tolerated passed failed skipped failed");
     expect(failed.steps[1].attempts[0].error.message).toMatch(/through a link out of the workspace/);
+    expect(failed.steps[3].attempts.map(({ output }) => output.includes("é me"))).toEqual([false, true]);
     expect(await pipelines.resumePipeline(id, where)).toEqual(failed);
 
     const retried = await pipelines.resumePipeline(id, { ...where, retryFailed: true });

@@ -16,6 +16,8 @@ const CANCEL_WAIT_MS = 60_000;
 /** How long the server may be unreachable, as it is during a restart. */
 const MAX_OUTAGE_MS = 120_000;
 const MAX_STEPS = 1000;
+/** Each task repeats the inputs in the history, and Temporal ends a workflow whose history has 50 MB. */
+const MAX_REPEATED_INPUT_BYTES = 10_000_000;
 const MAX_PLAN_BYTES = 1_000_000;
 
 export const WORKFLOW_DELETED: Failure = {
@@ -137,6 +139,10 @@ export async function checkBeforeStart(server: TemporalServer, plan: RunPlan, si
       "TOO_LARGE",
       `On Temporal, a pipeline can have at most ${MAX_STEPS} steps and 1 MB. A round of repair counts as two steps.`,
     );
+  }
+  if (tasks * Buffer.byteLength(JSON.stringify(plan.source.inputs ?? {})) > MAX_REPEATED_INPUT_BYTES) {
+    const message = "On Temporal, the size of the inputs times the number of steps can be at most 10 MB.";
+    throw new HawserError("TOO_LARGE", message);
   }
   for await (const _ of polling(WORKER_WAIT_MS, POLL_MS)) {
     if (await server.hasWorker()) return;
