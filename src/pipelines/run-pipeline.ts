@@ -14,7 +14,7 @@ import { connect, RunHandle } from "./run-handle.js";
 import { RunStore } from "./store.js";
 import { checkBeforeStart, Follower, warningsFor } from "./temporal/follow.js";
 import { retryOnTemporal } from "./temporal/retry.js";
-import type { Pipeline, ResumeOptions, Run, RunPipelineOptions, TemporalOptions, Where } from "./types.js";
+import type { Pipeline, ResumePipelineOptions, Run, RunPipelineOptions, TemporalOptions, Where } from "./types.js";
 
 const loadPlanner = lazyImport(() => import("./definition/plan.js"), "the planner", "ENGINE_UNAVAILABLE");
 const WATCH_OPTIONS = ["temporal", "signal", "onEvent"];
@@ -41,7 +41,7 @@ export async function runPipeline(pipeline: Pipeline | string, options: RunPipel
  * Continues a run that neither passed nor failed, and repeats no finished step. A run on Temporal is only followed.
  * With `retryFailed`, any run that did not pass continues from the step that stopped it, on either engine.
  */
-export async function resumePipeline(id: string, options: ResumeOptions = {}): Promise<Run> {
+export async function resumePipeline(id: string, options: ResumePipelineOptions = {}): Promise<Run> {
   checkNames("option", options, ["retryFailed", ...WATCH_OPTIONS]);
   const retryFailed = checked("retryFailed", options.retryFailed ?? false, is.boolean);
   await using _owning = whileOwning();

@@ -37,7 +37,7 @@ export interface TokenSource {
 }
 
 /** A value that each run of a pipeline is given. */
-export interface Input {
+export interface PipelineInput {
   /** The value if the run is given none. Without a default, the input is required. */
   default?: string | undefined;
   /** What the input is for. It is shown when the input is missing. */
@@ -77,7 +77,7 @@ export interface Pipeline extends Retries {
   /** Environment variables for the install and all steps. They are stored with the run, so put no secret here. */
   env?: Readonly<Record<string, string>> | undefined;
   /** The values that each run is given. Scripts get each as a variable, and a prompt can use `${{ inputs.NAME }}`. */
-  inputs?: Readonly<Record<string, Input>> | undefined;
+  inputs?: Readonly<Record<string, PipelineInput>> | undefined;
   /** The URL or path of a git repository that stores the snapshots. Default: a repository in the state folder. */
   snapshots?: string | undefined;
   /** The token for `snapshots`. Default: `token`, if both URLs have the same origin. */
@@ -341,7 +341,7 @@ export interface RunPipelineOptions extends WatchOptions {
 }
 
 /** The options of `resumePipeline`. */
-export interface ResumeOptions extends WatchOptions {
+export interface ResumePipelineOptions extends WatchOptions {
   /** Also runs the steps that failed again, and then the steps after them. Default: false. */
   retryFailed?: boolean | undefined;
 }

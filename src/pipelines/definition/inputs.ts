@@ -3,7 +3,7 @@ import { HawserError } from "../../core/errors.js";
 import * as is from "../../core/rules.js";
 import { checked } from "../../core/validate.js";
 import { hint } from "../../core/words.js";
-import type { Input } from "../types.js";
+import type { PipelineInput } from "../types.js";
 
 export const INPUT_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,99}$/;
 /** Together with the limit on the values, this bounds how far a prompt can grow. */
@@ -37,7 +37,7 @@ export function withInputs(prompt: string, values: Record<string, string> | unde
 }
 
 /** Returns the value of each input. Throws one error that lists every missing, unknown or invalid input. */
-export function inputValues(declared: Record<string, Input> = {}, given: object = {}): Record<string, string> {
+export function inputValues(declared: Record<string, PipelineInput> = {}, given: object = {}): Record<string, string> {
   const names = Object.keys(declared);
   const entries = Object.entries(checked("inputs", given, is.object)).filter(([, value]) => value !== undefined);
   const problems = entries.flatMap(([name, value]) => {
