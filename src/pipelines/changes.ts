@@ -12,8 +12,8 @@ import { makeBranch } from "./branch/branch.js";
 import type { TaskRecord, TreeState } from "./model.js";
 import { PIN, PREPARE } from "./planner.js";
 import { findStep } from "./read-logs.js";
-import { finalState, hasWork, runOf, stepsOf, storedAttempts } from "./report.js";
-import { recordOfStep, type StoredAttempt, stepNameOf } from "./rounds.js";
+import { finalState, hasWork, locatedAttempts, runOf, stepsOf } from "./report.js";
+import { type LocatedAttempt, recordOfStep, stepNameOf } from "./rounds.js";
 import { RunHandle } from "./run-handle.js";
 import type { StepResult, Where } from "./types.js";
 import { rescueWorkspaces } from "./workspace/rescue.js";
@@ -119,7 +119,7 @@ async function withSnapshot<T>(id: string, options: ChangeOptions, use: (fetched
   await using scratch = await access.scratchRepository(commit);
   const { git } = scratch;
   if (step && record && !isOnRecord) {
-    state = pickState(await fetchAttempts(snapshots, git, storedAttempts(data)(step.name)), step, record, attempt);
+    state = pickState(await fetchAttempts(snapshots, git, locatedAttempts(data)(step.name)), step, record, attempt);
   }
   if (!state || !hasAnyWork(state)) return undefined;
   await snapshots.fetch(git, [state]);
@@ -128,7 +128,7 @@ async function withSnapshot<T>(id: string, options: ChangeOptions, use: (fetched
 }
 
 /** Fetches the snapshots of all of a step's rounds, the latest first. No attempt's number selects that of a repair. */
-async function fetchAttempts(snapshots: Snapshots, git: Git, attempts: StoredAttempt[]): Promise<SnapshotInfo[]> {
+async function fetchAttempts(snapshots: Snapshots, git: Git, attempts: LocatedAttempt[]): Promise<SnapshotInfo[]> {
   const all: SnapshotInfo[] = [];
   for (const task of new Set(attempts.map((one) => one.task).reverse())) {
     const first = attempts.find((one) => one.task === task);

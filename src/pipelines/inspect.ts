@@ -1,7 +1,7 @@
 import { stateFolder } from "../core/state.js";
 import { checkNames } from "../core/validate.js";
 import { logPath, readLogTail } from "./log.js";
-import { runOf, storedAttempts } from "./report.js";
+import { locatedAttempts, runOf } from "./report.js";
 import { connect, RunHandle } from "./run-handle.js";
 import { RunStore, summaryOf } from "./store.js";
 import type { Run, RunSummary, Where } from "./types.js";
@@ -36,7 +36,7 @@ export async function getRun(id: string, options: Where = {}): Promise<Run> {
   const run = runOf(data);
   if (handle.temporal) return run;
   // The ledger is not updated when only an attempt's output or duration has changed.
-  const attemptsOf = storedAttempts(data);
+  const attemptsOf = locatedAttempts(data);
   for (const { name, attempts, repairs, status } of [...run.setup, ...run.steps]) {
     const stored = attemptsOf(name).at(-1);
     const last = (stored?.repair ? repairs?.at(-1)?.attempts : attempts)?.at(-1);

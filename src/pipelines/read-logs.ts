@@ -3,8 +3,8 @@ import { HawserError } from "../core/errors.js";
 import { abortSignal, checkNames } from "../core/validate.js";
 import { didYouMean } from "../core/words.js";
 import { logPath, readLogPart } from "./log.js";
-import { runOf, storedAttempts } from "./report.js";
-import type { StoredAttempt } from "./rounds.js";
+import { locatedAttempts, runOf } from "./report.js";
+import type { LocatedAttempt } from "./rounds.js";
 import { RunHandle } from "./run-handle.js";
 import type { StepResult, Where } from "./types.js";
 
@@ -42,7 +42,7 @@ export async function* readLogs(id: string, options: LogOptions = {}): AsyncGene
   /** How many bytes of each log have been read, by path. The count is Infinity once the whole log is read. */
   const offsets = new Map<string, number>();
 
-  async function* readNew(runKey: string, step: string, stored: StoredAttempt): AsyncGenerator<LogPart> {
+  async function* readNew(runKey: string, step: string, stored: LocatedAttempt): AsyncGenerator<LogPart> {
     const { attempt, task, numberInTask, repair } = stored;
     const { number, worker, output, phase, error } = attempt;
     const path = logPath(handle.home, runKey, task, numberInTask);
@@ -67,7 +67,7 @@ export async function* readLogs(id: string, options: LogOptions = {}): AsyncGene
     const data = await handle.read();
     const { setup, steps } = runOf(data);
     const all = [...setup, ...steps];
-    const attemptsOf = storedAttempts(data);
+    const attemptsOf = locatedAttempts(data);
     for (const { name } of options.step === undefined ? all : [findStep(options.step, all)]) {
       for (const attempt of attemptsOf(name)) yield* readNew(data.plan.source.runKey, name, attempt);
     }

@@ -7,10 +7,10 @@ import {
   attemptsIn,
   isRepair,
   isTolerated,
+  type LocatedAttempt,
   type Records,
   recordOfStep,
   roundOf,
-  type StoredAttempt,
   stepNameOf,
   turnsOf,
 } from "./rounds.js";
@@ -54,7 +54,7 @@ export function resultOfStep(step: PlannedStep, records: Records, lifecycle: Run
 }
 
 /** Lists the attempts of a step and of its repairs, or those of one of hawser's own tasks. */
-export function storedAttempts({ plan, records }: RunData): (name: string) => StoredAttempt[] {
+export function locatedAttempts({ plan, records }: RunData): (name: string) => LocatedAttempt[] {
   const steps = new Map(stepsOf(plan).map((step) => [step.name, step]));
   return (name) => {
     const [step, record] = [steps.get(name), records.get(name)];

@@ -49,7 +49,7 @@ export function turnsOf(step: PlannedStep, records: Records): Turn[] {
 }
 
 /** An attempt as users see it, with the task and the number under which its log and its snapshot are stored. */
-export interface StoredAttempt {
+export interface LocatedAttempt {
   attempt: StepAttempt;
   task: string;
   numberInTask: number;
@@ -58,7 +58,7 @@ export interface StoredAttempt {
 }
 
 /** Lists the attempts, oldest first. The step's own attempts are numbered through all of the rounds. */
-export function attemptsIn(turns: readonly Turn[]): StoredAttempt[] {
+export function attemptsIn(turns: readonly Turn[]): LocatedAttempt[] {
   let count = 0;
   return turns.flatMap(({ turn, record }) =>
     record.attempts.map((attempt) => ({
