@@ -103,7 +103,7 @@ export class AttemptRun {
       return { commits: null, commitsOnBranch: null };
     });
     // The next change of state stores this too.
-    attempt.record.ending = endingOf(this.#report, failure.reason, counts);
+    attempt.record.ending = endingOf(this.#report, failure.reason, counts, attempt.warnings);
     await this.#transcript.end(attempt);
     if (hasWorktree) await removeOrKeep(attempt, this.#reasonsToKeep(), this.#isSetupUnfinished);
     else await recordFailedCreation(attempt);

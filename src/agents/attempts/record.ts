@@ -6,7 +6,7 @@ import { parseRecord } from "../../core/validate.js";
 import { strictestSandbox } from "../../git/sandbox/strictest.js";
 import type { RecordRow } from "../../ledger/records.js";
 import { AGENT_NAMES } from "../plan.js";
-import type { RunEnding } from "./control/types.js";
+import type { StoredEnding } from "./control/ending.js";
 import {
   ACTIVE_STATES,
   type Attempt,
@@ -33,7 +33,7 @@ export interface AttemptRecord extends Omit<Attempt, "warnings" | "model" | Adde
   settings: Partial<ResumeOptions> & ProgramHistory;
   warnings?: Warning[];
   /** The facts about the latest run that `waitForAttempt` adds to the attempt. */
-  ending?: RunEnding;
+  ending?: StoredEnding;
   /** The commits that were made in the worktree. */
   made?: string[];
   /** The tips of other people's commits that the agent merged, pulled or rebased onto. */

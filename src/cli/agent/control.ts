@@ -10,7 +10,7 @@ import { type ErrorCode, HawserError, type PlainError, plainError } from "../../
 import { duration } from "../../core/units.js";
 import { clean, escapeControls } from "../../output/clean.js";
 import { EXIT, exitCodeOfAttempt, exitCodeOfCheck, exitCodeOfFleet } from "../exit-codes.js";
-import { parseAction } from "../flags.js";
+import { parseAction, usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, printJson, say, write } from "../io/print.js";
 import { describeEnd } from "./text.js";
@@ -65,6 +65,8 @@ export async function stop(args: string[], interrupts: Interrupts): Promise<numb
 
 export async function logs(args: string[], interrupts: Interrupts): Promise<number> {
   const { values, operands } = parseAction("agent logs ID", args, { follow: { short: "f" }, full: {}, json: {} });
+  const { ids, isFleet } = await attemptIdsOf(operands[0]);
+  if (isFleet) throw usageError(`${operands[0]} is a fleet. Name one of its attempts: ${ids.join(", ")}`);
   const { id, worktree } = await getAttempt(operands[0]);
   async function print(): Promise<void> {
     const text = new TranscriptText(worktree, values.full);

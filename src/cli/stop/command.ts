@@ -72,7 +72,7 @@ async function findTree(typed: string, { trees, commands }: Survey, home: string
     if (lease) return aboutLease(lease);
     const attempt = (await viewAttempts(home).catch(() => [])).find(({ id }) => id === lower);
     return attempt
-      ? `${attempt.id} is an attempt, not a job. To find the job of its agent: hawser ps`
+      ? `${attempt.id} is an attempt, not a job. To stop it: hawser agent stop ${attempt.id}`
       : `No job's id starts with "${escapeControls(typed)}". It may have ended. See: hawser ps`;
   }
   if (others.length === 0)

@@ -57,7 +57,5 @@ async function perform(work: DetachedWork, attempts: StoredAttempt[]): Promise<u
   if (work.kind === "fleet") return (await import("../../agents/fleet/fleet.js")).runQueued(attempts, work.options);
   const run = runOfResume(attempt.record, work.options);
   warnOfNewSession(attempt, run);
-  // No caller hears of this run's warnings, so they go on record.
-  await attempt.warn(...attempt.warnings);
   return run.execute(attempt);
 }

@@ -1,6 +1,7 @@
 // The tools that only look at attempts.
 import * as z from "zod";
-import { POLL_MS } from "../../agents/attempts/control/wait.js";
+import type { WaitedAttempt } from "../../agents/attempts/control/types.js";
+import { POLL_MS, waitForAttempt } from "../../agents/attempts/control/wait.js";
 import { diffAttempt, getAttempt } from "../../agents/attempts/inspect.js";
 import { readTranscript } from "../../agents/attempts/log/reader.js";
 import { TranscriptText } from "../../agents/attempts/log/text.js";
@@ -51,11 +52,11 @@ export function agentWaitTool(crew: Crew): ToolDefinition<typeof Wait, typeof Ag
     async execute(input, { session, signal, progress }) {
       const awaited = input.ids?.length ? await fullIds(crew, input.ids) : [...crew.untold];
       if (awaited.length === 0) return { note: "No agent of yours is running. agent_compare lists the attempts." };
-      let attempts: Attempt[] = [];
+      let attempts: WaitedAttempt[] = [];
       const running = () => attempts.filter(({ state }) => isActive(state));
       progress.report(() => running().map(headline).join("; "));
       for await (const _ of polling(Math.min(input.waitMs ?? session.settings.waitMs, MAX_WAIT_MS), POLL_MS)) {
-        attempts = await Promise.all(awaited.map(getAttempt));
+        attempts = await Promise.all(awaited.map((id, at) => (attempts[at]?.ended ? attempts[at] : waitForAttempt(id, { timeoutMs: 0 }))));
         signal.throwIfAborted();
         if (running().length < (input.all ? 1 : attempts.length)) break;
       }

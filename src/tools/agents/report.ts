@@ -1,5 +1,6 @@
 // What the agent tools say of an attempt.
 import * as z from "zod";
+import type { WaitedAttempt } from "../../agents/attempts/control/types.js";
 import { checkSentence } from "../../agents/attempts/log/text.js";
 import { isActive } from "../../agents/attempts/record.js";
 import type { Attempt } from "../../agents/attempts/types.js";
@@ -51,14 +52,15 @@ export function headline(attempt: Attempt & Partial<Pick<ComparedAttempt, "diff"
 }
 
 /** The headline, and then the answer, the error and the end of a failed check. */
-export function details(attempt: Attempt): string {
-  const { state, error, answer, check, warnings } = attempt;
+export function details(attempt: WaitedAttempt): string {
+  const { state, error, answer, check, warnings, denied = [] } = attempt;
   if (isActive(state)) return headline(attempt);
   const hasFailedCheck = check && !check.ok && !error;
   const parts = [
     shorten(error?.message ?? answer ?? "", MAX_ANSWER_CHARACTERS),
     hasFailedCheck && checkSentence(check),
     hasFailedCheck && check.output.slice(-MAX_CHECK_CHARACTERS).toWellFormed(),
+    denied.length > 0 && `It was not allowed to use ${denied.join(", ")}.`,
     ...warnings.map(({ message }) => message),
   ].flatMap((text) => (text ? clean(text).trim().replace(/^/gm, "  ") : []));
   return [headline(attempt), ...parts].join("\n");

@@ -59,7 +59,9 @@ export function waitedOf({ record }: StoredAttempt, status: Attempt): WaitedAtte
   const ended = !isActive(state);
   const isFinished = ended && state !== "interrupted" && error?.code !== "OWNER_DIED";
   const ok = isFinished && error === null && answer !== null && (check === null || check.ok === true);
-  return { ok, ended, ...status, ...(isFinished && record.ending) };
+  const ending = isFinished ? record.ending : undefined;
+  const byMessage = new Map([...(ending?.warnings ?? []), ...status.warnings].map((one) => [one.message, one]));
+  return { ok, ended, ...status, ...ending, warnings: [...byMessage.values()] };
 }
 
 /** Returns the attempt that an id or its start names, or all attempts of the fleet that it names. */
