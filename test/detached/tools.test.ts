@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { getAttempt } from "../../src/entries/agents.js";
 import { createTools } from "../../src/entries/tools.js";
 import { connect } from "../mcp/client.js";
-import { argumentsOf, attemptIn, doing, newRepository } from "../support/agents.js";
+import { argumentsOf, attemptIn, commitFiles, doing, git, newRepository } from "../support/agents.js";
 import { failureOf, newMarker, scratchFolder } from "../support/outside.js";
 import { js, quoted } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
@@ -45,7 +45,10 @@ test("a model directs agents over MCP within the operator's numbers, and they en
   expect((await call("agent_compare")).text).toMatch(/1 file \+1 -1.*\na\.txt: \w+ \w+\n/s);
   expect((await call("agent_read", { id: good.id, diff: true })).text).toContain("-one\n+good");
   expect((await call("agent_read", { id: bad.id })).text).toContain("> echo bad >a.txt");
-  // LAND
+  expect((await call("agent_land", { id: good.id })).note).toMatch(/^Landed \w+ on main .* The check passed/);
+  expect(readFileSync(`${repo}/a.txt`, "utf8")).toBe("good\n");
+  const conflict = await call("agent_land", { id: bad.id });
+  expect(conflict).toMatchObject({ error: { code: "MERGE_CONFLICT", paths: ["a.txt"] } });
 
   await call("agent_continue", { id: bad.id, prompt: marker.sleep });
   const left = await start(`echo work >w.txt; ${marker.sleep}`);
@@ -120,9 +123,27 @@ test("the agent and the model's check stay in the server's sandbox", async () =>
   });
   expect(text).toContain("check passed");
   expect([existsSync(`${outside}/agent`), existsSync(`${outside}/check`)]).toEqual([false, false]);
-  // GUARD
+  expect((await call("land", { id })).text).toMatch(/^CALL_REFUSED: .*may not change src\/b\.txt/);
+  expect(readFileSync(`${repo}/src/b.txt`, "utf8")).toBe("two\n");
   const users = await attemptIn(repo, ":", { bin, prompt: `touch ${outside}/agent` });
   expect(existsSync(`${outside}/agent`)).toBe(true);
   expect((await call("continue", { id: users.id, prompt: ":" })).text).toContain("lacks this server's sandbox");
   expect((await call("continue", { id, prompt: ":" })).isError).toBe(false);
+});
+
+test("a slow landing goes on between calls and resolves a conflict, but brings in no hook without a shell", async () => {
+  const [repo, gate] = [newRepository(), `${scratchFolder()}/gate`];
+  git(repo, "config", "core.hooksPath", "hooks");
+  const bin = doing(`p=$(cat); case $p in run:*) eval "\${p#run:}";; *) until [ -e ${gate} ]; do sleep 0.02; done; echo both >a.txt;; esac`);
+  const { call } = await kitIn(repo, { with: [{ with: "claude", bin }] }, { waitMs: 0 });
+  const prompts = ["run:mkdir hooks; echo : >hooks/post-commit", "run:echo theirs >a.txt"];
+  const [hook, edit] = await Promise.all(prompts.map(async (prompt) => (await call("start", { prompt })).data.id));
+  await call("wait", { all: true, waitMs: 30_000 });
+  commitFiles(repo, { "a.txt": "ours\n" }, "ours");
+  const landed = (input) => expect.poll(async () => (await call("land", input)).text, { timeout: 30_000 });
+  await landed({ id: hook }).toMatch(/^CALL_REFUSED: .*hooks\/post-commit/);
+  expect((await call("land", { id: edit, resolve: true })).text).toContain("Call agent_land again");
+  writeFileSync(gate, "");
+  await landed({ id: edit }).toContain("Landed");
+  expect([readFileSync(`${repo}/a.txt`, "utf8"), existsSync(`${repo}/hooks`)]).toEqual(["both\n", false]);
 });

@@ -25,7 +25,7 @@ export class Crew implements AsyncDisposable {
   readonly #gitDir: string;
   readonly #runs = new Map<AbortController, Promise<void>>();
   /** A run leaves this set as soon as its record shows its end, which is when the model can learn of it. */
-  readonly #active = new Set<AbortController>();
+  readonly #active = new Set<object>();
   readonly #slowWork = new Map<string, Promise<unknown>>();
   readonly #closing = new AbortController();
   #starts = 0;
@@ -86,6 +86,19 @@ export class Crew implements AsyncDisposable {
       throw error;
     } finally {
       stopListening();
+    }
+  }
+
+  /** Counts work that runs an agent in another way, such as a landing that resolves a conflict, against the limits. */
+  async asStart<T>(work: () => Promise<T>): Promise<T> {
+    this.#insistOnRoom();
+    const place = {};
+    this.#starts++;
+    this.#active.add(place);
+    try {
+      return await work();
+    } finally {
+      this.#active.delete(place);
     }
   }
 

@@ -7,6 +7,7 @@ import type { ToolDefinition } from "../tool.js";
 import { Crew } from "./crew.js";
 import { inheritedDepth } from "./depth.js";
 import { agentDiscardTool, agentStopTool } from "./finish.js";
+import { agentLandTool } from "./land.js";
 import { agentCompareTool, agentReadTool, agentWaitTool } from "./look.js";
 import { AgentPolicy } from "./policy.js";
 import { agentContinueTool, agentStartTool } from "./start.js";
@@ -38,6 +39,7 @@ export async function openAgentTools(
     agentCompareTool(crew),
     agentContinueTool(crew),
     agentStopTool(crew),
+    agentLandTool(crew, settings),
     agentDiscardTool(crew),
   ];
 }
