@@ -134,7 +134,9 @@ test("the agent and the model's check stay in the server's sandbox", async () =>
 test("a slow landing goes on between calls and resolves a conflict, but brings in no hook without a shell", async () => {
   const [repo, gate] = [newRepository(), `${scratchFolder()}/gate`];
   git(repo, "config", "core.hooksPath", "hooks");
-  const bin = doing(`p=$(cat); case $p in run:*) eval "\${p#run:}";; *) until [ -e ${gate} ]; do sleep 0.02; done; echo both >a.txt;; esac`);
+  const bin = doing(
+    `p=$(cat); case $p in run:*) eval "\${p#run:}";; *) until [ -e ${gate} ]; do sleep 0.02; done; echo both >a.txt;; esac`,
+  );
   const { call } = await kitIn(repo, { with: [{ with: "claude", bin }] }, { waitMs: 0 });
   const prompts = ["run:mkdir hooks; echo : >hooks/post-commit", "run:echo theirs >a.txt"];
   const [hook, edit] = await Promise.all(prompts.map(async (prompt) => (await call("start", { prompt })).data.id));

@@ -24,7 +24,7 @@ test("the exports", async () => {
   expect(Object.fromEntries(names)).toMatchInlineSnapshot(`
     {
       ".": "HawserError configure createShell run start undo",
-      "./agents": "HawserError compareAttempts diffAttempt discardAttempt getAttempt isWorktreeRegistered landAttempt listAttempts resumeAttempt runAgent runAttempt runFleet startAgent",
+      "./agents": "HawserError compareAttempts diffAttempt discardAttempt getAttempt isWorktreeRegistered landAttempt listAttempts readTranscript resumeAttempt runAgent runAttempt runFleet startAgent startAttempt startFleet startResume stopAttempt waitForAttempt",
       "./ai-sdk": "createShellTool createTools",
       "./claude-agent-sdk": "createSpawner createTools",
       "./host": "HawserError connect",

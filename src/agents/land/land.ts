@@ -7,7 +7,7 @@ import { findAttempt } from "../attempts/store.js";
 import { takeOver } from "../attempts/take-over.js";
 import { moveOntoBranch, promptFor } from "./conflict.js";
 import { type LandConflict, tryLanding } from "./landing.js";
-import { type LandPlan, planLanding } from "./plan.js";
+import { type LandGuard, type LandPlan, planLanding } from "./plan.js";
 import { openLandings, recoverLandings } from "./recover.js";
 import { namedFiles, notLanded } from "./refusal.js";
 import { chooseBranch } from "./target.js";
@@ -21,7 +21,12 @@ import type { LandOptions, LandResult } from "./types.js";
  * with `WOULD_LOSE_WORK`. The branch and its checkout are then as they were. The attempt stays until it is discarded.
  */
 export async function landAttempt(id: string, options: LandOptions = {}): Promise<LandResult> {
-  const plan = planLanding(options);
+  return landGuarded(id, options, undefined);
+}
+
+/** Works like `landAttempt`, for a caller that may change only some files. */
+export async function landGuarded(id: string, options: LandOptions, guard: LandGuard | undefined): Promise<LandResult> {
+  const plan = planLanding(options, guard);
   await using _owning = whileOwning();
   const { record, store } = await findAttempt(id);
   const place = {

@@ -77,6 +77,10 @@ async function mergeAndLand(
   if (!merged.isClean) return { status: "conflict", paths: merged.conflicts, merge: { work, tip, merged } };
   const paths = await landedPaths(trial.shared, tip, merged.tree);
   if (paths.length === 0) return resultOf(attempt, target, "already");
+  plan.guard?.(
+    checkout?.path,
+    paths.map(({ path }) => textOf(path)),
+  );
   // A collision is reported before the check, which may take long. The last step looks again.
   if (checkout) {
     await new IndexLock(journal, checkout).awaitFree();

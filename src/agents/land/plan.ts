@@ -35,10 +35,13 @@ const NAMES = [
   "onEvent",
 ];
 
+/** Throws to refuse a landing that would change `paths`. It is called before any of the merged code runs. */
+export type LandGuard = (checkout: string | undefined, paths: string[]) => void;
+
 export type LandPlan = ReturnType<typeof planLanding>;
 
 /** Checks every option and fills in the defaults. */
-export function planLanding(options: LandOptions) {
+export function planLanding(options: LandOptions, guard?: LandGuard) {
   checkNames("option", options, NAMES);
   const { onto, check, message, setup, resolve = false, env } = options;
   for (const [name, text] of Object.entries({ onto, message, setup, check: check === false ? undefined : check })) {
@@ -56,6 +59,7 @@ export function planLanding(options: LandOptions) {
   const onEvent = callback("onEvent", options.onEvent);
   const given = SETTING_NAMES.flatMap((name) => (options[name] === undefined ? [] : [[name, options[name]]]));
   return {
+    guard,
     onto,
     check,
     message,

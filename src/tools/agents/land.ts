@@ -40,7 +40,8 @@ export function agentLandTool(crew: Crew, settings: ToolSettings): ToolDefinitio
       const { record } = await crew.find(input.id);
       const { id } = record;
       crew.policy.insistOnOwnRules(record, "landed");
-      const begin = (signal: AbortSignal) => land(crew, record, input.resolve, signal, guardFor(settings, crew.repo, id));
+      const begin = (signal: AbortSignal) =>
+        land(crew, record, input.resolve, signal, guardFor(settings, crew.repo, id));
       const result = await crew.slowly(`land ${id}`, call, begin);
       if (result === TIMED_OUT) return { id, note: `${id} is still being checked and landed. Call agent_land again.` };
       crew.untold.delete(id);
@@ -81,7 +82,8 @@ function guardFor({ agents, groups, cwd }: ToolSettings, repo: string, id: strin
     const rules = rulesWithoutTemp(findRoots(checkedPolicy(sandbox, cwd, process.env.HOME), realPath(repo)));
     const closed = rules.filter(({ path }) => accessTo(rules, path) !== "write");
     // A file that takes the place of a folder would also reach the protected paths below it.
-    const isClosed = (path: string) => accessTo(rules, path) !== "write" || closed.some((rule) => isWithin(rule.path, path));
+    const isClosed = (path: string) =>
+      accessTo(rules, path) !== "write" || closed.some((rule) => isWithin(rule.path, path));
     const refused = paths.filter((path) => isClosed(join(project, path)));
     if (refused.length === 0) return;
     const problem = `Nothing was landed, because this server may not change ${listed(refused)}.`;

@@ -56,7 +56,9 @@ export function agentWaitTool(crew: Crew): ToolDefinition<typeof Wait, typeof Ag
       const running = () => attempts.filter(({ state }) => isActive(state));
       progress.report(() => running().map(headline).join("; "));
       for await (const _ of polling(Math.min(input.waitMs ?? session.settings.waitMs, MAX_WAIT_MS), POLL_MS)) {
-        attempts = await Promise.all(awaited.map((id, at) => (attempts[at]?.ended ? attempts[at] : waitForAttempt(id, { timeoutMs: 0 }))));
+        attempts = await Promise.all(
+          awaited.map((id, at) => (attempts[at]?.ended ? attempts[at] : waitForAttempt(id, { timeoutMs: 0 }))),
+        );
         signal.throwIfAborted();
         if (running().length < (input.all ? 1 : attempts.length)) break;
       }
