@@ -2,6 +2,7 @@ import type { HawserError } from "../../core/errors.js";
 import { counted } from "../../core/words.js";
 import { textOf } from "../../files/names.js";
 import { whileOwning } from "../../ledger/owners.js";
+import { redactText } from "../../output/redact.js";
 import { resumeAttempt } from "../attempts/attempt.js";
 import { findAttempt } from "../attempts/store.js";
 import { takeOver } from "../attempts/take-over.js";
@@ -77,11 +78,15 @@ async function landInTurn({ id, home, gitDir, branch }: Place, plan: LandPlan, w
   throw notLanded("LAND_REFUSED", problem);
 }
 
-function conflictError({ id, branch }: Place, { paths, merge }: LandConflict, { onto, check }: LandPlan): HawserError {
+function conflictError(
+  { id, branch }: Place,
+  { paths, merge }: LandConflict,
+  { onto, check, redact }: LandPlan,
+): HawserError {
   const quoted = (word: string) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
   const flags = [
     ...(onto === undefined ? [] : ["--onto", quoted(branch)]),
-    // A script may hold a secret, so the message does not repeat it.
+    ...(check ? ["--check", quoted(redactText(check, redact))] : []),
     ...(check === false ? ["--no-check"] : []),
   ];
   const command = ["hawser agent land --resolve", ...flags, id].join(" ");
