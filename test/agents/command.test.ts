@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { resumeAttempt, runAgent, runAttempt, startAgent } from "../../src/entries/agents.js";
+import { landAttempt, resumeAttempt, runAgent, runAttempt, startAgent } from "../../src/entries/agents.js";
 import { runPipeline } from "../../src/entries/pipelines.js";
-import { argumentsOf, newRepository, standIn } from "../support/agents.js";
+import { argumentsOf, commitFiles, newRepository, standIn } from "../support/agents.js";
 import { hawserJson } from "../support/jobs.js";
 import { failureOf, scratchFolder } from "../support/outside.js";
 import { ROOT } from "../support/programs.js";
@@ -98,4 +98,13 @@ test("a pipeline's steps can be a command and an ACP agent", SLOW, async () => {
   ] as const;
   const run = await runPipeline({ repo: newRepository(), steps });
   expect(run.steps.map(({ status }) => status)).toEqual(["passed", "passed"]);
+});
+
+test("a command agent resolves the conflict of its own landing", SLOW, async () => {
+  const repo = newRepository();
+  const script = "if grep -q '<<<<<<<' a.txt; then grep -q 'The task' && echo both >a.txt; else echo agent >a.txt; fi";
+  const { id } = await runAttempt({ with: "command", bin: "sh", args: ["-c", script], repo, prompt: "The task" });
+  commitFiles(repo, { "a.txt": "user\n" }, "moved on");
+  expect((await landAttempt(id, { resolve: true })).status).toBe("landed");
+  expect(readFileSync(`${repo}/a.txt`, "utf8")).toBe("both\n");
 });

@@ -1,9 +1,10 @@
 // Runs the pipelines and the fleet in examples/, as their comments say, with stand-ins for Claude Code and npm.
 import { readFileSync, symlinkSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { doing, newRepository, standIn } from "../support/agents.js";
+import { doing, git, newRepository, standIn, worktreeFolders } from "../support/agents.js";
 import { hawserJson } from "../support/jobs.js";
 import { scratchFolder } from "../support/outside.js";
+import { startProcess } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
 
 const SLOW = { timeout: 60_000 };
@@ -38,4 +39,20 @@ test("repair-until-green.yaml gives the agent the hint and each failure", SLOW, 
   const run = await hawserJson(["pipeline", "run", `${repo}/repair-until-green.yaml`, ...inputs]);
   expect(run).toMatchObject({ code: 0, costUsd: 0.5, steps: [{ repairs: [{ round: 1 }, { round: 2 }] }] });
   expect(readFileSync(prompts, "utf8")).toMatch(/It needs \$\(three\)\..*found 1 lines.*found 2 lines/s);
+});
+
+test("best-of-three.js lands the smallest change that passes", SLOW, async () => {
+  const turns = scratchFolder();
+  const works = ["echo wrong >a.txt", "echo right >a.txt; seq 5 >extra.txt", "echo right >a.txt"];
+  const script = works.map((work, index) => `if mkdir ${turns}/${index} 2>/dev/null; then ${work};`).join(" el");
+  const cwd = projectWith("best-of-three.js", { "test.sh": "grep right a.txt" }, `${script} fi`);
+  const argv = [process.execPath, `${ROOT}examples/best-of-three.js`, "Make it right"];
+  const { code, stdout, stderr } = await startProcess(argv, { cwd }).ended;
+  expect([code, stderr, stdout.match(/true|false|Landed/g).sort()]).toEqual([
+    0,
+    "",
+    ["Landed", "false", "true", "true"],
+  ]);
+  expect([git(cwd, "diff", "--name-only", "HEAD~"), git(cwd, "show", "HEAD:a.txt")]).toEqual(["a.txt", "right"]);
+  expect([git(cwd, "status", "--short"), worktreeFolders()]).toEqual(["", []]);
 });
