@@ -77,7 +77,7 @@ test("what is written", async () => {
     handedOver: json(handedOver),
   }).toMatchInlineSnapshot(`
     {
-      "attempt": "agent answer base branch costUsd createdAt durationMs error gitDir id owner port prompt reasons repo runs savedRef sessionId settings state updatedAt usage version worktree",
+      "attempt": "agent answer base branch costUsd createdAt durationMs ending error gitDir id owner port prompt reasons repo runs savedRef sessionId settings state updatedAt usage version worktree",
       "baseline": "copied stamps version",
       "handedOver": "containment marker processes version",
       "run": [
