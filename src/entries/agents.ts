@@ -19,5 +19,5 @@ export type * from "../agents/types.js";
 export { HawserError } from "../core/errors.js";
 export type { IncludeEvent } from "../git/include.js";
 export type { Registration } from "../git/registration.js";
-export { startAttempt, startFleet, startResume } from "../host/attempts/start.js";
 export type * from "../host/attempts/types.js";
+export { startAttempt, startFleet, startResume } from "./detached.js";

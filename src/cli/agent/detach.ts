@@ -14,7 +14,8 @@ export async function detach(
 ): Promise<number> {
   const options = await readOptions(values, words, interrupts);
   const { startInHost } = await import("../../host/attempts/start.js");
-  const { id, ids } = await interrupts.abortable((signal) => startInHost(workOf({ ...options, signal })));
+  const { connect } = await import("../../host/client/shell.js");
+  const { id, ids } = await interrupts.abortable((signal) => startInHost(workOf({ ...options, signal }), connect));
   await printResult(values.json, ids.includes(id) ? { id } : { id, ids }, ids);
   if (process.stderr.isTTY && !values.json && !values.quiet)
     say(`next: hawser agent wait ${id}, logs -f ${ids[0]}, or stop ${id}`);

@@ -14,48 +14,22 @@ import type { Job } from "../../exec/job-types.js";
 import { whileOwning } from "../../ledger/owners.js";
 import { processTable } from "../../process/table.js";
 import { type ProgramCommand, programCommand } from "../../programs/command.js";
-import { openInHost, type ShellClient } from "../client/shell.js";
+import type { ConnectedShell } from "../types.js";
 import { type DetachedRequest, type DetachedWork, encodeRequest, START_LIMIT_MS } from "./protocol.js";
-import type {
-  StartAttemptOptions,
-  StartedAttempt,
-  StartedFleet,
-  StartFleetOptions,
-  StartResumeOptions,
-} from "./types.js";
+import type { StartedFleet } from "./types.js";
 
 /** The host takes no larger input for a detached job. */
 const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
 const TELLING_PID = ["/bin/sh", "-c", 'echo "$$"; exec "$@"', "sh"] as const;
 
-/**
- * Starts an attempt in the host, where it outlives this process. Resolves once the attempt is on record. A bad option,
- * repository, ref or CLI rejects. A later failure is the attempt's `error`.
- */
-export async function startAttempt(options: StartAttemptOptions): Promise<StartedAttempt> {
-  const { id, jobId } = await startInHost({ kind: "new", options });
-  return { id, jobId };
-}
-
-/** Continues an attempt's session in the host, as `resumeAttempt` does in this process. */
-export async function startResume(id: string, options: StartResumeOptions): Promise<StartedAttempt> {
-  const started = await startInHost({ kind: "resume", id, options });
-  return { id: started.id, jobId: started.jobId };
-}
-
-/** Starts several attempts at one task in the host, as `runFleet` does in this process. Resolves once all are on record. */
-export function startFleet(options: StartFleetOptions): Promise<StartedFleet> {
-  return startInHost({ kind: "fleet", options });
-}
-
-export async function startInHost(given: DetachedWork): Promise<StartedFleet> {
+export async function startInHost(given: DetachedWork, connect: () => Promise<ConnectedShell>): Promise<StartedFleet> {
   const { signal, ...options } = checked("The options", given.options, is.object);
   const work = { ...given, options } as DetachedWork;
   const callback = ["onEvent", "observerTimeoutMs"].find((name) => Reflect.get(options, name) !== undefined);
   if (callback) throw refusal(`${callback} cannot be used for an attempt in the host. Follow it with readTranscript.`);
   if (abortSignal(signal)?.aborted) throw new HawserError("ABORTED", "The attempt was aborted before it began.");
   // The host starts while the repository is looked at.
-  const opening = openInHost({});
+  const opening = connect();
   void settled(opening);
   let job: Job | undefined;
   const heir: Heir = async (attempts) => {
@@ -84,7 +58,7 @@ async function record(work: DetachedWork, heir: Heir): Promise<StoredAttempt[]> 
   return [(await recordResume(work.id, work.options, heir)).attempt];
 }
 
-function startProgram(shell: ShellClient, request: DetachedRequest): Job {
+function startProgram(shell: ConnectedShell, request: DetachedRequest): Job {
   const stdin = encodeRequest(request);
   if (Buffer.byteLength(stdin) > MAX_REQUEST_BYTES)
     throw refusal("The prompt of a detached attempt can be at most 8 MiB. Name a file in the prompt instead.");
