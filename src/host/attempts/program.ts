@@ -16,6 +16,7 @@ const PAUSE_MS = 20;
 export async function main(): Promise<void> {
   process.title = "hawser agent";
   const request = decodeRequest(await text(process.stdin));
+  process.umask(request.umask);
   for (const name of new Set([...Object.keys(process.env), ...Object.keys(request.env)])) {
     if (name === MARKER_VARIABLE) continue;
     if (request.env[name] === undefined) delete process.env[name];

@@ -16,6 +16,8 @@ export interface DetachedRequest {
   caller: string;
   /** The caller's variables, some of which a shell of the host and the program's start have changed. */
   env: Env;
+  /** The caller's umask, which a job of the portable back end does not get. */
+  umask: number;
 }
 
 export const START_LIMIT_MS = 60_000;

@@ -12,6 +12,7 @@ import { bestEffort, settled } from "../../core/settle.js";
 import { abortSignal, checked } from "../../core/validate.js";
 import type { Job } from "../../exec/job-types.js";
 import { whileOwning } from "../../ledger/owners.js";
+import { platform } from "../../platform/platform.js";
 import { processTable } from "../../process/table.js";
 import { type ProgramCommand, programCommand } from "../../programs/command.js";
 import type { ConnectedShell } from "../types.js";
@@ -34,7 +35,13 @@ export async function startInHost(given: DetachedWork, connect: () => Promise<Co
   let job: Job | undefined;
   const heir: Heir = async (attempts) => {
     for (const { plan } of attempts) insistOnProgram(plan);
-    const request = { work, ids: attempts.map(({ id }) => id), caller: ownerId(), env: { ...process.env } };
+    const request = {
+      work,
+      ids: attempts.map(({ id }) => id),
+      caller: ownerId(),
+      env: { ...process.env },
+      umask: platform.umask(),
+    };
     job = startProgram(await opening, request);
     return ownerOf(job, signal);
   };
