@@ -121,6 +121,7 @@ export interface Warning {
     | "NEW_SESSION"
     | "NO_PORT"
     | "CHECK_UNDONE"
+    | "CONFLICT_UNMARKED"
     | "TOKEN_LEAKED"
     | "OUTPUT_MISSING"
     | "FILES_NOT_RESTORED"

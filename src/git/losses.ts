@@ -1,6 +1,6 @@
 // Finds the work that removing a worktree would lose. `git worktree remove` checks only for changed and untracked files.
 
-import { promises as fs } from "node:fs";
+import { existsSync, promises as fs } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.js";
 import { type ByteString, countedList } from "../files/names.js";
@@ -58,6 +58,8 @@ export async function lossesOf(worktree: Worktree): Promise<Loss[]> {
 
 /** Returns the tips of the commits that only the worktree's HEAD, reflog or own refs reach. */
 export async function unreferencedCommits({ history, shared, ownGitDir }: Worktree): Promise<string[]> {
+  // A worktree's own refs are never packed, so git is asked only if their files exist.
+  const mayHave = (refs: string[]) => ["reftable", ...refs].some((name) => existsSync(join(ownGitDir, name)));
   const texts = await Promise.all([
     // Git will not walk the reflog of a HEAD that is on a branch with no commit, so the file is tried first.
     readPlainFile(join(ownGitDir, "logs/HEAD"), "latin1").then(
@@ -65,8 +67,8 @@ export async function unreferencedCommits({ history, shared, ownGitDir }: Worktr
       () => history.output("rev-list", "--walk-reflogs", "--ignore-missing", "HEAD", "--"),
     ),
     history.resolveCommit("HEAD"),
-    history.resolveCommit("MERGE_AUTOSTASH"),
-    history.output("for-each-ref", "--format=%(objectname)", ...PER_WORKTREE_REFS),
+    mayHave(["MERGE_AUTOSTASH"]) ? history.resolveCommit("MERGE_AUTOSTASH") : "",
+    mayHave(PER_WORKTREE_REFS) ? history.output("for-each-ref", "--format=%(objectname)", ...PER_WORKTREE_REFS) : "",
     ...AUTOSTASHES.map((name) => readPlainFile(join(ownGitDir, name), "latin1").catch(() => "")),
   ]);
   const commits = texts.join("\n").match(/^(?!0+$)[0-9a-f]{40,64}$/gm) ?? [];

@@ -9,13 +9,21 @@ const LITTER = "mkdir -p dist cov/deep; date +%N | tee dist/out cov/deep/report 
 const changedIn = async (id) => `${await diffAttempt(id)}`.match(/(?<=^diff --git a\/)\S+/gm);
 
 test("a check's verdict follows the work, and its files never join that work", async () => {
-  const check = `${LITTER}; grep -q good new; ok=$?; rm new; echo x >>a.txt; seq 50000; exit $ok`;
+  const check = `${LITTER}; grep -q good new; ok=$?; rm new; echo key >.env; echo x >>a.txt; seq 50000; exit $ok`;
   const first = await attemptIn(newRepository(), "echo bad >new; echo mine >a.txt; echo 1 >own.log", { check });
   const { id, worktree } = first;
   expect(first.check).toMatchObject({ ok: false, outcome: { code: 1 }, output: expect.stringMatching(/\n50000\n$/) });
   expect(first.reasons.map(({ message }) => message.split(": ")[1])).toEqual(["new", "own.log", "a.txt"]);
   expect([git(worktree, "status", "-s"), existsSync(`${worktree}/cov`)]).toEqual(["M a.txt\n?? new", false]);
   expect(readFileSync(`${worktree}/a.txt`, "utf8")).toBe("mine\n");
+  const saved = first.warnings
+    .find(({ code }) => code === "CHECK_UNDONE")
+    .message.split(" ")
+    .at(-1);
+  expect([git(worktree, "diff", "--name-only", `${saved}~`, saved), git(worktree, "show", `${saved}:a.txt`)]).toEqual([
+    ".env\na.txt\ncov/deep/report\nnew\nsrc/b.txt",
+    "mine\nx",
+  ]);
 
   const seen = [];
   const onEvent = ({ attempt }) => void (attempt?.state === "running" && seen.push(attempt.check.ok));
@@ -47,6 +55,7 @@ test("a sandboxed check keeps no worktree alive, even if it commits, edits the s
     [],
     ["c"],
   ]);
+  expect(git(repo, "log", "--format=%s", `--glob=refs/hawser/saved/${done.id}`).split("\n")).toContain("check");
   git(repo, "branch", "-f", done.branch, "main");
   expect((await getAttempt(done.id)).check.problem.kind).toBe("stale");
 }, 30_000);

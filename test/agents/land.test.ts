@@ -73,17 +73,21 @@ test.each([
   ["kept", ":"],
   ["removed", "git commit -qam work"],
 ])("the agent of a %s attempt resolves a conflict, and no marker lands", SLOW, async (state, end) => {
-  const repo = newRepository();
-  const script = `echo >>$0.runs; case $(wc -l <$0.runs) in 1) echo agent >a.txt; echo kept >src/b.txt; ${end};; 3) sed -i '/^[<=>]/d' a.txt;; esac`;
+  const repo = newRepository({ bin: "\0", old: "1\n" });
+  const script = `echo >>$0.runs; case $(wc -l <$0.runs) in 1) echo agent >>bin; rm old; echo agent >a.txt; echo kept >src/b.txt; ${end};; 3) sed -i '/^[<=>]/d' a.txt; rm old;; esac`;
   const attempt = await attemptIn(repo, script);
-  commitFiles(repo, { "a.txt": "user\n", other: "x\n" }, "user");
+  commitFiles(repo, { "a.txt": "user\n", other: "x\n", bin: "\0user", old: "2\n" }, "user");
   const before = stateOf(repo);
   const conflict = await failureOf(landAttempt(attempt.id));
-  expect([attempt.state, conflict.code, conflict.paths]).toEqual([state, "MERGE_CONFLICT", ["a.txt"]]);
+  expect([attempt.state, conflict.code, conflict.paths]).toEqual([state, "MERGE_CONFLICT", ["a.txt", "bin", "old"]]);
   expect(conflict.message).toContain(`hawser agent land --resolve ${attempt.id}`);
   expect((await failureOf(landAttempt(attempt.id, { resolve: true }))).message).toContain("still has conflict markers");
   expect(stateOf(repo)).toEqual(before);
-  expect((await landAttempt(attempt.id, { resolve: true })).paths).toEqual(["a.txt", "src/b.txt"]);
+  const { paths, warnings } = await landAttempt(attempt.id, { resolve: true });
+  expect(paths).toEqual(["a.txt", "old", "src/b.txt"]);
+  expect(warnings.find(({ code }) => code === "CONFLICT_UNMARKED").message).toContain(
+    "files: bin stays as on main, without the attempt's change; old is deleted as in the attempt, without the change on main.",
+  );
   expect([read(repo, "a.txt"), git(repo, "status", "-s")]).toEqual(["user\nagent\n", ""]);
 });
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
-import { diffAttempt, discardAttempt, getAttempt, listAttempts } from "../../src/entries/agents.js";
+import { diffAttempt, discardAttempt, getAttempt, landAttempt, listAttempts } from "../../src/entries/agents.js";
 import { runPipeline } from "../../src/entries/pipelines.js";
 import { attemptIn, commitFiles, doing, git, newRepository, put, SAYS, standIn } from "../support/agents.js";
 import { hawser, hawserJson } from "../support/jobs.js";
@@ -143,7 +143,13 @@ test.each([
   git(repo, "-c", "protocol.file.allow=always", "submodule", "add", newRepository(), "sub");
   git(repo, "commit", "-m", "sub");
   const setup = "git -c protocol.file.allow=always submodule update --init";
-  expect((await attemptIn(repo, script, { setup })).state).toBe(state);
+  const attempt = await attemptIn(repo, script, { setup });
+  expect([attempt.state, (await landAttempt(attempt.id)).warnings]).toEqual([
+    state,
+    state === "kept" ? warning("WORK_LEFT_OUT", /1 submodule: sub/) : [],
+  ]);
+  // An edit during the check may be a person's.
+  if (script.startsWith("echo")) expect((await attemptIn(repo, ":", { setup, check: script })).state).toBe("kept");
 });
 
 test("an attempt on the workspace of a pipeline's step is refused", async () => {

@@ -5,17 +5,21 @@ import { addedFiles } from "../../git/baseline.js";
 import { readContents } from "../../git/contents.js";
 import type { Git } from "../../git/git.js";
 import { commitTree, writeTrees } from "../../git/save.js";
-import { changesBetween } from "../../git/trees.js";
+import { changesBetween, isDeletion } from "../../git/trees.js";
 import { mergeTrees } from "../../git/work/merge.js";
 import { checkResumable } from "../attempts/attempt.js";
 import { forgetSetupEdits } from "../attempts/setup-edits.js";
 import type { StoredAttempt } from "../attempts/store.js";
 import type { MergedWork } from "./merge.js";
 import { landRefsOf } from "./refs.js";
+import { MAX_NAMED_FILES } from "./refusal.js";
 import { type LandWork, storedWork, storeWork } from "./work.js";
 
 const MARKER = "^((<{7,}|>{7,}|[|]{7,})( .*)?|={7})\r?$";
 const MAX_PROMPT_LINES = 200;
+/** The commit of the earlier work has such a trailer for each conflict that has no markers. */
+const UNMARKED = "Hawser-Unmarked-Conflict: ";
+const MAX_UNMARKED_FILES = 200;
 
 /**
  * Moves the attempt onto `tip`, as a rebase would, with the merged files and their markers as its work. The agent's
@@ -25,7 +29,13 @@ export async function moveOntoBranch(attempt: StoredAttempt, work: LandWork, tip
   await checkResumable(attempt);
   const { worktree, branchRef } = attempt;
   const { id, state, reasons } = attempt.record;
-  await storeWork(attempt, landRefsOf(id).beforeResolve, work);
+  const { beforeResolve } = landRefsOf(id);
+  // The work from before an earlier conflict may have a file that its resolution dropped.
+  const earlier = await worktree.shared.resolveCommit(beforeResolve);
+  const marked = await countMarkers(worktree.shared, merged.tree);
+  const unmarked = [...new Set(merged.conflicts)].filter((path) => !marked.has(path)).slice(0, MAX_UNMARKED_FILES);
+  const notes = unmarked.map((path) => `${UNMARKED}${encodeURI(path)}`);
+  await storeWork(attempt, beforeResolve, work, { earlier, notes });
   const commit = await commitTree(worktree.shared, merged.tree, [tip], `The work of attempt ${id}, with conflicts`);
   const moveBranch = (git: Git, to: string) =>
     git.output("update-ref", "-m", "hawser agent land --resolve", branchRef, to);
@@ -80,6 +90,32 @@ export async function unresolvedFiles({ worktree, record }: StoredAttempt, work:
   const allowed = (path: ByteString) =>
     (onBranch.get(path) ?? 0) + Math.max((ofAgent.get(path) ?? 0) - (atStart.get(path) ?? 0), 0);
   return suspects.filter(([path, count]) => count > allowed(path)).map(([path]) => path);
+}
+
+/** Says what became of each conflict that had no markers, because nothing else shows whether the agent dealt with it. */
+export async function warnOfUnmarkedConflicts(attempt: StoredAttempt, work: LandWork, branch: string): Promise<void> {
+  const git = attempt.worktree.shared;
+  const ref = landRefsOf(attempt.record.id).beforeResolve;
+  const before = await storedWork(git, ref);
+  if (!before) return;
+  const [lines, sinceBranch, sinceAttempt] = await Promise.all([
+    git.lines("cat-file", "commit", ref),
+    changesBetween(git, work.from, work.to),
+    changesBetween(git, before.to, work.to),
+  ]);
+  const fateOf = (path: ByteString) => {
+    const [notBranch, notAttempt] = [sinceBranch.get(path), sinceAttempt.get(path)];
+    const end = isDeletion(notBranch ?? notAttempt ?? "") ? "is deleted" : "stays";
+    if (notBranch === undefined) return `${end} as on ${branch}, without the attempt's change`;
+    if (notAttempt === undefined) return `${end} as in the attempt, without the change on ${branch}`;
+    return end === "stays" ? "has a new version from the agent" : end;
+  };
+  const unmarked = lines.flatMap((line) => (line.startsWith(UNMARKED) ? decodeURI(line.slice(UNMARKED.length)) : []));
+  if (unmarked.length === 0) return;
+  const fates = unmarked.slice(0, MAX_NAMED_FILES).map((path) => `${textOf(path)} ${fateOf(path)}`);
+  if (unmarked.length > fates.length) fates.push("and more");
+  const message = `Review the conflicts that had no markers, as in binary or deleted files: ${fates.join("; ")}. The attempt's earlier work is in ${ref}.`;
+  attempt.warnCaller({ code: "CONFLICT_UNMARKED", message });
 }
 
 async function countMarkers(git: Git, tree: string): Promise<Map<ByteString, number>> {

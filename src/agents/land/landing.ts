@@ -11,7 +11,7 @@ import { reservePort } from "../attempts/port.js";
 import { gitSandboxOf } from "../attempts/record.js";
 import type { StoredAttempt } from "../attempts/store.js";
 import { landedPaths } from "./collisions.js";
-import { unresolvedFiles } from "./conflict.js";
+import { unresolvedFiles, warnOfUnmarkedConflicts } from "./conflict.js";
 import { IndexLock } from "./index-lock.js";
 import { LANDINGS, LandJournal } from "./journal.js";
 import { inspectCheckout, takeLastStep } from "./last-step.js";
@@ -41,6 +41,7 @@ export async function tryLanding(attempt: StoredAttempt, branch: string, plan: L
   if (earlier?.work.to === work.to) return { ...resultOf(attempt, target, "already"), commit: earlier.commit };
   // After a resume, only the work since the last landing is merged.
   const from = earlier?.work.from === work.from ? earlier.work.to : work.from;
+  if (from === work.from) await warnOfUnmarkedConflicts(attempt, work, branch);
   if (from === work.to) return resultOf(attempt, target, "empty");
   const unresolved = await unresolvedFiles(attempt, work);
   if (unresolved.length > 0) return { status: "conflict", paths: unresolved };

@@ -1,7 +1,7 @@
 import { type ErrorCode, type ErrorDetails, HawserError } from "../../core/errors.js";
 import { type ByteString, countedList, textOf } from "../../files/names.js";
 
-const MAX_NAMED_FILES = 20;
+export const MAX_NAMED_FILES = 20;
 
 export function notLanded(code: ErrorCode, problem: string, details?: ErrorDetails): HawserError {
   return new HawserError(code, `Nothing was landed, because ${problem}`, details);

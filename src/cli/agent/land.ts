@@ -112,7 +112,7 @@ function landingPrinter(): (event: LandEvent) => void {
 
 function describe({ id, status, branch, commit, paths, check }: LandResult): string {
   const as = commit ? `, as ${commit.slice(0, 12)}` : "";
-  if (status === "empty") return `Attempt ${id} changed nothing, so there is nothing to land.`;
+  if (status === "empty") return `Attempt ${id} has no change to land.`;
   if (status === "already") return `Attempt ${id} has already landed on ${branch}${as}. Nothing was changed.`;
   return `Landed ${id} on ${branch}${as}: ${counted(paths.length, "file")} changed, and ${check ? "the check passed" : "no check ran"}.`;
 }

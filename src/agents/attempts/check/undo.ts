@@ -3,8 +3,9 @@
 import type { ByteString } from "../../../files/names.js";
 import { editedFiles, readBaseline, recordAllBut, submodulesWithWork } from "../../../git/baseline.js";
 import { readReflog } from "../../../git/commits.js";
+import type { Contents } from "../../../git/contents.js";
 import { toleratingFilters } from "../../../git/filters.js";
-import { commitTree, readWork } from "../../../git/save.js";
+import { commitTree, readWork, withExactFiles } from "../../../git/save.js";
 import {
   changesBetween,
   emptyTree,
@@ -15,6 +16,7 @@ import {
 } from "../../../git/trees.js";
 import type { Worktree } from "../../../git/worktree.js";
 import type { StoredAttempt } from "../store.js";
+import { looseIgnoredFiles, saveChanges } from "./save.js";
 
 export type BeforeCheck = Awaited<ReturnType<typeof readBeforeCheck>>;
 
@@ -37,17 +39,43 @@ export async function readBeforeCheck(attempt: StoredAttempt) {
   };
 }
 
-export async function undoCheck({ worktree }: StoredAttempt, before: BeforeCheck): Promise<void> {
-  await restoreHead(worktree, before.head);
-  let after = await readWork(worktree);
-  if (after.staged !== before.staged) await worktree.git.output("read-tree", "--reset", before.staged);
-  if (after.files !== before.files || after.staged !== before.staged) {
+export async function undoCheck(attempt: StoredAttempt, before: BeforeCheck): Promise<void> {
+  const { worktree } = attempt;
+  const [after, head] = await Promise.all([readWork(worktree), readHead(worktree)]);
+  const hasMoved = head.branch !== before.head.branch || head.commit !== before.head.commit;
+  const commits = hasMoved ? [...head.reflog.slice(before.head.reflog.length), head.commit ?? []].flat() : [];
+  const isStaged = after.staged !== before.staged;
+  if (isStaged) commits.push(await commitTree(worktree.shared, after.staged, [], "The index after the check"));
+  const save = async (tree: string, others?: string[]) => {
+    const advice = await saveChanges(attempt, before.files, tree, others);
+    const message = `The changes to the worktree during the check, whether the check's or yours, were saved and taken out of the work. ${advice}`;
+    await attempt.warn({ code: "CHECK_UNDONE", message });
+  };
+  const withIgnored = await withExactFiles(worktree, after.files, looseIgnoredFiles(after, before.work));
+  if (withIgnored !== before.files || commits.length > 0) await save(withIgnored, commits);
+
+  if (hasMoved) await restoreHead(worktree, before.head);
+  if (isStaged) await worktree.git.output("read-tree", "--reset", before.staged);
+  if (after.files !== before.files || isStaged) {
     await restoreFiles(worktree, before.files, after.files, before.otherFiles);
     // A `.gitignore` of the check's may have hidden some of its files.
-    after = await readWork(worktree);
-    await restoreFiles(worktree, before.files, after.files, before.otherFiles);
+    const { files } = await readWork(worktree);
+    if (files !== before.files && files !== withIgnored) await save(files);
+    await restoreFiles(worktree, before.files, files, before.otherFiles);
   }
-  await recordAllBut(worktree, before.work, before.submodulesAreWork);
+  await recordAllBut(
+    worktree,
+    before.work,
+    before.submodulesAreWork || (await hasEditedSubmodule(worktree, after.contents)),
+  );
+}
+
+/** No ref can hold the edits inside a submodule, so they stay, and keep the worktree. */
+async function hasEditedSubmodule(worktree: Worktree, contents: Contents): Promise<boolean> {
+  if (contents.submodules.length === 0 || (await submodulesWithWork(worktree, contents)).length === 0) return false;
+  const flags = ["-z", "--porcelain=v2", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none"];
+  const entries = await (await toleratingFilters(worktree.git)).fields("status", ...flags);
+  return entries.some((entry) => /^1 .. S(?!\.{3})/.test(entry));
 }
 
 /** Does nothing unless an owner died during a check. The user may have worked in the folder since, so all is saved first. */
@@ -58,13 +86,10 @@ export async function undoInterruptedCheck(attempt: StoredAttempt): Promise<void
   if (!hasFolder || !registered) return;
   const { files } = await readWork(worktree);
   if (files !== record.beforeCheck) {
-    const start = await commitTree(worktree.shared, record.beforeCheck, [], `Before the check of attempt ${record.id}`);
-    const saved = await commitTree(worktree.shared, files, [start], `The unfinished check of attempt ${record.id}`);
-    const ref = `refs/hawser/saved/${record.id}/check-${saved.slice(0, 12)}`;
-    await worktree.shared.output("update-ref", ref, saved);
+    const advice = await saveChanges(attempt, record.beforeCheck, files);
     const fromSetup = new Set((await readBaseline(worktree)).stamps.map(([path]) => path));
     await restoreFiles(worktree, record.beforeCheck, files, fromSetup);
-    const message = `The check did not finish, so the changes to the worktree since it began were undone. To see them, run: git show ${ref}`;
+    const message = `The check did not finish, so the changes to the worktree since it began were undone. ${advice}`;
     await attempt.warn({ code: "CHECK_UNDONE", message });
   }
   await attempt.updateIfRoom({ beforeCheck: undefined });
@@ -93,16 +118,15 @@ async function readHead({ history }: Worktree) {
     history.resolveCommit("HEAD"),
     readReflog(history, "HEAD").catch(() => []),
   ]);
-  return { branch, commit, reflogLength: reflog.length };
+  return { branch, commit, reflog: reflog.map(({ id }) => id) };
 }
 
 /** A check's commits leave the reflog too, because commits that only the reflog has would keep the worktree. */
 async function restoreHead(worktree: Worktree, before: Awaited<ReturnType<typeof readHead>>): Promise<void> {
   const { history } = worktree;
-  const now = await readHead(worktree);
-  if (!before.commit || (now.branch === before.branch && now.commit === before.commit)) return;
+  if (!before.commit) return;
   if (before.branch) await history.output("symbolic-ref", "HEAD", before.branch);
   await history.output("update-ref", ...(before.branch ? [] : ["--no-deref"]), "HEAD", before.commit);
-  const added = (await readHead(worktree)).reflogLength - before.reflogLength;
+  const added = (await readHead(worktree)).reflog.length - before.reflog.length;
   if (added > 0) await history.output("reflog", "delete", ...Array<string>(added).fill("HEAD@{0}"));
 }

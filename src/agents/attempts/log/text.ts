@@ -21,6 +21,8 @@ export class TranscriptText {
   readonly #calls = new Map<string, string>();
   #previous: TranscriptEntry | undefined;
   #lastMessage = "";
+  /** Each line that a `command` agent prints is a message, and its answer only repeats them all. */
+  #isAnswerShown = false;
   #isMidLine = false;
 
   /** Paths are shown relative to `folder`. With `isFull`, nothing is shortened, and the agent's reasoning is shown. */
@@ -51,6 +53,7 @@ export class TranscriptText {
   #lines(entry: TranscriptEntry): string[] {
     switch (entry.type) {
       case "run": {
+        this.#isAnswerShown = entry.agent === "command";
         const heading = `Run ${entry.run}, with ${entry.agent}, at ${entry.at}`;
         return [...(this.#previous ? [""] : []), heading, ...this.#block(entry.text, "> ")];
       }
@@ -69,7 +72,8 @@ export class TranscriptText {
       case "skipped":
         return [`[hawser: a line of ${entry.bytes} bytes was too long to read]`];
       case "result":
-        return entry.ok && entry.text.trim() !== this.#lastMessage ? paragraph("• ", entry.text) : [];
+        if (!entry.ok || this.#isAnswerShown) return [];
+        return entry.text.trim() === this.#lastMessage ? [] : paragraph("• ", entry.text);
       case "end":
         return endLines(entry);
       case "cut":
@@ -120,14 +124,14 @@ function paragraph(prefix: string, text: string): string[] {
 
 function endLines({ error, check, costUsd, usage, durationMs }: EntryOf<"end">): string[] {
   const totals = [
-    costUsd !== null && `$${costUsd.toFixed(4).replace(/0{1,2}$/, "")}`,
+    costUsd === null ? "unknown" : `$${costUsd.toFixed(4).replace(/0{1,2}$/, "")}`,
     usage && `${usage.inputTokens} tokens in, ${usage.outputTokens} out`,
     durationMs !== null && `${(durationMs / 1000).toFixed(1)} s of the agent's work`,
   ].filter(Boolean);
   return [
     ...(error ? paragraph(`✗ ${error.code}: `, error.message) : ["✓ The agent succeeded."]),
     ...(check ? paragraph(check.ok ? "✓ " : "✗ ", checkSentence(check)) : []),
-    `Cost so far: ${totals.join("; ") || "unknown"}`,
+    `Cost so far: ${totals.join("; ")}`,
   ];
 }
 
