@@ -112,10 +112,9 @@ export function finalState({ plan, records }: RunData): TreeState | undefined {
   const stateAfter = (name: string) => (hasEnded(records.get(name), "passed") ? records.get(name)?.state : undefined);
   let state = stateAfter(PREPARE);
   for (const stage of plan.stages) {
-    const before = state;
     const states = stepsIn(stage).map((step) => {
       const record = recordOfStep(step, records);
-      if (record && isTolerated(step, record)) return record.state ?? before;
+      if (record && isTolerated(step, record)) return record.state;
       return hasEnded(record, "passed") ? record?.state : undefined;
     });
     const changed = states.filter((next) => next?.snapshot !== state?.snapshot);

@@ -30,9 +30,12 @@ export function goesOn(step: PlannedStep, { turn, record }: Turn): boolean {
   return hasVerdict(record) || (isRepair(turn) && !record.error);
 }
 
-/** Whether the run continues as if the step had passed. A failure of the infrastructure is never tolerated. */
+/**
+ * Whether the run continues as if the step had passed. A failure of the infrastructure is never tolerated. A record
+ * without a state hides one: either the step never started, or its work could not be saved.
+ */
 export function isTolerated(step: PlannedStep | undefined, record: TaskRecord): boolean {
-  return step?.continueOnError === true && record.ended && hasVerdict(record);
+  return step?.continueOnError === true && record.ended && record.state !== undefined && hasVerdict(record);
 }
 
 /** Returns the turns that have a record, oldest first. The last of them tells the step's status. */

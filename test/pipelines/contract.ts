@@ -261,13 +261,19 @@ export function contract(engine) {
   test("a token from a command is kept from the steps too", SLOW, async () => {
     const [server, tally] = [await startGitServer(), newTally()];
     put(tally.folder, { token: TOKEN });
-    const steps = [{ name: "s", run: `env | grep -c tok_5; cat ${tally.folder}/token` }];
+    const show = `cat ${tally.folder}/token`;
+    const steps = [
+      { name: "s", run: `env | grep -c tok_5; ${show}` },
+      { name: "t", run: `${show}; false`, repair: { run: `echo "$HAWSER_FAILED_OUTPUT" | rev; ${show}; false` } },
+    ];
     const result = await run({
       repo: server.serve("app.git", newRepository()),
       token: { command: "printenv TEST_TOKEN" },
       steps,
     });
     expect(result.steps[0].attempts[0].output).toBe("0\n[redacted]");
+    expect(result.steps[1].repairs[0].attempts[0].output).toContain("]detcader[\n[redacted]");
+    expect(`${JSON.stringify(result)}${await engine().history(result.id)}`).not.toContain(TOKEN);
   });
 
   test("a run can be cancelled while it waits to retry", SLOW, async () => {

@@ -103,6 +103,25 @@ export function flowContract({ engine, run, logsOf, newId }) {
     expect([await pipelines.getRun(id), workspacesIn(engine().home)]).toEqual([retried, []]);
   });
 
+  test("after a retry, lost ignored files are named, and start no later step's repair", SLOW, async () => {
+    const tally = newTally();
+    const told = `echo "$HAWSER_FAILURE" >>${tally.folder}/told`;
+    const steps = [
+      { name: "build", run: "touch built.log" },
+      { name: "flaky", run: `${tally.mark("flaky")}; [ $n = 4 ]`, repair: { run: told } },
+      { name: "use", run: "cat built.log", continueOnError: true, repair: { run: tally.mark("mend") } },
+    ];
+    const { id } = await run({ steps });
+    const { status, error } = await pipelines.resumePipeline(id, { ...engine().where, retryFailed: true });
+    expect([status, error?.code, error?.step, tally.counts("mend")]).toEqual([
+      "error",
+      "FILES_NOT_RESTORED",
+      "use",
+      [0],
+    ]);
+    expect(tally.places("told").map((line) => line.includes("built.log"))).toEqual([false, true]);
+  });
+
   test("the infrastructure starts no repair and is not tolerated, and a cancel skips always", SLOW, async () => {
     const [tally, folder, controller, { where }] = [newTally(), scratchFolder(), new AbortController(), engine()];
     const wait = `[ -e ${folder}/go ] || sleep 60`;

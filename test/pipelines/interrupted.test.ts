@@ -89,13 +89,14 @@ test.each([
 test("work that cannot be saved keeps its workspace, until it can be saved or the run is pruned", SLOW, async () => {
   const [home, tally] = [process.env.HAWSER_HOME, newTally()];
   put(home, { pipelines: "a file in the way of the store" });
-  const start = () =>
+  const start = (end) =>
     runPipeline({
       repo: newRepository(),
       env: FIXED_IDENTITY,
-      steps: [{ name: "fix", run: `${tally.mark("at")}; ${WORK}` }],
+      steps: [{ name: "fix", run: `${tally.mark("at")}; ${WORK}; ${end}`, continueOnError: true }],
     });
-  const [one, other] = [await start(), await start()];
+  const [one, other] = [await start("true"), await start("false")];
+  expect([other.status, other.steps[0].tolerated]).toEqual(["failed", undefined]);
   expect([one.error.code, one.warnings.at(-1).code, existsSync(`${tally.places("at")[0]}/new`)]).toEqual([
     "SNAPSHOT_FAILED",
     "WORK_NOT_SAVED",

@@ -1,6 +1,7 @@
 // The part of the engines' contract in which the steps of a group change one file.
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
+import { describeRun } from "../../src/cli/pipeline/text.js";
 import { runPatch } from "../../src/entries/pipelines.js";
 import { newRepository } from "../support/agents.js";
 import { scratchFolder } from "../support/outside.js";
@@ -61,7 +62,9 @@ export function lineMergeContract(run) {
       b: `${edit(5, "B", "text image lock fine")}; rm gone; echo b >new`,
       c: edit(5, "C", "text"),
     };
-    expect((await run({ repo, steps: [group(scripts)] })).error).toEqual({
+    const result = await run({ repo, steps: [group(scripts)] });
+    expect(describeRun(result, 120).join("\n")).not.toContain("--retry-failed");
+    expect(result.error).toEqual({
       code: "MERGE_CONFLICT",
       step: "(merge a)",
       message:

@@ -91,7 +91,8 @@ export function describeRun(run: Run, columns: number): string[] {
   if (error && tail.length > 0) ending.push(`Its logs: hawser pipeline logs ${id}`);
   const resumable = engine === "embedded" && ["error", "cancelled", "interrupted"].includes(status);
   if (resumable) ending.push(`To go on: hawser pipeline resume ${id}`);
-  else if (["failed", "error", "cancelled"].includes(status)) {
+  // A retry repeats no step that passed, so their changes would conflict again.
+  else if (["failed", "error", "cancelled"].includes(status) && error?.code !== "MERGE_CONFLICT") {
     ending.push(`To try again: hawser pipeline resume --retry-failed ${id}`);
   }
 

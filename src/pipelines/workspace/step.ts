@@ -19,11 +19,16 @@ interface StepStart extends Pick<TreeState, "outputPaths" | "found"> {
   note: string | undefined;
 }
 
+interface StepJob extends StepAction {
+  /** Whether the step has failed with a verdict before, in an earlier attempt or round. */
+  hasFailed: boolean;
+}
+
 export const isVerdict = (error: unknown): error is HawserError =>
   error instanceof HawserError && statusOf(error.code) === "failed";
 
 /** `result` gets the state that the step left, even if it fails. The step's note stays until that state is saved. */
-export async function runStep(context: TaskContext, workspace: Workspace, job: StepAction, result: TaskOutput) {
+export async function runStep(context: TaskContext, workspace: Workspace, job: StepJob, result: TaskOutput) {
   const { step, from } = job;
   const { source, author, disks, signal } = context;
   const outputPaths = [...new Set([...from.outputPaths, ...step.outputs])];
@@ -43,7 +48,7 @@ export async function runStep(context: TaskContext, workspace: Workspace, job: S
   try {
     await runWork(context, workspace, job, sandbox);
   } catch (error) {
-    failure = error;
+    failure = isVerdict(error) ? withLostFiles(job, error) : error;
   }
   await (failure ? disks.checkByWriting() : disks.check());
 
@@ -60,7 +65,6 @@ export async function runStep(context: TaskContext, workspace: Workspace, job: S
   if (error && signal.aborted) throw error;
   if (hasCode(failure, "LIMIT_EXCEEDED", "SANDBOX_UNAVAILABLE")) throw failure;
   if (!wasIntact || !workspace.isIntact) throw workspace.lostError(failure);
-  if (isVerdict(failure)) throwIfFilesWereLost(job, failure);
   if (error) throw error;
   const listing = workspace.known?.scan?.listing;
   const missing = listing && !job.isRepair ? missingOutputs(listing, step.outputs) : [];
@@ -68,11 +72,11 @@ export async function runStep(context: TaskContext, workspace: Workspace, job: S
   if (missing.length > 0) context.warn({ code: "OUTPUT_MISSING", message });
 }
 
-function throwIfFilesWereLost({ workspace, from, round }: StepAction, failure: HawserError): void {
-  // In a round of repair, the step has already failed with the files in place.
-  if (workspace === "own" || round || !from.lacking?.length) return;
+/** A step that has failed before keeps its verdict, but its repair and the user still learn of the loss. */
+function withLostFiles({ workspace, from, hasFailed, isRepair }: StepJob, failure: HawserError): HawserError {
+  if (workspace === "own" || isRepair || !from.lacking?.length || failure.code === "LIMIT_EXCEEDED") return failure;
   const message = `${failure.message} The code may not be at fault, because these ignored files were lost with an earlier workspace: ${from.lacking.join(", ")}. List the files that later steps need in outputs, and start a new run.`;
-  throw new HawserError("FILES_NOT_RESTORED", message, { cause: failure });
+  return new HawserError(hasFailed ? failure.code : "FILES_NOT_RESTORED", message, { cause: failure });
 }
 
 /** `state` is set if any store has the work. `saveError` is set if the run's own store lacks it. */

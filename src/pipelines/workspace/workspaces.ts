@@ -65,8 +65,9 @@ export class Workspaces implements AsyncDisposable {
       const message = `This workspace lacks what earlier steps did to these ignored files: ${missing.join(", ")}. If later steps need the files, list them in outputs.`;
       if (missing.length > 0) context.warn({ code: "FILES_NOT_RESTORED", message });
       let from = reused ? job.from : (workspace.known?.state ?? job.from);
-      if (isShared) from = { ...from, unsaved: [], lacking: reused ? from.lacking : lostFiles(job, earlier) };
-      await runStep(context, workspace, { ...job, from }, result);
+      if (isShared) from = { ...from, unsaved: [], lacking: reused ? from.lacking : lostFiles(job) };
+      const hasFailed = job.round !== undefined || earlier.some(({ error }) => statusOf(error?.code) === "failed");
+      await runStep(context, workspace, { ...job, from, hasFailed }, result);
       if (isShared || job.isRepair) this.#kept.set(key, workspace);
     } catch (error) {
       if (job.onFailure && isVerdict(error) && workspace.known && result.state) this.#kept.set(key, workspace);
@@ -150,11 +151,9 @@ function firstInstallOn({ source }: TaskContext): InstallOn {
     : "work";
 }
 
-/** Returns the ignored files whose loss could explain a failure of the step in a rebuilt workspace. */
-function lostFiles({ workspace, from }: StepAction, earlier: readonly StepAttempt[]): string[] | undefined {
-  // The loss explains nothing if the step has already failed with the files in place.
-  const hasFailed = earlier.some(({ error }) => statusOf(error?.code) === "failed");
-  return workspace === "shared" && !hasFailed ? [...new Set([...(from.lacking ?? []), ...from.unsaved])] : undefined;
+/** Returns the ignored files whose loss could explain a failure of this step, or of a later one, in a rebuilt workspace. */
+function lostFiles({ workspace, from }: StepAction): string[] | undefined {
+  return workspace === "shared" ? [...new Set([...(from.lacking ?? []), ...from.unsaved])] : undefined;
 }
 
 /** Finds the umask by making a folder. Node can read the umask only by setting it, which races with other threads. */
