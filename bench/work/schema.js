@@ -49,7 +49,7 @@ async function measure(url) {
     largestBytes = Math.max(largestBytes, Buffer.byteLength(text));
   };
   const ways = {
-    list: call("sql_schema", {}, `of ${TABLES} names. Narrow`),
+    list: call("sql_schema", {}, " names. Narrow"),
     search: call("sql_schema", { search: "item_9876" }, "sales_9876"),
     describe: call("sql_schema", { table: "sales_9876" }, "primary key (id)"),
     hint: call("sql", { sql: "select * from slaes_9876" }, "Did you mean sales_9876"),

@@ -29,6 +29,7 @@ export function releasedPackage() {
   execFileSync("bash", ["-eo", "pipefail", "-c", `git archive ${RELEASED_COMMIT} ${parts} | tar -x -C "$0"`, fresh], {
     cwd: ROOT,
   });
+  // The old sources are built with today's packages, so csv-stringify is a devDependency for their sake alone.
   symlinkSync(`${ROOT}node_modules`, `${fresh}/node_modules`);
   execFileSync(process.execPath, ["scripts/build.js"], { cwd: fresh });
   renameSync(fresh, RELEASED);

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
+import { isMainThread } from "node:worker_threads";
 import { errnoOf, HawserError } from "../../core/errors.js";
 import { platform } from "../../platform/platform.js";
 import type { TreeRequest } from "../backend.js";
@@ -34,13 +35,15 @@ export async function startCommand(request: TreeRequest): Promise<Started> {
   const program = findProgram(request);
   const { theirs, ours, closeTheirs } = await openStdio(request);
   try {
-    const child = spawn(program, request.argv.slice(1), {
-      argv0: request.argv[0],
-      cwd: request.cwd,
-      env: Object.fromEntries(request.env.map((entry) => entry.split(/=(.*)/s, 2))),
-      detached: true,
-      stdio: [...theirs, ...(request.script ? UP_TO_SCRIPT : [])],
-    });
+    const child = withUmask(request.umask, () =>
+      spawn(program, request.argv.slice(1), {
+        argv0: request.argv[0],
+        cwd: request.cwd,
+        env: Object.fromEntries(request.env.map((entry) => entry.split(/=(.*)/s, 2))),
+        detached: true,
+        stdio: [...theirs, ...(request.script ? UP_TO_SCRIPT : [])],
+      }),
+    );
     if (child.pid === undefined) throw (await once(child, "error"))[0];
     const ends = (child.stdio as (Socket | null)[]).map((made, fd) => made ?? ours[fd]);
     const { 0: stdin, 1: stdout, 2: stderr, [SCRIPT_FD]: script } = ends;
@@ -57,6 +60,18 @@ export async function startCommand(request: TreeRequest): Promise<Started> {
     throw errno && !isShortage(errno) ? startError("exec", errno, request) : setUpError(error);
   } finally {
     closeTheirs();
+  }
+}
+
+/** The host has a private umask of its own, but a command must get that of its client. */
+function withUmask<T>(umask: number, start: () => T): T {
+  // A worker thread cannot set the umask.
+  if (!isMainThread || umask === platform.umask()) return start();
+  const own = process.umask(umask);
+  try {
+    return start();
+  } finally {
+    process.umask(own);
   }
 }
 

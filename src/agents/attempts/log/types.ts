@@ -3,8 +3,8 @@ import type { Attempt, AttemptEvent } from "../types.js";
 
 /** What an entry of a transcript says, without its place and time. Later releases may add types. */
 export type TranscriptEvent =
-  | Exclude<AgentEvent, { type: "unknown" | "missed" }>
-  | Extract<AttemptEvent, { type: "setup" | "check" }>
+  | Exclude<AgentEvent, Record<"type", "unknown" | "missed">>
+  | Extract<AttemptEvent, Record<"type", "setup" | "check">>
   | {
       /** A run of the attempt has begun. */
       type: "run";
