@@ -55,10 +55,11 @@ export default defineConfig({
           "test/jobs/activity.test.ts",
           "test/state/{full,profile}.test.ts",
           "test/agents/agent.test.ts",
-          "test/pipelines/resume.test.ts",
           "test/cli/{run,ps,stop,reconcile}.test.ts",
           "test/leases/scripts.test.ts",
-          ...(THOROUGH ? ["test/agents/crashes.test.ts", "test/sql/local-crashes.test.ts"] : []),
+          ...(THOROUGH
+            ? ["test/agents/crashes.test.ts", "test/sql/local-crashes.test.ts", "test/pipelines/resume.test.ts"]
+            : []),
           "test/adapters/{contract,shells}.test.ts",
         ],
         { HAWSER_CONTAINMENT: "portable" },

@@ -3,7 +3,7 @@ import { HawserError } from "../core/errors.js";
 import type { LoadLeaseSupport } from "../exec/command-leases.js";
 import { Execution, type ExecutionHooks } from "../exec/execution.js";
 import type { CommandPlan } from "../exec/plan.js";
-import { loadCheckpoints } from "./undo.js";
+import { loadCheckpoints } from "./load-checkpoints.js";
 
 /** A command may run the full hawser, which takes leases inside the tree. The result still reports their cancels. */
 const loadLeaseSupport: LoadLeaseSupport = async () => {

@@ -1,6 +1,6 @@
 import { Execution, type ExecutionHooks } from "../exec/execution.js";
 import type { CommandPlan } from "../exec/plan.js";
-import { loadCheckpoints } from "./undo.js";
+import { loadCheckpoints } from "./load-checkpoints.js";
 
 export const loadLeaseSupport = () => import("./lease-support.js");
 

@@ -1,6 +1,5 @@
 import type { UndoOptions, UndoResult } from "../checkpoints/types.js";
-
-export const loadCheckpoints = () => import("../checkpoints/library.js");
+import { loadCheckpoints } from "./load-checkpoints.js";
 
 /**
  * Puts back the files that a command changed. `id` is the command's `Result.checkpoint`. If a file has changed again

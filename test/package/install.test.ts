@@ -37,7 +37,7 @@ test("without a compiler, the package still builds, and the portable back end se
   await expectToWork(await install([...NPM_INSTALL, "--omit=optional", tarball]), "portable");
 });
 
-test("a git URL works", SLOW, async () => {
+test.runIf(process.env.TEST_THOROUGH)("a git URL works", SLOW, async () => {
   const repository = await copyOfSources();
   const commit = "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm sources";
   await call(repository, ["sh", "-c", commit]);

@@ -34,13 +34,17 @@ test("a release is two files, and leaves the checkout's build alone", () => {
   expect([readdirSync(out).sort(), distChanged()]).toEqual([FILES, distBefore]);
 });
 
-test("a later release, from another folder and with another umask, has the same bytes", SLOW, async () => {
-  const copy = await copyOfSources();
-  symlinkSync(`${ROOT}node_modules`, `${copy}/node_modules`);
-  await call(copy, ["sh", "-c", "chmod -R go= . && umask 077 && npm run release -- --out 'second release'"]);
-  for (const name of FILES) await call(copy, ["cmp", join(out, name), `second release/${name}`]);
-  expect(existsSync(`${copy}/dist`)).toBe(false);
-});
+test.runIf(process.env.TEST_THOROUGH)(
+  "a later release, from another folder and with another umask, has the same bytes",
+  SLOW,
+  async () => {
+    const copy = await copyOfSources();
+    symlinkSync(`${ROOT}node_modules`, `${copy}/node_modules`);
+    await call(copy, ["sh", "-c", "chmod -R go= . && umask 077 && npm run release -- --out 'second release'"]);
+    for (const name of FILES) await call(copy, ["cmp", join(out, name), `second release/${name}`]);
+    expect(existsSync(`${copy}/dist`)).toBe(false);
+  },
+);
 
 test("without zig, the release says how to get it", async () => {
   const copy = await copyOfSources();
@@ -106,7 +110,7 @@ test("hawser-core is one small package, with types, and refuses what only hawser
     await shell.close();`;
   const refused = (option) => expect.stringMatching(`^INVALID_OPTION hawser-core .* ${option} .*"hawser"`);
   expect(await evaluate(project, source)).toEqual([
-    ["HawserError", "configure", "createShell", "run", "start"],
+    ["HawserError", "configure", "createShell", "run", "start", "undo"],
     ...["lease", "guard", "lease"].map(refused),
   ]);
   expect(existsSync(`${project}/ran`)).toBe(false);

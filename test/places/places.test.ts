@@ -10,6 +10,8 @@ import { enter, valuesOf } from "./visit.js";
 const QUICK = process.env.TEST_QUICK_PLACES !== undefined;
 /** These files test bash and git more than they test a place, and take two thirds of the time. */
 const NOT_QUICK = /shell\/(quiet|wrapper|descriptors)\./;
+/** The other projects run the contract on the Node that runs the tests, and the place of the newest Node runs it too. */
+const WITHOUT_CONTRACT = QUICK && !process.env.TEST_THOROUGH ? ["Node 20", "Node 22"] : [];
 const FINISHED = { finished: true };
 const NO_LEAKS = CASES.ways.flatMap((way) => CASES.endings.map((ending) => ({ way, ending, ran: true, left: [] })));
 
@@ -56,7 +58,7 @@ for (const place of PLACES) {
     });
 
     for (const file of [
-      ...CONTRACT,
+      ...(WITHOUT_CONTRACT.includes(place.name) ? [] : CONTRACT),
       ...((QUICK ? place.sandbox === "quick" : place.sandbox) ? SANDBOX_CONTRACT : []),
     ].filter((name) => !(QUICK && NOT_QUICK.test(name)))) {
       check(file, async (context) => {

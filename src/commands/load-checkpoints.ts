@@ -1,0 +1,1 @@
+export const loadCheckpoints = () => import("../checkpoints/library.js");
