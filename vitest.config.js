@@ -54,13 +54,16 @@ export default defineConfig({
           "test/{exec,shell}/*.test.ts",
           "test/jobs/activity.test.ts",
           "test/state/{full,profile}.test.ts",
-          "test/agents/agent.test.ts",
           "test/cli/{run,ps,stop,reconcile}.test.ts",
-          "test/leases/scripts.test.ts",
           ...(THOROUGH
-            ? ["test/agents/crashes.test.ts", "test/sql/local-crashes.test.ts", "test/pipelines/resume.test.ts"]
+            ? [
+                "test/adapters/{contract,shells}.test.ts",
+                "test/agents/{agent,crashes}.test.ts",
+                "test/leases/scripts.test.ts",
+                "test/pipelines/resume.test.ts",
+                "test/sql/local-crashes.test.ts",
+              ]
             : []),
-          "test/adapters/{contract,shells}.test.ts",
         ],
         { HAWSER_CONTAINMENT: "portable" },
       ),

@@ -10,8 +10,9 @@ import { enter, valuesOf } from "./visit.js";
 const QUICK = process.env.TEST_QUICK_PLACES !== undefined;
 /** These files test bash and git more than they test a place, and take two thirds of the time. */
 const NOT_QUICK = /shell\/(quiet|wrapper|descriptors)\./;
-/** The other projects run the contract on the Node that runs the tests, and the place of the newest Node runs it too. */
-const WITHOUT_CONTRACT = QUICK && !process.env.TEST_THOROUGH ? ["Node 20", "Node 22"] : [];
+/** These places differ least from one that runs the contract, so `npm test` runs only their leak cases and other tests. */
+const SIMILAR_PLACES = ["Node 20", "Node 22", "an ESM bundle", "a read-only root", "pid 1"];
+const WITHOUT_CONTRACT = QUICK && !process.env.TEST_THOROUGH ? SIMILAR_PLACES : [];
 const FINISHED = { finished: true };
 const NO_LEAKS = CASES.ways.flatMap((way) => CASES.endings.map((ending) => ({ way, ending, ran: true, left: [] })));
 
