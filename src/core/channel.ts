@@ -16,6 +16,8 @@ export interface ChannelOptions<Incoming> {
   maxIncomingBytes: number;
   /** What to do once the other end has left more than `bytes` of our messages unread. By default there is no limit. */
   unreadLimit?: { bytes: number; action: "close" | "stop reading" };
+  /** Sees each line before it is parsed, and returns whether to go on with it. */
+  admit?(line: string): boolean;
   /** Returns the id that a message replies to, which selects its listener. */
   replyId?(message: Incoming): unknown;
   /** Receives each message that has no listener. Calls are synchronous, and in the order of arrival. */
@@ -128,11 +130,11 @@ export class Channel<Incoming, Outgoing> implements Disposable {
   }
 
   #onData(chunk: Buffer): void {
-    const { maxIncomingBytes, replyId, onMessage } = this.#options;
+    const { maxIncomingBytes, admit, replyId, onMessage } = this.#options;
     try {
       for (const line of this.#lines.push(chunk)) {
         if (typeof line === "number") this.#fail("a message is too long");
-        else if (!this.socket.destroyed) {
+        else if (!this.socket.destroyed && (admit?.(line) ?? true)) {
           const message = JSON.parse(line) as Incoming;
           (this.#listeners.get(replyId?.(message)) ?? onMessage)?.(message);
         }

@@ -6,7 +6,6 @@ export const QUOTE_ADVICE = "Put a value in single quotes if it begins with punc
 const INVALID = `this is not valid YAML. Check the indentation. ${QUOTE_ADVICE}`;
 /** These replace the parser's own messages, which quote the file. */
 const PROBLEMS: Partial<Record<Yaml.ErrorCode, string>> = {
-  DUPLICATE_KEY: "this key is there twice.",
   TAB_AS_INDENT: "YAML is indented with spaces, not tabs.",
   MULTIPLE_DOCS: "a second YAML document begins here, and there can be only one.",
 };
@@ -21,7 +20,8 @@ export interface YamlFile {
 /** Every scalar stays text, so that `ref: 1.10` and the password 0123 are as typed. The caller loads the parser. */
 export function parseYaml(yaml: typeof Yaml, text: string, path: string, { merge = false } = {}): YamlFile {
   const lines = new yaml.LineCounter();
-  const options = { schema: "failsafe", merge, lineCounter: lines, prettyErrors: false };
+  // The parser's own check for repeated keys compares each key with all before it.
+  const options = { schema: "failsafe", merge, uniqueKeys: false, lineCounter: lines, prettyErrors: false };
   const document = yaml.parseDocument(text.replace(/\r\n?/g, "\n"), options);
   const where = (offset: number) => `${path}, line ${Math.max(lines.linePos(offset).line, 1)}`;
   const refusal = (offset: number, problem: string) =>
@@ -35,6 +35,12 @@ export function parseYaml(yaml: typeof Yaml, text: string, path: string, { merge
     Node(_, node) {
       const at = node.range?.[0] ?? 0;
       if (node.tag) throw refusal(at, "YAML reads a leading ! as a tag. Put the value in single quotes.");
+      const keys = new Set<unknown>();
+      for (const { key } of yaml.isMap(node) ? node.items : []) {
+        if (!yaml.isScalar(key)) continue;
+        if (keys.has(key.value)) throw refusal(key.range?.[0] ?? at, "this key is there twice.");
+        keys.add(key.value);
+      }
       if (!yaml.isAlias(node)) anchors.add(node.anchor);
       else if (!anchors.has(node.source))
         throw refusal(

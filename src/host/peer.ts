@@ -14,7 +14,7 @@ interface Message {
   error?: RpcError;
 }
 
-interface PeerOptions extends Pick<ChannelOptions<Message>, "maxIncomingBytes" | "unreadLimit"> {
+interface PeerOptions extends Pick<ChannelOptions<Message>, "maxIncomingBytes" | "unreadLimit" | "admit"> {
   maxOutgoingBytes: number;
   /** Serves a request or a notification. The call is synchronous, so requests begin in the order of arrival. */
   handle(method: string, params: Params, id: Message["id"]): unknown;

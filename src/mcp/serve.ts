@@ -1,10 +1,17 @@
-import { CLIENT_CAPABILITIES_META_KEY, type JSONRPCMessage, type McpServer } from "@modelcontextprotocol/server";
+import type { Transform } from "node:stream";
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  INVALID_REQUEST,
+  type JSONRPCMessage,
+  type McpServer,
+} from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
 import { reconcileSoon } from "../commands/reconcile-soon.js";
 import { deferred } from "../core/async.js";
 import { debug } from "../core/debug.js";
 import type { OpenKit } from "../tools/kit.js";
+import { requestGate } from "./request-gate.js";
 import { RoundedNumbers } from "./rounded-numbers.js";
 import { sandboxAllowTool } from "./sandbox-allow.js";
 import { servedTool } from "./served-tool.js";
@@ -43,7 +50,20 @@ export async function serve(
 class WatchedTransport extends StdioServerTransport {
   readonly closed = deferred();
   readonly #numbers = new RoundedNumbers();
+  readonly #requests: Transform;
   #capabilities: unknown;
+
+  constructor() {
+    const requests = requestGate((id, message) => this.#refuse(id, message));
+    super(requests);
+    this.#requests = requests;
+  }
+
+  #refuse(id: string | number | undefined, message: string): void {
+    const report = (error: Error) => this.onerror?.(error);
+    if (id === undefined) report(new Error(message));
+    else this.send({ jsonrpc: "2.0", id, error: { code: INVALID_REQUEST, message } }).catch(report);
+  }
 
   /** The SDK tells a server about its client only after the server's tools are registered. */
   canShowForms(): boolean {
@@ -56,12 +76,14 @@ class WatchedTransport extends StdioServerTransport {
       this.#capabilities = capabilitiesIn(message) ?? this.#capabilities;
       deliver?.(this.#numbers.mark(message));
     };
-    process.stdin.on("data", this.#numbers.read);
+    this.#requests.on("data", this.#numbers.read);
+    process.stdin.on("error", (error) => this.#requests.destroy(error)).pipe(this.#requests);
+    process.stdin.once("close", () => this.#requests.end());
     return super.start();
   }
 
   override close(): Promise<void> {
-    process.stdin.off("data", this.#numbers.read);
+    process.stdin.unpipe(this.#requests).pause();
     this.closed.resolve();
     return super.close();
   }

@@ -82,6 +82,8 @@ async function createTerminal({ columns, rows }: { columns: number; rows: number
   const { Terminal } = await loadXterm();
   const terminal = new Terminal({ cols: columns, rows, scrollback: 0, allowProposedApi: true, logLevel: "off" });
   terminal.onData(onReply);
+  // The emulator would remember every hyperlink that was ever drawn, and the screen's text shows none.
+  terminal.parser.registerOscHandler(8, () => true);
   // The emulator repeats these escapes `count` times, so a count of millions would block the event loop for minutes.
   for (const final of "STLMIZb") {
     const most = () => ("STLM".includes(final) ? terminal.rows : terminal.cols);

@@ -10,6 +10,8 @@ import { privateFolder, stateFolder } from "../core/state.js";
 import type { Stream } from "./types.js";
 
 const MAX_FINISHED_FILES = 10_000;
+/** On average, keeping one file costs a look at this many others, however many there are. */
+const LOOKS_PER_KEPT_FILE = 50;
 
 export interface SpillFile {
   home: string;
@@ -24,6 +26,8 @@ export interface SpillFile {
 /** The files that may be removed to make room, oldest first. */
 const finished = new Set<SpillFile>();
 const sweptHomes = new Set<string>();
+/** How many more files and bytes may go into a folder of kept files before it is looked through again. */
+let allowance = { folder: "", files: 0, bytes: 0 };
 let usedBytes = 0;
 let fileCount = 0;
 let lastReservation: Promise<unknown> = Promise.resolve();
@@ -100,6 +104,10 @@ function stopCounting(file: SpillFile): void {
 
 /** Removes kept files that are too old or over the quota, oldest first. Only files with hawser's names are touched. */
 async function expireKept(folder: string, incomingBytes = 0, exempt: string[] = []): Promise<void> {
+  if (allowance.folder === folder && allowance.files-- > 0 && allowance.bytes >= incomingBytes) {
+    allowance.bytes -= incomingBytes;
+    return;
+  }
   const names = (await fs.readdir(folder)).filter((name) => /^v1-[\w-]+\.\d+\.log$/.test(name));
   const files: { path: string; stat: Stats }[] = [];
   const inspect = async (path: string) => files.push({ path, stat: await fs.lstat(path) });
@@ -112,5 +120,7 @@ async function expireKept(folder: string, incomingBytes = 0, exempt: string[] = 
     const expired = total > settings.maxKeptSpillBytes || Date.now() - stat.mtimeMs > settings.keptSpillLifeMs;
     if (expired && !exempt.includes(path)) removals.push(fs.unlink(path));
   }
+  const bytes = settings.maxKeptSpillBytes - total;
+  allowance = { folder, files: Math.floor(files.length / LOOKS_PER_KEPT_FILE), bytes };
   await bestEffort("remove an expired spill file", removals);
 }

@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { within } from "../../core/async.js";
 import { debug } from "../../core/debug.js";
 import { HawserError } from "../../core/errors.js";
+import { JsonMeter } from "../../core/json-limits.js";
 import { bestEffort, settled } from "../../core/settle.js";
 import { byteCount, checkNames, period, systemText } from "../../core/validate.js";
 import type { LocalJob } from "../../exec/job.js";
@@ -14,6 +15,7 @@ import { Peer } from "../peer.js";
 import {
   decodeEnv,
   decodeOptions,
+  encodeError,
   FEATURES,
   type HostBackEnd,
   MAX_REQUEST_BYTES,
@@ -61,6 +63,7 @@ export class HostClient implements JobClient {
       maxIncomingBytes: MAX_REQUEST_BYTES,
       maxOutgoingBytes: Infinity,
       unreadLimit: { bytes: MAX_UNREAD_BYTES, action: "stop reading" },
+      admit: (line) => this.#admit(line),
       handle: (method, params, id) => this.#handle(method, params, id),
       closedError: () => new Error("its client has disconnected"),
     });
@@ -74,6 +77,18 @@ export class HostClient implements JobClient {
     await within(FLUSH_WAIT_MS, flushed);
     channel.destroy();
     await this.ended;
+  }
+
+  /** Refuses a request that would take so long to parse that the other clients would notice. */
+  #admit(line: string): boolean {
+    const meter = new JsonMeter();
+    meter.push(line);
+    const { id, excess } = meter;
+    if (excess === undefined) return true;
+    const error = encodeError(new HawserError("INVALID_OPTION", `The request ${excess}. Pass large data on stdin.`));
+    if (id === undefined) this.#peer.channel.destroy();
+    else this.#peer.channel.send({ jsonrpc: "2.0", id, error });
+    return false;
   }
 
   async #handle(method: string, params: Params, requestId: unknown): Promise<unknown> {

@@ -6,17 +6,20 @@ import { HostClient } from "./client.js";
 import { Registry } from "./registry.js";
 
 const IDLE_MS = 10_000;
+const REACHABLE_CHECK_MS = 2000;
 
 /** Serves shells to clients, and owns their commands and jobs. */
 export class Host {
   readonly #clients = new Set<HostClient>();
   readonly #registry = new Registry(() => this.#restartIdleTimer());
   readonly #onIdle: (() => void) | undefined;
+  readonly #isReachable: () => boolean;
   #cancelIdleTimer: Cancel | undefined;
   #isClosing = false;
 
-  /** `onIdle` is called when the host has had no client and no job for a while. */
-  constructor(onIdle?: () => void) {
+  /** `onIdle` is called when the host has had no client and no job for a while, or has no work and cannot be reached. */
+  constructor(onIdle?: () => void, isReachable = () => true) {
+    this.#isReachable = isReachable;
     this.#onIdle = onIdle;
     this.#restartIdleTimer();
   }
@@ -46,7 +49,14 @@ export class Host {
 
   #restartIdleTimer(): void {
     this.#cancelIdleTimer?.();
-    const isIdle = this.#clients.size === 0 && this.#registry.entries.length === 0;
-    this.#cancelIdleTimer = isIdle && this.#onIdle ? setDeadline(IDLE_MS, this.#onIdle) : undefined;
+    const onIdle = this.#onIdle;
+    if (!onIdle || this.#clients.size > 0) return;
+    // Finished jobs are kept for a client to read, which is no use once the host's socket has been removed.
+    const exitIfUnreachable = () => {
+      if (this.#registry.entries.some(({ job }) => job.running) || this.#isReachable()) this.#restartIdleTimer();
+      else onIdle();
+    };
+    const hasJobs = this.#registry.entries.length > 0;
+    this.#cancelIdleTimer = hasJobs ? setDeadline(REACHABLE_CHECK_MS, exitIfUnreachable) : setDeadline(IDLE_MS, onIdle);
   }
 }

@@ -27,7 +27,7 @@ export async function becomeHost(
     removeSocket();
     exitWhenIdle?.();
   };
-  const host = new Host(exitWhenIdle && onIdle);
+  const host = new Host(exitWhenIdle && onIdle, removeSocket.isInPlace);
   server.on("connection", (socket) => host.serve(socket));
   // At the descriptor limit, only the client that is connecting is turned away.
   server.on("error", (error) => debug("could not accept a client", { error }));

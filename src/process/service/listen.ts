@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, lstatSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, rmSync } from "node:fs";
 import type { Server } from "node:net";
 import { blameRefusedSockets } from "../../core/refused-sockets.js";
 import { socketPath } from "../../core/socket-path.js";
@@ -7,6 +7,9 @@ import { privateFolder } from "../../core/state.js";
 import { connectToService, type Service, servicePath, socketName } from "./address.js";
 
 const BACKLOG = 1024;
+
+/** Removes the service's socket. `isInPlace` tells whether clients can still find the socket. */
+type RemoveSocket = (() => void) & { isInPlace(): boolean };
 
 /**
  * Takes the service's socket, and resolves to the way to remove it; or to nothing if another process has it. Two that
@@ -17,7 +20,7 @@ export async function listenAs(
   home: string,
   server: Server,
   lock: () => Disposable | undefined,
-): Promise<(() => void) | undefined> {
+): Promise<RemoveSocket | undefined> {
   await privateFolder(home, "run");
   const path = servicePath(home, socketName(service));
   using _lock = lock();
@@ -29,5 +32,6 @@ export async function listenAs(
   chmodSync(path, 0o600);
   const { ino } = lstatSync(path);
   // The state folder may have been removed, and made again for another.
-  return () => lstatSync(path, { throwIfNoEntry: false })?.ino === ino && rmSync(path, { force: true });
+  const isInPlace = () => existsSync(path) && lstatSync(path, { throwIfNoEntry: false })?.ino === ino;
+  return Object.assign(() => void (isInPlace() && rmSync(path, { force: true })), { isInPlace });
 }
