@@ -65,8 +65,8 @@ static void check_entry(int project, struct open_folder *folder, const char *ent
   const char *tab = strchr(entry, '\t'), *path = tab ? tab + 1 : "";
   struct stat status;
   if (tab && look_up(project, folder, path, &status) && (double)status.st_ino == inode) {
-    int64_t off_us = (int64_t)status.st_ctim.tv_sec * 1000000 + status.st_ctim.tv_nsec / 1000 - recorded_us;
-    if (any_time || (recorded_us > 0 && off_us >= -1 && off_us <= 1)) return;
+    int64_t changed_us = (int64_t)status.st_ctim.tv_sec * 1000000 + status.st_ctim.tv_nsec / 1000;
+    if (any_time || (recorded_us > 0 && recorded_us >= changed_us - 1 && recorded_us <= changed_us + 1)) return;
   }
   fwrite(path, 1, strlen(path) + 1, stdout);
 }
@@ -80,6 +80,7 @@ static void *check_slices(void *argument) {
     for (; nul < last && (size_t)(nul - work->index) < start + SLICE_BYTES; nul += strlen(nul + 1) + 1)
       check_entry(work->project, &folder, nul + 1);
   }
+  if (folder.fd >= 0) close(folder.fd);
   return NULL;
 }
 

@@ -38,6 +38,7 @@ const SPACE = /[\s\ufeff]+/y;
 const WORD = /[\w\u0080-\uffff][\w$\u0080-\uffff]*/y;
 const DOLLAR_TAG = /\$(?:[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$/y;
 const MYSQL_WORD = /[\w$\u0080-\uffff]+/y;
+const MYSQL_WORD_PART = /[\w$\u0080-\uffff]{1,64}/y;
 /** After `.` or `@`, a dollar sign begins a name. */
 const MYSQL_DOLLAR_TAG = /(?<![.@])\$[\w\u0080-\uffff]*\$/y;
 /** PostgreSQL joins two strings that have a line break between them. */
@@ -106,8 +107,20 @@ function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undef
     const close = sql.indexOf(tag, at + tag.length);
     return ["quoted", close < 0 ? sql.length : close + tag.length];
   }
-  const word = match(dialect.mysql ? MYSQL_WORD : WORD);
-  return word ? ["word", at + word.length] : ["sign", at + 1];
+  const end = dialect.delimiter
+    ? delimitedWordEnd(sql, at, dialect.delimiter)
+    : at + (match(dialect.mysql ? MYSQL_WORD : WORD)?.length ?? 0);
+  return end > at ? ["word", end] : ["sign", at + 1];
+}
+
+/** Stops soon after a delimiter such as `$$`. One long word could otherwise be read again for each statement in it. */
+function delimitedWordEnd(sql: string, start: number, delimiter: string): number {
+  for (let from = start; ; from = MYSQL_WORD_PART.lastIndex) {
+    MYSQL_WORD_PART.lastIndex = from;
+    if (!MYSQL_WORD_PART.test(sql)) return from;
+    const end = MYSQL_WORD_PART.lastIndex;
+    if (sql.slice(from, end + delimiter.length - 1).includes(delimiter)) return end;
+  }
 }
 
 function dollarTagAt(sql: string, at: number, { postgres, dollarQuotes, delimiter = ";" }: Dialect) {

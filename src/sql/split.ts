@@ -6,6 +6,9 @@ import { type Position, positionAfter, positionAt } from "./position.js";
 import type { Statement } from "./types.js";
 
 const DELIMITER_LINE = /delimiter[ \t]+(\S+)[^\r\n]*/iy;
+const MAX_DELIMITER_LENGTH = 64;
+/** After this many changes of dialect, a text with a lone CR is checked one statement at a time. */
+const MAX_WHOLE_CHECKS = 8;
 const BLANKS_BEFORE_CHANGE = /[ \t\r\n]*(?=insert|update|replace)/iy;
 /** The origins are not fields of the statements, because those are public and are printed. */
 const origins = new WeakMap<Statement, Position>();
@@ -42,6 +45,7 @@ export class Splitter {
   #dialect: Dialect;
   #delimiter = ";";
   #originOffset = 0;
+  #dialectChanges = 0;
   /** Where the next statement begins. It can be found in advance, because no setting changes how comments are read. */
   #start: number | undefined;
 
@@ -68,13 +72,16 @@ export class Splitter {
   #nextOfAnyKind(dialect: Dialect) {
     const [sql, start, delimiter] = [this.#sql, this.#start, this.#delimiter];
     if (start === undefined) return undefined;
-    if (this.#hasLoneCr && dialect !== this.#dialect) refuseHiddenLines(sql, start, dialect);
+    if (this.#hasLoneCr && dialect !== this.#dialect && ++this.#dialectChanges <= MAX_WHOLE_CHECKS)
+      refuseHiddenLines(sql, start, dialect);
     this.#dialect = dialect;
     const [end, next] =
       delimiter === ";"
         ? endAtSemicolon(sql, start, dialect)
         : endAtDelimiter(sql, start, { ...dialect, delimiter }, delimiter);
-    return this.#take(start, sql.slice(start, end), next);
+    const taken = this.#take(start, sql.slice(start, end), next);
+    if (this.#dialectChanges > MAX_WHOLE_CHECKS) refuseHiddenLines(sql, start, dialect, this.#start);
+    return taken;
   }
 
   /** Takes the next statement only if it is a plain change, which can be split before the earlier statements have run. */
@@ -99,23 +106,29 @@ export class Splitter {
     BLANKS_BEFORE_CHANGE.lastIndex = from;
     if (this.#delimiter === ";" && BLANKS_BEFORE_CHANGE.test(this.#sql)) return BLANKS_BEFORE_CHANGE.lastIndex;
     for (let at = from; ; ) {
-      const start = nextToken(this.#sql, at, this.#dialect)?.start;
-      if (start === undefined) return undefined;
+      const delimiter = this.#delimiter;
+      const token = nextToken(this.#sql, at, delimiter === ";" ? this.#dialect : { ...this.#dialect, delimiter });
+      if (!token) return undefined;
+      const { start } = token;
       DELIMITER_LINE.lastIndex = start;
       const chosen = this.#dialect.mysql ? DELIMITER_LINE.exec(this.#sql)?.[1] : undefined;
+      if (chosen && chosen.length > MAX_DELIMITER_LENGTH) {
+        const problem = `The DELIMITER on line ${positionAt(this.#sql, start).line} of the SQL is too long.`;
+        throw new HawserError("INVALID_OPTION", `${problem} Use at most ${MAX_DELIMITER_LENGTH} characters.`);
+      }
       if (chosen) [this.#delimiter, at] = [chosen, DELIMITER_LINE.lastIndex];
-      else if (this.#sql.startsWith(this.#delimiter, start)) at = start + this.#delimiter.length;
+      else if (token.kind !== "quoted" && this.#sql.startsWith(delimiter, start)) at = start + delimiter.length;
       else return start;
     }
   }
 }
 
 /** An editor shows the text after a lone CR as a new line, but the engine drops it with the comment, even a WHERE. */
-function refuseHiddenLines(sql: string, from: number, dialect: Dialect): void {
+function refuseHiddenLines(sql: string, from: number, dialect: Dialect, until = sql.length): void {
   // A `$$` may be a delimiter, and must not hide the lines after it from this check.
   const asRead = { ...dialect, dollarQuotes: false };
   const asShown = { ...asRead, commentsPassCr: false };
-  for (let at = from, shown = nextToken(sql, at, asShown); shown; shown = nextToken(sql, at, asShown)) {
+  for (let at = from, shown = nextToken(sql, at, asShown); shown && at < until; shown = nextToken(sql, at, asShown)) {
     if (nextToken(sql, at, asRead)?.start !== shown.start) {
       const message = `Line ${positionAt(sql, shown.start).line} of the SQL would be taken for part of the comment before it, which ends in a lone CR. Save it with LF or CRLF line endings.`;
       throw new HawserError("INVALID_OPTION", message);

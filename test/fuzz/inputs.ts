@@ -50,3 +50,8 @@ export function linesNear(...samples: unknown[]): fc.Arbitrary<Buffer> {
   const values = fc.array(fc.oneof(...samples.map(near)));
   return values.map((all) => Buffer.from(all.map((value) => `${JSON.stringify(value)}\n`).join("")));
 }
+
+/** The input of a program in C: each part comes after its size in 32 bits. */
+export function withSizes(parts: Buffer[]): Buffer {
+  return Buffer.concat(parts.flatMap((bytes) => [Buffer.from(Uint32Array.of(bytes.length).buffer), bytes]));
+}

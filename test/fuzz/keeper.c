@@ -3,7 +3,8 @@
  * For a search by coverage:
  *
  *   clang -D_GNU_SOURCE -DLIBFUZZER -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
- *     -Inative test/fuzz/keeper.c native/{wire,fields,setup,request,relay,terminal,system/linux,tracking/refusals}.c \
+ *     -ffunction-sections -Wl,--gc-sections -Inative test/fuzz/{keeper,sandbox,forward}.c \
+ *     native/{wire,fields,setup,request,relay,terminal,forward,system/linux}.c \
  *     -o /tmp/fuzz && /tmp/fuzz -max_total_time=120
  */
 #include <assert.h>
@@ -17,7 +18,12 @@
 #include "relay.h"
 #include "setup.h"
 
-static size_t requests;
+bool check_sandbox(const struct sandbox_request *request, const char *path);
+void begin_forwarding(void);
+void check_forwarding(struct frame frame);
+size_t end_forwarding(void);
+
+static size_t requests, sandboxes, reached_keepers;
 
 static bool is_inside(struct frame frame, const char *start, size_t size) {
   return start >= frame.data && start + size <= frame.data + frame.size;
@@ -38,6 +44,11 @@ static void check_request(struct frame frame) {
   check_texts(frame, request.argv);
   check_texts(frame, request.envp);
   assert(request.script.size == 0 || is_inside(frame, request.script.data, request.script.size));
+  assert(request.limits.memory_bytes >= 0 && request.limits.processes >= 0 && request.limits.cpu_ms >= 0);
+  check_texts(frame, request.sandbox.rules);
+  check_texts(frame, request.sandbox.endpoints);
+  check_texts(frame, (char *[]){request.sandbox.registry, NULL});
+  if (request.sandbox.rules) sandboxes += check_sandbox(&request.sandbox, request.cwd);
   free_request(&request);
 }
 
@@ -56,6 +67,7 @@ static void check_frame(struct frame frame) {
   struct relay relay = {.pipes.master = -1};
   check_request(frame);
   check_setup(frame);
+  check_forwarding(frame);
   relay_take_frame(&relay, frame);
   assert(relay.credit >= 0 && relay.tails[0].wanted <= MAX_FRAME_BYTES && relay.tails[1].wanted <= MAX_FRAME_BYTES);
   char *string = frame_string(&frame);
@@ -73,6 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
   struct channel channel = {.fd = ends[0]};
   assert(prepare_socket(channel.fd));
+  begin_forwarding();
   for (ssize_t wrote; sent < size && channel.fd >= 0; sent += (size_t)wrote) {
     assert((wrote = write(ends[1], data + sent, piece < size - sent ? piece : size - sent)) > 0);
     channel_receive(&channel);
@@ -84,6 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   assert(taken <= sent && channel.out.end == taken && (taken == 0 || memcmp(channel.out.data, data, taken) == 0));
   if (sent - taken >= HEADER_BYTES) memcpy(&length, data + taken + 1, sizeof length);
   assert(sent - taken < HEADER_BYTES + (size_t)length && (channel.fd < 0) == (length > MAX_FRAME_BYTES));
+  reached_keepers = end_forwarding();
   channel_close(&channel);
   close(ends[1]);
   free(channel.in.data);
@@ -92,15 +106,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 }
 
 #ifndef LIBFUZZER
-/* Stdin has the inputs, each after its size in 32 bits. Prints how many requests each held. */
+/* Stdin has the inputs, each after its size in 32 bits. For each, prints its counts of requests, sandboxes and keepers. */
 int main(void) {
   setlinebuf(stdout);
-  for (uint32_t size; fread(&size, sizeof size, 1, stdin) == 1; requests = 0) {
+  for (uint32_t size; fread(&size, sizeof size, 1, stdin) == 1; requests = sandboxes = 0) {
     uint8_t *input = malloc(size);
     assert(fread(input, 1, size, stdin) == size);
     LLVMFuzzerTestOneInput(input, size);
     free(input);
-    printf("%zu\n", requests);
+    printf("%zu %zu %zu\n", requests, sandboxes, reached_keepers);
   }
 }
 #endif

@@ -5,7 +5,7 @@ import { encodeFrame, Frame, FrameReader, Payload } from "../../src/process/keep
 import * as messages from "../../src/process/keeper/messages.js";
 import { scratchFolder } from "../support/outside.js";
 import { ROOT, SANITIZERS } from "../support/programs.js";
-import { damaged, edgyNumber, pieceSizes, pieces, RUNS } from "./inputs.js";
+import { damaged, edgyNumber, pieceSizes, pieces, RUNS, withSizes } from "./inputs.js";
 
 const text = fc.string({ unit: "grapheme" }).filter((string) => !string.includes("\0"));
 const request = fc
@@ -31,23 +31,62 @@ const setup = fc
 const anyFrame = fc
   .tuple(fc.constantFrom(0, 255, ...Object.values(Frame)), fc.array(edgyNumber), fc.uint8Array())
   .map(([type, numbers, bytes]) => encodeFrame(type, numbers, bytes));
+const path = fc.string({ unit: fc.constantFrom("/a", "/a", "/b", "/", "b") });
+const often = <T>(usual: fc.Arbitrary<T>, odd: fc.Arbitrary<T>) => fc.oneof({ arbitrary: usual, weight: 12 }, odd);
+const amount = often(fc.nat(9), edgyNumber);
+const rule = often(
+  fc.tuple(fc.constantFrom(..."wtodrnph?"), path).map(([kind, rest]) => `${kind}/${rest}`),
+  fc.constantFrom("", "w", "wa", `w/${"a".repeat(4093)}`, `w/${"a".repeat(4094)}`),
+);
+const endpoint = fc.string({ unit: fc.constantFrom(..."+-/ 0a", "+::1 ", "-::1 ", "80", "9".repeat(50), "+/a") });
+const confinedRequest = fc
+  .record({
+    cwd: path,
+    limits: fc.record({ memoryBytes: amount, processes: amount, cpuMs: amount }),
+    sandbox: fc.record({
+      rules: fc.array(rule, { maxLength: 4 }),
+      endpoints: fc.array(endpoint, { maxLength: 4 }),
+      registry: path,
+      holder: fc.record({ pid: amount, started: amount }),
+      proxyPort: amount,
+      proxyClient: amount,
+    }),
+  })
+  .map((parts) => messages.encodeRequest({ marker: "m", searchPath: "", argv: ["a"], env: [], ...parts }));
+const connectionId = often(fc.nat(4), edgyNumber);
+const forwarded = fc
+  .array(
+    fc.oneof(
+      fc
+        .tuple(fc.constantFrom(Frame.select, Frame.select, Frame.close), connectionId)
+        .map(([type, id]) => encodeFrame(type, [id])),
+      fc.uint8Array().map((bytes) => encodeFrame(Frame.data, [], bytes)),
+    ),
+    { maxLength: 16, size: "max" },
+  )
+  .map(Buffer.concat);
 const stream = damaged(fc.array(fc.oneof(request, oddRequest, setup, anyFrame), { maxLength: 4 }).map(Buffer.concat));
 
 test("the keeper takes every request of ours, and no stream makes it misread or touch other memory", () => {
   const harness = `${scratchFolder()}/fuzz`;
-  const parts = ["wire", "fields", "setup", "request", "relay", "terminal", "system/linux", "tracking/refusals"];
-  const sources = ["test/fuzz/keeper.c", ...parts.map((part) => `native/${part}.c`)];
-  execFileSync("cc", ["-D_GNU_SOURCE", "-Inative", ...SANITIZERS, ...sources, "-o", harness], { cwd: ROOT });
-  function requestsIn(streams: fc.Arbitrary<Buffer>): number[] {
+  const parts = "wire fields setup request relay terminal forward system/linux".split(" ");
+  const drivers = ["keeper", "sandbox", "forward"].map((part) => `test/fuzz/${part}.c`);
+  const sources = [...drivers, ...parts.map((part) => `native/${part}.c`)];
+  // The linker drops the parts of the sandbox that would act on the rules.
+  const flags = ["-D_GNU_SOURCE", "-Inative", ...SANITIZERS, "-O0", "-ffunction-sections", "-Wl,--gc-sections"];
+  execFileSync("cc", [...flags, ...sources, "-o", harness], { cwd: ROOT });
+  function count(what: "requests" | "sandboxes" | "keepers", streams: fc.Arbitrary<Buffer>): number[] {
     const inputs = fc.sample(fc.tuple(fc.nat(12), streams), RUNS).map(([piece, bytes]) => Buffer.of(piece, ...bytes));
-    const input = Buffer.concat(inputs.flatMap((bytes) => [Buffer.from(Uint32Array.of(bytes.length).buffer), bytes]));
+    const input = withSizes(inputs);
     const { status, stdout, stderr } = spawnSync(harness, { input, encoding: "utf8", maxBuffer: Infinity });
-    const counts = stdout.match(/\d+/g) ?? [];
-    expect(status, `${stderr}\nThe input: ${inputs[counts.length]?.toString("hex")}`).toBe(0);
-    return counts.map(Number);
+    const lines = stdout.match(/.+/g) ?? [];
+    expect(status, `${stderr}\nThe input: ${inputs[lines.length]?.toString("hex")}`).toBe(0);
+    return lines.map((line) => Number(line.split(" ")[["requests", "sandboxes", "keepers"].indexOf(what)]));
   }
-  expect(requestsIn(request)).toEqual(Array(RUNS.numRuns).fill(1));
-  expect(requestsIn(stream)).toEqual(expect.arrayContaining([0, 1, 2]));
+  expect(count("requests", request)).toEqual(Array(RUNS.numRuns).fill(1));
+  expect(count("requests", stream)).toEqual(expect.arrayContaining([0, 1, 2]));
+  expect(count("sandboxes", damaged(confinedRequest))).toEqual(expect.arrayContaining([0, 1]));
+  expect(count("keepers", damaged(forwarded))).toEqual(expect.arrayContaining([0, 1, 2]));
 });
 
 test("a damaged stream from a keeper reads the same, however it is split", () => {

@@ -1,0 +1,80 @@
+// The readers of a user's SQL and of a command's output.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { clean, completeLength } from "../../src/output/clean.js";
+import { OutputWindow } from "../../src/output/window.js";
+import { tokens } from "../../src/sql/lex.js";
+import { positionAt } from "../../src/sql/position.js";
+import { originOf, splitStatements } from "../../src/sql/split.js";
+import { damaged, pieceSizes, pieces, RUNS } from "./inputs.js";
+import { ALL_DIALECTS, OUTPUT_PARTS, SQL_PARTS } from "./texts.js";
+
+const textOf = (parts: string[]) => fc.string({ unit: fc.constantFrom(...parts), maxLength: 40, size: "max" });
+const dialect = fc.constantFrom(...Object.values(ALL_DIALECTS));
+const output = damaged(textOf(OUTPUT_PARTS).map((text) => Buffer.from(text)));
+
+test("the tokens of any SQL are parts of it, in order", () => {
+  const property = fc.property(textOf(SQL_PARTS), dialect, (sql, rules) => {
+    let at = 0;
+    for (const { text, start, end } of tokens(sql, rules)) {
+      if (start < at || end <= start || end > sql.length || text !== sql.slice(start, end)) return false;
+      at = end;
+    }
+    return true;
+  });
+  fc.assert(property, RUNS);
+});
+
+test("any SQL is refused with a reason, or split into parts that stand where they are said to", () => {
+  const property = fc.property(textOf(SQL_PARTS), dialect, (sql, rules) => {
+    let statements: ReturnType<typeof splitStatements> = [];
+    try {
+      statements = splitStatements(sql, rules);
+    } catch (error) {
+      expect(error.message).toMatch(/ends in a lone CR|DELIMITER on line/);
+    }
+    let at = 0;
+    for (const statement of statements) {
+      const origin = originOf(statement);
+      const start = [...sql].slice(0, origin.character - 1).join("").length;
+      expect([start >= at, sql.startsWith(statement.text, start), origin]).toEqual([
+        true,
+        true,
+        positionAt(sql, start),
+      ]);
+      at = start + statement.text.length;
+    }
+  });
+  fc.assert(property, RUNS);
+});
+
+// Each of these would take minutes if the rest of the text were read again for each statement.
+test("no run of short statements makes the splitter hang", () => {
+  const { mysql, mysql9 } = ALL_DIALECTS;
+  const tail = "b".repeat(2e6);
+  expect(splitStatements(`delimiter $$\n${"a$$".repeat(20_000)}${tail}`, mysql)).toHaveLength(20_001);
+  expect(splitStatements(`delimiter [\n${"[".repeat(20_000)}${tail}`, mysql9)).toHaveLength(1);
+  expect(() => splitStatements(`delimiter ${"(".repeat(65)}\n`, mysql)).toThrow("at most 64 characters");
+  const changes = "set sql_mode='';\r".repeat(10_000);
+  expect(splitStatements(changes, mysql)).toHaveLength(10_000);
+  const hidden = `${changes}set sql_mode='no_backslash_escapes'; delete from t where '\\' -- '\rand a\n;`;
+  expect(() => splitStatements(hidden, mysql)).toThrow("ends in a lone CR");
+});
+
+test("any output is cleaned the same, however it is cut", () => {
+  const property = fc.property(output, pieceSizes, (bytes, sizes) => {
+    const whole = clean(bytes.toString());
+    const window = new OutputWindow(1000);
+    for (const piece of pieces(bytes, sizes)) window.push(piece);
+    // A window that fills up cleans what it has as far as a line break, and later cleans that again with the rest.
+    const head = bytes.subarray(0, sizes[0]);
+    const end = Math.max(head.lastIndexOf("\n") + 1, head.lastIndexOf("\r"));
+    const early = clean(clean(bytes.toString("utf8", 0, end)) + bytes.toString("utf8", end));
+    expect([window.ends().head, early, clean(whole)]).toEqual([whole, whole, whole]);
+    expect(whole).not.toMatch(/[^\P{Cc}\n\t]/u);
+    const complete = completeLength(head);
+    if (complete < head.length)
+      expect(bytes.toString("utf8", 0, complete) + bytes.toString("utf8", complete)).toBe(`${bytes}`);
+  });
+  fc.assert(property, RUNS);
+});
