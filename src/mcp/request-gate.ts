@@ -5,8 +5,14 @@ import { JsonMeter } from "../core/json-limits.js";
 
 const LF = 0x0a;
 
-/** Passes on each whole line that is within the limits. For any other, it calls `refuse` with the request's id. */
-export function requestGate(refuse: (id: JsonMeter["id"], message: string) => void): Transform {
+/**
+ * Passes on each whole line that is within the limits. For any other, it calls `refuse` with the request's id.
+ * After each chunk, it takes no more until `whenReady` calls back.
+ */
+export function requestGate(
+  refuse: (id: JsonMeter["id"], message: string) => void,
+  whenReady: (proceed: () => void) => void,
+): Transform {
   let [meter, parts, bytes] = [new JsonMeter(), [] as Buffer[], 0];
   return new Transform({
     transform(chunk: Buffer, _encoding, done) {
@@ -26,7 +32,7 @@ export function requestGate(refuse: (id: JsonMeter["id"], message: string) => vo
         else this.push(Buffer.concat(parts));
         [meter, parts, bytes] = [new JsonMeter(), [], 0];
       }
-      done();
+      whenReady(done);
     },
   });
 }

@@ -4,6 +4,7 @@ import {
   INVALID_REQUEST,
   type JSONRPCMessage,
   type McpServer,
+  serializeMessage,
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
@@ -16,6 +17,10 @@ import { RoundedNumbers } from "./rounded-numbers.js";
 import { sandboxAllowTool } from "./sandbox-allow.js";
 import { servedTool } from "./served-tool.js";
 import { createServer } from "./server.js";
+
+/** While the client has left this much unread, the server takes no more requests and reports no progress. */
+const MAX_UNREAD_BYTES = 8 * 1024 * 1024;
+const isClientBehind = () => process.stdout.writableLength > MAX_UNREAD_BYTES;
 
 /** A client that names no mode of elicitation supports forms. */
 const SHOWS_FORMS = z.object({
@@ -54,7 +59,10 @@ class WatchedTransport extends StdioServerTransport {
   #capabilities: unknown;
 
   constructor() {
-    const requests = requestGate((id, message) => this.#refuse(id, message));
+    const requests = requestGate(
+      (id, message) => this.#refuse(id, message),
+      (proceed) => (isClientBehind() ? process.stdout.once("drain", proceed) : proceed()),
+    );
     super(requests);
     this.#requests = requests;
   }
@@ -80,6 +88,13 @@ class WatchedTransport extends StdioServerTransport {
     process.stdin.on("error", (error) => this.#requests.destroy(error)).pipe(this.#requests);
     process.stdin.once("close", () => this.#requests.end());
     return super.start();
+  }
+
+  override async send(message: JSONRPCMessage): Promise<void> {
+    if (!process.stdout.writableNeedDrain) return super.send(message);
+    // The SDK would add two listeners for each message that waits, and take quadratic time to remove them.
+    const isProgress = "method" in message && message.method === "notifications/progress";
+    if (!(isProgress && isClientBehind())) process.stdout.write(Buffer.from(serializeMessage(message)));
   }
 
   override close(): Promise<void> {

@@ -12,6 +12,10 @@ import type { ExecuteOptions, Tool, ToolReply } from "../tools/types.js";
 /** How long the person has to answer a question. */
 export const ANSWER_LIMIT_MS = 2 * 60_000;
 
+/** Each call ends in an answer, which stays in memory until the client reads it. */
+const MAX_CALLS = 1024;
+const TOO_MANY_CALLS = `At most ${MAX_CALLS} calls can be under way, so this one was not run. Wait for some of them to finish.`;
+
 /** Claude Code hides a server's tools behind a search unless they say this, and a hidden shell loses to the built-in one. */
 const ALWAYS_LOAD = { "anthropic/alwaysLoad": true };
 
@@ -34,13 +38,18 @@ export function createServer(tools: readonly ServedTool[], instructions: string)
       inputRequired: { roundTimeoutMs: ANSWER_LIMIT_MS },
     },
   );
+  let callCount = 0;
   for (const tool of tools) {
     const { name, execute: _, inputSchema, ...config } = tool;
     const _meta = name.startsWith("sql") ? undefined : ALWAYS_LOAD;
     server.registerTool(
       name,
       { ...config, ...(_meta && { _meta }), inputSchema: listedOnly(inputSchema) },
-      (input, { mcpReq }) => answer(tool, input, mcpReq),
+      (input, { mcpReq }) => {
+        if (callCount >= MAX_CALLS) return { isError: true, content: [{ type: "text", text: TOO_MANY_CALLS }] };
+        callCount++;
+        return answer(tool, input, mcpReq).finally(() => callCount--);
+      },
     );
   }
   return server;

@@ -1,12 +1,14 @@
 // One caller's excess must harm no other.
 import { mkdirSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { connect } from "node:net";
 import { createInterface } from "node:readline";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import * as yaml from "yaml";
 import { JsonMeter } from "../../src/core/json-limits.js";
 import { parseYaml } from "../../src/core/yaml.js";
+import { VirtualScreen } from "../../src/output/screen.js";
 import { keepLog } from "../../src/output/spill-store.js";
 import { servicePath, socketName } from "../../src/process/service/address.js";
 import { connectByHand, toolCall } from "../mcp/client.js";
@@ -78,6 +80,17 @@ test("many kept logs are not all inspected for each new one, and still expire", 
     if (n === 0) utimesSync(`${kept}/v1-job-0.1.log`, 0, 0);
   }
   expect(hasOldOne).toEqual([true, true, true, false]);
+});
+
+test("a terminal remembers no hyperlink, and shows a link's text", async () => {
+  const { Terminal } = createRequire(import.meta.url)("@xterm/headless");
+  const write = vi.spyOn(Terminal.prototype, "write");
+  onTestFinished(() => write.mockRestore());
+  const screen = new VirtualScreen({ columns: 20, rows: 2 }, { onDrain() {}, onReply() {} });
+  screen.push(Buffer.from("\r\x1b]8;;file:///x\x07link\x1b]8;;\x07".repeat(100)));
+  expect((await screen.view((text) => text)).text).toBe("link");
+  // The emulator keeps a marker for each link that it remembers.
+  expect(write.mock.contexts[0].markers).toHaveLength(0);
 });
 
 test("a repeated key is found among many, on its own line", () => {

@@ -26,6 +26,7 @@ import {
 import { Commands, finishAll, inherited } from "./commands.js";
 import { JOB_METHODS, LONG_RESPONSE_METHODS, PAGING_METHODS, toListedJob } from "./job-methods.js";
 import type { HostedJob, JobClient, Registry } from "./registry.js";
+import { MAX_UNREAD_BYTES, ResponseQueue } from "./responses.js";
 import { type HostedShell, isAsProtected } from "./shells.js";
 
 const SHELL_OPTIONS = ["cwd", "env", "state", "profile", "maxFinishedJobs", "sandbox", "limits"];
@@ -33,7 +34,6 @@ const DEFAULT_RECONNECT_GRACE_MS = 15_000;
 const MAX_PENDING_REQUESTS = 4096;
 /** These methods have a higher limit, because a client that is at the limit needs them to get below it. */
 const RELIEVING_METHODS = /^(abort|stopWaiting|cancel|outputTaken|observerFailed|ping|stop|dispose|close)$/;
-const MAX_UNREAD_BYTES = 1024 * 1024;
 /** The limit on the text that all of one client's `waitFor` requests may hold together. */
 const MAX_RESERVED_BYTES = 64 * 1024 * 1024;
 const FLUSH_WAIT_MS = 1000;
@@ -47,14 +47,13 @@ export class HostClient implements JobClient {
   readonly #number = ++HostClient.#count;
   readonly #peer: Peer;
   readonly #registry: Registry;
+  readonly #responses: ResponseQueue;
   /** The waits that `cancel` can abort, by the id of their request. */
   readonly #waits = new Map<unknown, AbortController>();
   #commands: Commands | undefined;
   #isClosed = false;
   #pendingCount = 0;
   #reservedBytes = 0;
-  /** Resolves when the last of the queued long responses has been written. */
-  #responseQueue: Promise<unknown> = Promise.resolve();
 
   constructor(socket: Socket, registry: Registry) {
     debug("client connected", { client: this.#number });
@@ -67,6 +66,7 @@ export class HostClient implements JobClient {
       handle: (method, params, id) => this.#handle(method, params, id),
       closedError: () => new Error("its client has disconnected"),
     });
+    this.#responses = new ResponseQueue(this.#peer.channel);
     this.ended = this.#peer.channel.closed.then(() => this.#onDisconnect());
   }
 
@@ -119,7 +119,7 @@ export class HostClient implements JobClient {
       case "run":
       case "start":
         if (this.#isClosed) throw closedError();
-        return commands[method](params);
+        return method === "run" ? this.#responses.addResult(commands.run(params)) : commands.start(params);
       case "abort":
         return commands.find(id)?.execution.stop("aborted");
       case "launched":
@@ -183,9 +183,9 @@ export class HostClient implements JobClient {
     if (wait) this.#waits.set(requestId, wait);
     const call = () => table[method]?.(job, params, wait?.signal);
     try {
-      if (table === PAGING_METHODS) return await this.#queueResponse(call);
+      if (table === PAGING_METHODS) return await this.#responses.add(call);
       const result = await call();
-      return LONG_RESPONSE_METHODS.includes(method) ? await this.#queueResponse(() => result) : result;
+      return LONG_RESPONSE_METHODS.includes(method) ? await this.#responses.add(() => result) : result;
     } finally {
       this.#reservedBytes -= bytes;
       if (wait) this.#waits.delete(requestId);
@@ -202,21 +202,9 @@ export class HostClient implements JobClient {
     return bytes;
   }
 
-  /** Makes long responses one at a time, and only while the client reads them, so that their memory is bounded. */
-  #queueResponse(makeResponse: () => unknown): Promise<unknown> {
-    const { channel } = this.#peer;
-    const response = this.#responseQueue.then(async () => {
-      await channel.waitForReader();
-      return channel.socket.destroyed ? undefined : makeResponse();
-    });
-    // By the next iteration of the event loop, the response has been written and other clients have been served.
-    this.#responseQueue = settled(response).then(() => setImmediate());
-    return response;
-  }
-
   async #waitForResponses(): Promise<void> {
     await setImmediate();
-    await this.#responseQueue;
+    await this.#responses.written;
   }
 
   async #release(commands: Commands, id: unknown): Promise<void> {
