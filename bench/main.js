@@ -60,6 +60,14 @@ const SECTIONS = {
       verdict(`The owner grew by at most ${grown.toFixed(1)} MiB; the target is under 50`, grown < 50);
     }
   },
+  async wait() {
+    for (const [output, times] of Object.entries(await inFreshOwner("wait"))) {
+      const { cat, ...others } = times;
+      const rows = Object.entries(times).map(([name, ms]) => [name, ms.toFixed(0), `${(ms / cat).toFixed(1)}×`]);
+      table(`The owner's CPU for a job with 100 MiB of ${output}`, ["", "ms", "to cat"], rows);
+      verdict("The target is at most 6×", Math.max(...Object.values(others)) <= 6 * cat);
+    }
+  },
   async import() {
     const samples = await interleave(["hawser", "execa", "tinyexec", "zx"], 21, (name) => inFreshOwner("import", name));
     compare("`import`", mapValues(samples, median), "execa", 0.25);

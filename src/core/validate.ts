@@ -91,3 +91,16 @@ export function terminalSize(name: string, size: { columns: number; rows: number
     rows: wholeNumber(`${name}.rows`, size.rows, 1, 1000),
   };
 }
+
+const MAX_PATTERN_CHARACTERS = 32_768;
+const MAX_PATTERN_PROPERTIES = 64;
+
+/** Makes a RegExp from a client's text. Throws for one that is not valid, or would take long even to read. */
+export function regExpFrom(source: string, flags: string | undefined): RegExp {
+  const text = String(source);
+  if (text.length > MAX_PATTERN_CHARACTERS)
+    throw new Error(`A regular expression may have ${MAX_PATTERN_CHARACTERS} characters at most`);
+  if (text.split(/\\p\{/i).length - 1 > MAX_PATTERN_PROPERTIES)
+    throw new Error(`A regular expression may have ${MAX_PATTERN_PROPERTIES} Unicode properties at most`);
+  return new RegExp(text, flags);
+}

@@ -119,6 +119,8 @@ export interface Page {
 export interface SearchOptions extends Omit<ReadOptions, "maxBytes"> {
   /** The search stops after this many matching lines. Default: 100. */
   maxMatches?: number | undefined;
+  /** Makes the search reject with `ABORTED` when the signal aborts. The job goes on. */
+  signal?: AbortSignal | undefined;
 }
 
 /** The result of `Job.search`. */

@@ -4,6 +4,7 @@ import { debug } from "../core/debug.js";
 import { HawserError, messageOf } from "../core/errors.js";
 import * as is from "../core/rules.js";
 import {
+  abortSignal,
   byteCount,
   checked,
   checkNames,
@@ -14,10 +15,10 @@ import {
   timeout,
   wholeNumber,
 } from "../core/validate.js";
-import { findLines } from "../output/find.js";
 import { readLast, readPage } from "../output/page.js";
 import type { Recorder } from "../output/recorder.js";
 import type { VirtualScreen } from "../output/screen.js";
+import { findLines } from "../output/search.js";
 import type { Verdict } from "../platform/types.js";
 import { type Members, NO_MEMBERS } from "../process/backend.js";
 import { signalHidden, signalProcesses } from "../process/guard.js";
@@ -141,11 +142,15 @@ export class LocalJob implements api.Job {
   }
 
   async search(text: string | RegExp, options: api.SearchOptions = {}): Promise<api.Found> {
-    const { recorder, cursor } = this.#readOptions(options, ["maxMatches"]);
+    const { recorder, cursor } = this.#readOptions(options, ["maxMatches", "signal"]);
     if (this.#execution.hasFailed) await this.result;
     const wanted = pattern("The pattern", text);
     const maxMatches = wholeNumber("maxMatches", options.maxMatches ?? DEFAULT_MAX_MATCHES, 1, Infinity);
-    return findLines(recorder, wanted, cursor, maxMatches);
+    const signal = abortSignal(options.signal) ?? new AbortController().signal;
+    return findLines(recorder, wanted, cursor, maxMatches, signal).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+      throw new HawserError("ABORTED", `The search of job ${this.id} was aborted.`, { cause: signal.reason });
+    });
   }
 
   async waitFor(until: api.Until, options: api.WaitOptions = {}): Promise<api.Waited> {

@@ -12,6 +12,8 @@ import { PortWatch } from "./port-watch.js";
 export const DEFAULT_WAIT_MS = 30_000;
 const FIRST_POLL_MS = 20;
 const SLOWEST_POLL_MS = 200;
+/** How long after its timeout a wait may go on scanning the output that came in time. */
+const LAST_SCAN_MS = 1000;
 const ONLY_ECHO = "The text is only in the echo of the input, which does not count as a match.";
 
 interface WaitTarget {
@@ -47,10 +49,22 @@ export async function waitFor(until: Until, options: WaitOptions, target: WaitTa
   let expired = false;
   const end = (reason: Waited["reason"]) => ({ reason, warnings: condition.warnings?.(reason === "matched") ?? [] });
   scope.defer(job.onEnd(() => wake.resolve()));
-  const onOutput = (bytes: Buffer) => condition.finder?.push(bytes) && wake.resolve();
-  recorder.listeners.add(onOutput);
-  scope.defer(() => recorder.listeners.delete(onOutput));
-  if (signal) scope.defer(onAbort(signal, () => wake.resolve()));
+  const { finder } = condition;
+  if (finder) {
+    const onOutput = (bytes: Buffer) => {
+      finder.push(bytes);
+      wake.resolve();
+    };
+    recorder.listeners.add(onOutput);
+    scope.defer(() => recorder.listeners.delete(onOutput));
+    scope.defer(() => finder.stop());
+    scope.defer(setDeadline(waitMs + LAST_SCAN_MS, () => finder.stop()));
+  }
+  const abort = () => {
+    finder?.stop();
+    wake.resolve();
+  };
+  if (signal) scope.defer(onAbort(signal, abort));
   const cancelDeadline = setDeadline(waitMs, () => {
     expired = true;
     wake.resolve();
@@ -60,17 +74,20 @@ export async function waitFor(until: Until, options: WaitOptions, target: WaitTa
     for (let pollMs = FIRST_POLL_MS; !signal?.aborted; pollMs = Math.min(2 * pollMs, SLOWEST_POLL_MS)) {
       const ended = !job.running;
       wake = deferred();
+      const wasExpired = expired;
       const met = await condition.check(ended || expired);
       if (met !== false) return met === true ? end("matched") : { ...end("matched"), at: met };
-      const behind = condition.finder?.behind ?? false;
+      if (finder && signal?.aborted) break;
+      if (finder?.stopped) return end("timeout");
+      const behind = finder?.behind ?? false;
       if (ended && !behind) return end("exited");
-      if (expired) return end("timeout");
+      if (expired && (wasExpired || !behind)) return end("timeout");
       if (behind) await yieldToEventLoop();
       else await (condition.polled ? within(pollMs, wake.promise) : wake.promise);
       wake.resolve();
     }
     const message = `The wait for job ${job.id} was aborted. The job was not stopped.`;
-    throw new HawserError("ABORTED", message, { cause: signal.reason });
+    throw new HawserError("ABORTED", message, { cause: signal?.reason });
   } finally {
     await scope.release();
   }

@@ -1,6 +1,8 @@
 // How values are written on the host's socket. docs/reference/host-protocol.md lists the methods.
+
 import { types } from "node:util";
 import { causesOf, type ErrorCode, HawserError, messageOf, plainError, type Warning } from "../core/errors.js";
+import { regExpFrom } from "../core/validate.js";
 import type { JobStatus } from "../exec/job-types.js";
 import type { Env, Result } from "../exec/types.js";
 import type { Containment } from "../process/capabilities.js";
@@ -113,7 +115,7 @@ export function encodePattern(pattern: unknown): unknown {
 export function decodePattern(pattern: unknown): string | RegExp {
   const { regex, flags } = Object(pattern) as { regex?: string; flags?: string };
   try {
-    return regex === undefined ? (pattern as string) : new RegExp(regex, flags);
+    return regex === undefined ? (pattern as string) : regExpFrom(regex, flags);
   } catch (error) {
     throw new HawserError("INVALID_OPTION", messageOf(error));
   }

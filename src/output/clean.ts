@@ -27,7 +27,11 @@ export function withoutEscapes(raw: string): string {
 
 /** Cleans like `clean`, but puts each frame (each redrawn version of a line) on a line of its own. */
 export function everyFrame(raw: string): string {
-  return clean(raw.replace(TO_LINE_START, "\r").replace(/\r+\n?/g, "\n"));
+  const returns = raw.includes("\x1b") ? raw.replace(TO_LINE_START, "\r") : raw;
+  const frames = returns.includes("\r") ? returns.replace(/\r+\n?/g, "\n") : returns;
+  const text = frames.includes("\x1b") ? frames.replace(ESCAPE, "") : frames;
+  // Most text needs no more than that, and one pass shows it.
+  return /[\0-\x08\x0b-\x1f\x7f-\x9f]/.test(text) ? clean(frames) : text;
 }
 
 /** Returns the length of `bytes` without an incomplete character or escape at the end. */

@@ -148,7 +148,8 @@ export class Output {
 
   #updateBackpressure(): void {
     let paused = Boolean(this.observers?.congested || this.screen?.congested);
-    for (const { recorder } of this.#streams.values()) paused ||= recorder.spill?.congested ?? false;
+    for (const { recorder } of this.#streams.values())
+      paused ||= recorder.isHeld || (recorder.spill?.congested ?? false);
     if (paused === this.#paused) return;
     this.#paused = paused;
     this.#events.setPaused(paused);

@@ -1,3 +1,4 @@
+import type { Cancel } from "../core/async.js";
 import type { HawserError, Warning } from "../core/errors.js";
 import { bestEffort } from "../core/settle.js";
 import { ByteQueue } from "./byte-queue.js";
@@ -32,6 +33,7 @@ export class Recorder {
   readonly listeners = new Set<(bytes: Buffer) => void>();
   /** A job's newest bytes, which can be read even without a spill file. */
   readonly #recent = new ByteQueue();
+  readonly #holds = new Set<object>();
   readonly #options: RecorderOptions;
   readonly #context: SpillContext;
   readonly #window: OutputWindow;
@@ -53,6 +55,20 @@ export class Recorder {
 
   get total(): number {
     return this.#window.total;
+  }
+
+  /** Whether a reader has asked that no more output be taken from the job for now. */
+  get isHeld(): boolean {
+    return this.#holds.size > 0;
+  }
+
+  /** Holds back the job's output until the returned function is called. A listener calls this when it falls behind. */
+  hold(): Cancel {
+    const hold = {};
+    this.#holds.add(hold);
+    return () => {
+      if (this.#holds.delete(hold)) this.#context.onDrain();
+    };
   }
 
   /** Reads a job's output. The result begins after `cursor` if the bytes at `cursor` are no longer kept. */

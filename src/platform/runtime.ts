@@ -99,6 +99,11 @@ export function regExpMayGiveUp(): boolean {
   return runtimeName() === "bun";
 }
 
+/** Whether `terminate` ends a busy thread at once. Deno lets the thread run on, and Bun also stays alive until it ends. */
+export function canEndBusyThread(): boolean {
+  return runtimeName() === "node";
+}
+
 /** Sets a flag of V8's on Node. Bun has no V8, and Deno takes flags only as it starts. */
 export function setV8Flag(flag: string): void {
   if (runtimeName() === "node") builtIn<typeof import("node:v8")>("node:v8")?.setFlagsFromString(flag);

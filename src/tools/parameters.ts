@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
-import { setFlagsFromString } from "node:v8";
 import * as z from "zod";
 import { HawserError, messageOf } from "../core/errors.js";
+import { regExpFrom } from "../core/validate.js";
 import type { Until } from "../exec/job-types.js";
 
 /** This is long enough to show the error of a server or a query that fails as it starts. */
@@ -28,10 +28,8 @@ export function untilOf({ untilText, untilPort, untilExit, regex }: UntilInput):
 
 export function patternOf(name: string, text: string, regex: boolean | undefined): string | RegExp {
   if (!regex) return text;
-  // A model's pattern such as (a+)+$ would block the event loop for ever. With this flag, V8 matches in linear time.
-  setFlagsFromString("--enable-experimental-regexp-engine-on-excessive-backtracks");
   try {
-    return new RegExp(text, "m");
+    return regExpFrom(text, "m");
   } catch (error) {
     throw invalidInput(`${name}: ${messageOf(error)}. To match literal text, leave out regex.`);
   }

@@ -291,10 +291,10 @@ test("a search gets through tens of millions of lines", async () => {
 
 test("a pattern that would never finish is given up, in a search and in output that is still to come", async () => {
   const started = job(`read; echo ${"a".repeat(60)}!; sleep 30`, { interactive: true });
-  const waited = expect(started.waitFor({ text: /(a+)+$/i })).rejects.toMatchObject({ code: "INVALID_OPTION" });
+  const waited = expect(started.waitFor({ text: /(a+)+\1$/i })).rejects.toMatchObject({ code: "INVALID_OPTION" });
   await started.write("\n");
   await waited;
-  await expect(started.search(/(a+)+$/i)).rejects.toMatchObject({ code: "INVALID_OPTION" });
+  await expect(started.search(/(a+)+\1$/i)).rejects.toMatchObject({ code: "INVALID_OPTION" });
 });
 
 test.skipIf(ON_POSIX)("a reader that is stopped is not waiting for input", async () => {

@@ -63,22 +63,27 @@ export class JobHandle implements api.Job {
     return this.lines();
   }
 
-  search(pattern: string | RegExp, options: api.SearchOptions = {}): Promise<api.Found> {
-    return this.#callForOutput("search", { pattern: encodePattern(pattern), options: encodeOptions(options) });
+  async search(pattern: string | RegExp, { signal, ...options }: api.SearchOptions = {}): Promise<api.Found> {
+    const params = { pattern: encodePattern(pattern), options: encodeOptions(options) };
+    return this.#callUntilAborted("search", params, signal, `The search of job ${this.id} was aborted.`);
   }
 
-  async waitFor(until: api.Until, { signal: given, ...options }: api.WaitOptions = {}): Promise<api.Waited> {
-    const signal = abortSignal(given);
+  async waitFor(until: api.Until, { signal, ...options }: api.WaitOptions = {}): Promise<api.Waited> {
     const condition =
       "text" in Object(until) ? { ...until, text: encodePattern((until as { text: unknown }).text) } : until;
-    let request: number | undefined;
     const params = { until: condition, options: encodeOptions(options) };
-    const waiting = this.#callForOutput<api.Waited>("waitFor", params, (requestId) => (request = requestId));
+    const message = `The wait for job ${this.id} was aborted. The job was not stopped.`;
+    return this.#callUntilAborted("waitFor", params, signal, message);
+  }
+
+  #callUntilAborted<T>(method: string, params: Params, given: AbortSignal | undefined, message: string): Promise<T> {
+    const signal = abortSignal(given);
+    let request: number | undefined;
+    const waiting = this.#callForOutput<T>(method, params, (requestId) => (request = requestId));
     if (!signal) return waiting;
     return unlessAborted(signal, waiting).catch((error: unknown) => {
       if (!signal.aborted) throw error;
       this.#connection.notify("cancel", { request });
-      const message = `The wait for job ${this.id} was aborted. The job was not stopped.`;
       throw new HawserError("ABORTED", message, { cause: signal.reason });
     });
   }

@@ -27,6 +27,7 @@ import { Commands, finishAll, inherited } from "./commands.js";
 import { JOB_METHODS, LONG_RESPONSE_METHODS, PAGING_METHODS, toListedJob } from "./job-methods.js";
 import type { HostedJob, JobClient, Registry } from "./registry.js";
 import { MAX_UNREAD_BYTES, ResponseQueue } from "./responses.js";
+import { SearchQueue } from "./search-queue.js";
 import { type HostedShell, isAsProtected } from "./shells.js";
 
 const SHELL_OPTIONS = ["cwd", "env", "state", "profile", "maxFinishedJobs", "sandbox", "limits"];
@@ -42,6 +43,7 @@ export class HostClient implements JobClient {
   static #count = 0;
   reconnectGraceMs = DEFAULT_RECONNECT_GRACE_MS;
   isGone = false;
+  readonly #searches = new SearchQueue();
   /** Resolves when the client has disconnected, and its `run` calls have been stopped. */
   readonly ended: Promise<void>;
   readonly #number = ++HostClient.#count;
@@ -178,11 +180,12 @@ export class HostClient implements JobClient {
     const table = [JOB_METHODS, PAGING_METHODS].find((methods) => Object.hasOwn(methods, method));
     if (!table) throw new UnknownMethod(`There is no method ${JSON.stringify(method.slice(0, 40))}.`);
     const { job } = this.#registry.find(params.id);
-    const wait = method === "waitFor" ? new AbortController() : undefined;
-    const bytes = wait ? this.#reserveBytes(job, params) : 0;
+    const wait = method === "waitFor" || method === "search" ? new AbortController() : undefined;
+    const bytes = method === "waitFor" ? this.#reserveBytes(job, params) : 0;
     if (wait) this.#waits.set(requestId, wait);
     const call = () => table[method]?.(job, params, wait?.signal);
     try {
+      if (method === "search") return await this.#searches.run(call, () => this.#peer.channel.waitForReader());
       if (table === PAGING_METHODS) return await this.#responses.add(call);
       const result = await call();
       return LONG_RESPONSE_METHODS.includes(method) ? await this.#responses.add(() => result) : result;
@@ -205,6 +208,7 @@ export class HostClient implements JobClient {
   async #waitForResponses(): Promise<void> {
     await setImmediate();
     await this.#responses.written;
+    await this.#searches.caughtUp;
   }
 
   async #release(commands: Commands, id: unknown): Promise<void> {

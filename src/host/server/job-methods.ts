@@ -1,6 +1,6 @@
 import { period } from "../../core/validate.js";
 import type { LocalJob } from "../../exec/job.js";
-import type { Until, WaitOptions } from "../../exec/job-types.js";
+import type { SearchOptions, Until, WaitOptions } from "../../exec/job-types.js";
 import type { TerminalSize } from "../../exec/types.js";
 import { decodeBytes, decodeOptions, decodePattern, encodeResult, type ListedJob, type Params } from "../protocol.js";
 
@@ -13,7 +13,8 @@ const optionsOf = <Options extends object>({ options }: Params) => decodeOptions
 /** A client can repeat these methods without end and each response is large, so the host queues the calls. */
 export const PAGING_METHODS: Record<string, JobMethod> = {
   read: (job, params) => job.read(optionsOf(params)),
-  search: (job, params) => job.search(decodePattern(params.pattern), optionsOf(params)),
+  search: (job, params, signal) =>
+    job.search(decodePattern(params.pattern), { ...optionsOf<SearchOptions>(params), signal }),
   screen: (job) => job.screen(),
   async bytes(job, params) {
     const { from, bytes, done } = await job.bytes(optionsOf(params), 0);

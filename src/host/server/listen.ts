@@ -2,7 +2,6 @@ import { createServer } from "node:net";
 import { reconcileSoon } from "../../commands/reconcile-soon.js";
 import { debug } from "../../core/debug.js";
 import { Ledger } from "../../ledger/ledger.js";
-import { setV8Flag } from "../../platform/runtime.js";
 import { listenAs } from "../../process/service/listen.js";
 import { Host } from "./host.js";
 
@@ -14,8 +13,6 @@ export async function becomeHost(
   home: string,
   exitWhenIdle?: () => void,
 ): Promise<{ close(): Promise<void> } | undefined> {
-  // One client's pattern such as (a+)+$ would block all clients. This flag makes V8 finish it in linear time.
-  setV8Flag("--enable-experimental-regexp-engine-on-excessive-backtracks");
   const ledger = await Ledger.open(home).catch(() => undefined);
   const server = createServer();
   const removeSocket = await listenAs("host", home, server, () => ledger?.tryLock()).finally(() =>

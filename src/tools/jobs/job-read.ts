@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { invalidInput, patternOf, untilOf, untilParameters, waitMs } from "../parameters.js";
 import { JobOrQueryReport, readQuery } from "../queries/report.js";
-import { outputRoom, sizeParameter } from "../size.js";
+import { sizeParameter } from "../size.js";
 import type { ToolCall, ToolDefinition } from "../tool.js";
 import { extendPart } from "./extend.js";
 import { pagePart, searchPart, updateParts } from "./output.js";
@@ -57,7 +57,7 @@ async function readJob(input: z.infer<typeof Input>, call: ToolCall): Promise<Jo
   const status = await job.status();
   // The result of a cancelled call is dropped, so its output must not count as shown.
   call.signal.throwIfAborted();
-  if (search !== undefined) parts.push(await searchPart(job, search, outputRoom(call), cursor));
+  if (search !== undefined) parts.push(await searchPart(call, job, search, cursor));
   else if (cursor !== undefined && !screen) parts.push(await pagePart(call, job, status, cursor));
   else return joinParts(...parts, ...(await updateParts(call, job, status, screen)));
   return joinParts(...parts, await statePart(session, job, status));

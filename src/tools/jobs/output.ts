@@ -45,10 +45,10 @@ async function readFitting(job: Job, cursor: number, room: number): Promise<Page
   }
 }
 
-export async function searchPart(job: Job, pattern: string | RegExp, maxBytes: number, from = 0): Promise<ReportPart> {
-  const found = await job.search(pattern, { cursor: from, maxMatches: MAX_MATCHES });
+export async function searchPart(call: ToolCall, job: Job, pattern: string | RegExp, from = 0): Promise<ReportPart> {
+  const found = await job.search(pattern, { cursor: from, maxMatches: MAX_MATCHES, signal: call.signal });
   const lines = found.matches.map(({ cursor, text }) => `${cursor}: ${text}\n`);
-  let bytesLeft = maxBytes;
+  let bytesLeft = outputRoom(call);
   const shown = lines.filter((line, index) => {
     bytesLeft -= jsonBytes(line);
     return bytesLeft >= 0 || index === 0;
