@@ -28,7 +28,7 @@ const WORK = {
   "no wait": () => ownersMs(),
   '`"never"`': () => ownersMs("never"),
   "`/never/`": () => ownersMs(/never/),
-  "`/never|failed/i`": () => ownersMs(/never|failed/i),
+  "Two words, in any case": () => ownersMs(/never|failed/i),
 };
 
 const times = {};
