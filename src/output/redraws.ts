@@ -22,6 +22,8 @@ const NUMBER = /\d+(?:,\d{3}(?!\d))*(?:\.\d+)?/g;
 /** The characters that a counter or a spinner overwrites after a backspace. Manual pages underline with `_`. */
 const OVERWRITABLE = /[\s_|/\\\u2800-\u28ff-]/;
 const PERCENT_PART = /[\d.%]/;
+/** No display has a longer frame, and a frame of megabytes would exhaust the stack of a regular expression. */
+const MAX_FRAME_LENGTH = 100_000;
 
 /** Whether carriage returns or backspaces in `text`, which has no escapes, hide anything but progress. */
 export function overwritesText(text: string, midLine: boolean): boolean {
@@ -51,6 +53,7 @@ function framesHideText(all: string[], startsMidFrame: boolean): boolean {
 }
 
 function hasSign(shape: string): boolean {
+  if (shape.length > MAX_FRAME_LENGTH) return false;
   return !FIELDS.test(shape) && (SURE_SIGN.test(shape) || LIKELY_SIGN.test(shape));
 }
 

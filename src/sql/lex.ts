@@ -42,7 +42,7 @@ const MYSQL_WORD_PART = /[\w$\u0080-\uffff]{1,64}/y;
 /** After `.` or `@`, a dollar sign begins a name. */
 const MYSQL_DOLLAR_TAG = /(?<![.@])\$[\w\u0080-\uffff]*\$/y;
 /** PostgreSQL joins two strings that have a line break between them. */
-const CONTINUATION = /[ \t\f]*(?:--[^\r\n]*)?[\r\n](?:\s|--[^\r\n]*[\r\n])*'/y;
+const CONTINUATION = /[ \t\f]*(?:--[^\r\n]*)?[\r\n]\s*(?:--[^\r\n]*[\r\n]\s*)*'/y;
 const REST_OF_LINE = /[^\r\n]*/y;
 const UP_TO_LINE_FEED = /[^\n]*/y;
 const DEPENDS_ON_SESSION: Record<string, RegExp> = { postgres: /\\/, mysql: /[\\$[]/ };

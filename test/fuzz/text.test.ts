@@ -2,8 +2,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { clean, completeLength } from "../../src/output/clean.js";
+import { overwritesText } from "../../src/output/redraws.js";
 import { OutputWindow } from "../../src/output/window.js";
-import { tokens } from "../../src/sql/lex.js";
+import { nextToken, tokens } from "../../src/sql/lex.js";
 import { positionAt } from "../../src/sql/position.js";
 import { originOf, splitStatements } from "../../src/sql/split.js";
 import { damaged, pieceSizes, pieces, RUNS } from "./inputs.js";
@@ -59,6 +60,11 @@ test("no run of short statements makes the splitter hang", () => {
   expect(splitStatements(changes, mysql)).toHaveLength(10_000);
   const hidden = `${changes}set sql_mode='no_backslash_escapes'; delete from t where '\\' -- '\rand a\n;`;
   expect(() => splitStatements(hidden, mysql)).toThrow("ends in a lone CR");
+});
+
+test("ten million blanks exhaust the stack of no pattern", () => {
+  expect(nextToken(`E''${"\n".repeat(1e7)}x`, 0, ALL_DIALECTS.postgres).text).toBe("E''");
+  expect(overwritesText(`\r😀a...${" ".repeat(1e7)}x\rx`, false)).toBe(true);
 });
 
 test("any output is cleaned the same, however it is cut", () => {
