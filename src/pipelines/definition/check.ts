@@ -47,18 +47,20 @@ export function checkDefinition(definition: unknown, folder = ".", locate: Locat
   const { data, error } = PIPELINE.safeParse(definition, { reportInput: true });
   if (data) return makePathsAbsolute(data, folder);
   const root = jsonSchema();
-  const line = (path: KeyPath, problem: string) => `${locate(path)}${nameOf(path)} ${problem}`;
-  const lines = error.issues.flatMap((issue) => {
+  // Locating a key reads its whole map, so only the problems that are shown are put into words.
+  const line = (path: KeyPath, problem: () => string) => () => `${locate(path)}${nameOf(path)} ${problem()}`;
+  const problems = error.issues.flatMap((issue) => {
     const schema = issue.path.reduce(schemaAt, root);
     if (issue.code === "unrecognized_keys") {
       const known = Object.keys(schema.properties ?? {});
-      return issue.keys.map((key) => line([...issue.path, key], `is unknown. ${suggest(key, known)}`));
+      return issue.keys.map((key) => line([...issue.path, key], () => `is unknown. ${suggest(key, known)}`));
     }
     // For an empty text in place of a list, zod reports both the wrong type and the short length.
     const isRepeat = issue.code === "too_small" && issue.input === "" && !schema.type?.includes("string");
-    return isRepeat ? [] : line(issue.path, explain(issue));
+    return isRepeat ? [] : line(issue.path, () => explain(issue));
   });
-  const hidden = lines.splice(MAX_PROBLEMS_SHOWN);
+  const hidden = problems.splice(MAX_PROBLEMS_SHOWN);
+  const lines = problems.map((describe) => describe());
   if (hidden.length > 0) lines.push(`and ${hidden.length} more`);
   throw new HawserError("INVALID_OPTION", lines.join("\n"));
 }
