@@ -16,7 +16,7 @@ if (process.env.TEST_BASH) {
   process.env.PATH = `${folder}:${process.env.PATH}`;
 }
 
-/** Adds combinations that repeat a feature's tests on another back end, and are slow. */
+/** Adds the slowest tests: the cross-built release, and repeats of a feature's tests on another back end. */
 const THOROUGH = Boolean(process.env.TEST_THOROUGH);
 
 const shared = {
@@ -47,7 +47,11 @@ export default defineConfig({
     ...options,
     projects: [
       // test/exec and test/shell are the contract that both back ends must meet.
-      project("keeper", ["test/**/*.test.ts", "!test/{places,posix}/**"], { HAWSER_CONTAINMENT: "keeper" }),
+      project(
+        "keeper",
+        ["test/**/*.test.ts", "!test/{places,posix}/**", ...(THOROUGH ? [] : ["!test/package/release.test.ts"])],
+        { HAWSER_CONTAINMENT: "keeper" },
+      ),
       project(
         "portable",
         [

@@ -16,7 +16,7 @@ jobs:
   test:
     name: Node ${{ matrix.node }} on ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:

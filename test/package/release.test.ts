@@ -34,17 +34,13 @@ test("a release is two files, and leaves the checkout's build alone", () => {
   expect([readdirSync(out).sort(), distChanged()]).toEqual([FILES, distBefore]);
 });
 
-test.runIf(process.env.TEST_THOROUGH)(
-  "a later release, from another folder and with another umask, has the same bytes",
-  SLOW,
-  async () => {
-    const copy = await copyOfSources();
-    symlinkSync(`${ROOT}node_modules`, `${copy}/node_modules`);
-    await call(copy, ["sh", "-c", "chmod -R go= . && umask 077 && npm run release -- --out 'second release'"]);
-    for (const name of FILES) await call(copy, ["cmp", join(out, name), `second release/${name}`]);
-    expect(existsSync(`${copy}/dist`)).toBe(false);
-  },
-);
+test("a later release, from another folder and with another umask, has the same bytes", SLOW, async () => {
+  const copy = await copyOfSources();
+  symlinkSync(`${ROOT}node_modules`, `${copy}/node_modules`);
+  await call(copy, ["sh", "-c", "chmod -R go= . && umask 077 && npm run release -- --out 'second release'"]);
+  for (const name of FILES) await call(copy, ["cmp", join(out, name), `second release/${name}`]);
+  expect(existsSync(`${copy}/dist`)).toBe(false);
+});
 
 test("without zig, the release says how to get it", async () => {
   const copy = await copyOfSources();
