@@ -115,9 +115,14 @@ test("a title, a row of totals, a word among numbers and a cell without a value 
     source = /Read it with: (.*)/.exec(message)?.[1] ?? "";
   }
   expect(await query(`select sum(total)::int from ${source}`)).toMatchObject({ rows: [[5]], warnings: [] });
-  const { rows, warnings } = await query("select v::int from 'b.xlsx'");
-  expect(rows).toEqual([[1], [null], [null]]);
-  expect(warnings[0]?.message).toContain("Cell A3 has the error #DIV/0!. hawser reads 2 such cells as NULL.");
+  expect(await refusal("select sum(v) from 'b.xlsx'")).toContain(
+    "Cell A3 has the error #DIV/0!. hawser reads 2 such cells as NULL.",
+  );
+  expect((await query("select v::int from read_xlsx('b.xlsx', ignore_errors = true)")).rows).toEqual([
+    [1],
+    [null],
+    [null],
+  ]);
 });
 
 test("a zip bomb, a vast sheet and other formats are refused", async () => {

@@ -29,8 +29,8 @@ async function start() {
 
 const callsIn = (message) => Array.from(message.matchAll(/ead it with: (.*)/g), ([, call]) => call);
 
-test("the message names the line or value, and its call gives the clean answer with no warning", async () => {
-  const { write, query, said } = await start();
+test("the error names the line or value, and its call gives the clean answer with no warning", async () => {
+  const { write, query } = await start();
   write("clean.csv", CLEAN);
   const clean = await query(QUERY.replace("SOURCE", "'clean.csv'"));
   expect(clean.warnings).toEqual([]);
@@ -62,7 +62,7 @@ test("the message names the line or value, and its call gives the clean answer w
   ];
   for (const [at, [content, cause]] of variants.entries()) {
     write(`it's ${at}.csv`, content);
-    const message = await said(QUERY.replace("SOURCE", `'it''s ${at}.csv'`));
+    const { message } = await failureOf(query(QUERY.replace("SOURCE", `'it''s ${at}.csv'`)));
     expect.soft(message).toContain(cause);
     const [call = "'no call'"] = callsIn(message);
     const pasted = await query(QUERY.replace("SOURCE", () => call)).catch(() => message);
@@ -70,11 +70,11 @@ test("the message names the line or value, and its call gives the clean answer w
   }
 });
 
-test("a word among numbers is a warning, and the call keeps the same word in a column of text", async () => {
+test("a word among numbers is a warning in a listing, and the call keeps the same word in a column of text", async () => {
   const { write, query, said } = await start();
   write("na.csv.gz", gzipSync('id,note,total\n1,"a\nb",2.5\n2,c,n/a\n'));
-  const { rows, warnings } = await query("select max(total) from 'na.csv.gz'");
-  expect(rows).toEqual([["n/a"]]);
+  const { rows, warnings } = await query("select total from 'na.csv.gz'");
+  expect(rows).toEqual([["2.5"], ["n/a"]]);
   expect(warnings).toEqual([{ code: "FILE_MISREAD", message: expect.stringContaining('"total" has "n/a" on line 4') }]);
   write("namibia.csv", CLEAN.replace("30", "NA"));
   const [call] = callsIn(await said("from 'namibia.csv'"));
@@ -82,6 +82,62 @@ test("a word among numbers is a warning, and the call keeps the same word in a c
   write("broken.csv", CLEAN.replace("30", "#DIV/0!"));
   expect(await said("from 'broken.csv'")).toContain("If it stands for a value, correct line 4.");
   expect(await said("from read_csv('broken.csv', all_varchar = true)")).toBe("");
+});
+
+test("a statement fails only if the misread changes its answer", async () => {
+  const { write, query } = await start();
+  write("na.csv", CLEAN.replace("30", "n/a"));
+  write("case.csv", CLEAN.replace("Süd", "SÜD"));
+  write("totals.csv", `${CLEAN}Total,,1289.75,\n`);
+  write("empty.csv", `${CLEAN},,,\n`);
+  write("title.csv", `Report,,,\n,,,\n${CLEAN}`);
+  write("days.csv", "id,sold\n1,01/02/2024\n");
+  write("points.csv", "id,total\n1,1.234\n2,12\n");
+  await query("create view v as from 'na.csv'; create macro most() as table select max(total) from 'na.csv'");
+  const refused = [
+    "select max(total) from 'na.csv'",
+    "select id from 'na.csv' order by id, total, region",
+    "select total from 'na.csv' order by 1",
+    `select * from 'na.csv' n where n."TOTAL" > '5'`,
+    "select max(total) from v",
+    "from most()",
+    "summarize 'na.csv'",
+    "create table t as from v",
+    "copy (from 'na.csv') to 'na.parquet'",
+    "select distinct region from 'case.csv'",
+    "select count(*) from 'case.csv' where region = 'Süd'",
+    "select sum(total) from 'totals.csv'",
+    "select count(*) from 'empty.csv'",
+    "from 'title.csv' limit 2",
+    "from 'days.csv'",
+    "select sold from 'days.csv'",
+  ];
+  const answered = [
+    "from 'na.csv'",
+    "select id, total from 'na.csv' where id > 1",
+    "select sum(id), count(total) from v",
+    "select max(try_cast(total as double)) from 'na.csv'",
+    "select count(*) from 'na.csv' where total <> 'n/a'",
+    "create table ids as select * exclude (total) from 'na.csv'",
+    "create table labels as from 'case.csv'",
+    "select lower(region), count(*) from 'case.csv' group by all",
+    "from 'totals.csv'",
+    "select sum(total) from 'totals.csv' where id <> 'Total'",
+    "select sum(total) from 'empty.csv'",
+    "describe 'title.csv'",
+    "from 'title.csv' limit 0",
+    "select count(*) from 'days.csv'",
+    "select sum(total) from 'points.csv'",
+  ];
+  const outcomeOf = (sql) =>
+    query(sql).then(
+      ({ warnings }) => warnings.map(({ code }) => code).join(),
+      ({ code, message }) => `${code}: ${message}`,
+    );
+  for (const sql of refused)
+    expect.soft(await outcomeOf(sql), sql).toMatch(/^QUERY_FAILED: The answer would be wrong.*line/is);
+  for (const sql of answered) expect.soft(await outcomeOf(sql), sql).toContain("FILE_MISREAD");
+  expect(await outcomeOf("select max(total) from read_csv('na.csv', auto_detect = true)")).toBe("");
 });
 
 test("an ambiguous date or number gets a call for each meaning", async () => {
@@ -133,7 +189,7 @@ test("a value beyond DuckDB's sample and a last line of totals are found in a lo
   }
 });
 
-test("a fraction that DuckDB rounds beyond its sample gets a warning and a call", async () => {
+test("a fraction that DuckDB rounds beyond its sample gets an error and a call, and is never stored", async () => {
   const { write, query, said } = await start();
   const long = `id,total\n${"1,1\n".repeat(30_000)}`;
   write("long.csv", long);
@@ -144,10 +200,13 @@ test("a fraction that DuckDB rounds beyond its sample gets a warning and a call"
     ["long.csv", "long.csv", 30_001.5],
     ["*.csv", "long.csv", 30_002.5],
   ]) {
-    const message = await said(`select sum(total) from '${source}'`);
+    const { message } = await failureOf(query(`select sum(total) from '${source}'`));
     expect(message).toContain(`${file}: Column "total" has 1.5`);
     expect(await query(`select sum(total) from ${callsIn(message)[0]}`)).toMatchObject({ rows: [[sum]], warnings: [] });
   }
+  await failureOf(query("create table t as from 'long.csv'"));
+  expect((await query("show tables")).rows).toEqual([]);
+  expect((await query("from 'long.csv' limit 2")).rows).toHaveLength(2);
 });
 
 test("ordinary files give no warning, the common ones need no diagnosis, and a transaction survives one", async () => {
@@ -176,9 +235,9 @@ test("ordinary files give no warning, the common ones need no diagnosis, and a t
   }
   write("a.csv", SEMICOLONS);
   await query("begin");
-  expect(await said("create table t as from 'a.csv'")).toContain("decimal_separator");
+  expect((await failureOf(query("create table t as from 'a.csv'"))).message).toContain("decimal_separator");
   await query("commit");
-  const { position } = await failureOf(query("select 1,\n  sum(total) from 'a.csv'"));
+  const { position } = await failureOf(query("select 1,\n  sum(trim(total)) from 'a.csv'"));
   expect(position).toMatchObject({ line: 2, column: 3 });
 });
 

@@ -59,7 +59,9 @@ export class DuckdbSession {
       // Even a statement that fails may have done a part of its work, as IMPORT does.
       followUps = classification.followUps.filter(({ is }) => is !== "hidden state" && is !== "prepared");
       const classified = { ...statement, classification };
-      const run = () => withWorkbooks(this.instance, statement, (sql) => this.#execute({ ...classified, sql }, verb));
+      const stores = classification.effect !== "read";
+      const run = () =>
+        withWorkbooks(this.instance, { ...statement, stores }, (sql) => this.#execute({ ...classified, sql }, verb));
       const outcome = await warnOfSkippedLines(this.#csvSession(), classified, run);
       // DuckDB itself reports success for the COMMIT of an aborted transaction.
       if (commitsAborted) {
@@ -87,7 +89,7 @@ export class DuckdbSession {
       await this.instance.allowDownloads(false);
       const bind = (text: string) => prepare(this.#connection, text, classification).then(duckdb.destroy_prepare_sync);
       const run = () =>
-        withWorkbooks(this.instance, { sql, signal }, (text) =>
+        withWorkbooks(this.instance, { sql, signal, stores: classification.effect !== "read" }, (text) =>
           interruptible(this.#connection, signal, () => bind(text)),
         );
       // A misread file may be the cause of the check's error.

@@ -2,6 +2,7 @@
 import { identifier, literal } from "../../../quote.js";
 import { isDate, isNumber, MISSING, otherSpellings, SPREADSHEET_ERROR } from "./forms.js";
 import type { Reading } from "./reading.js";
+import type { Damage } from "./reliance.js";
 import { shown } from "./sample.js";
 
 /** A column with more kinds of odd value than this, or a greater share of them, is taken to hold codes. */
@@ -47,6 +48,10 @@ export function columnOf(name: string, type: string, cells: SampleCell[]): Sampl
   return text;
 }
 
+export function damageTo(to: "type" | "spelling", { name }: SampleColumn, { raw }: SampleCell): Damage {
+  return { to, column: name, value: raw };
+}
+
 export function placeOf({ name }: SampleColumn, { line, raw }: SampleCell): string {
   return `Column ${shown(name)} has ${shown(raw)} on line ${line}`;
 }
@@ -60,7 +65,10 @@ export function textOfColumn(reading: Reading, { name }: SampleColumn): string {
 export function checkOddValues(reading: Reading, column: SampleColumn, texts: Set<string>): void {
   const kinds = [...new Map(column.odd.toReversed().map((cell) => [cell.raw, cell])).values()].reverse();
   for (const cell of kinds.slice(0, 2 * MAX_ODD_KINDS)) {
-    reading.causes.push(`${placeOf(column, cell)}, so its ${column.holds} are read as text.`);
+    reading.addCause(
+      `${placeOf(column, cell)}, so its ${column.holds} are read as text.`,
+      damageTo("type", column, cell),
+    );
     if (cell.value !== "" && !MISSING.test(cell.value))
       reading.remarks.push(
         `The call reads ${shown(cell.raw)} as NULL. If it stands for a value, correct line ${cell.line}.`,
@@ -83,13 +91,17 @@ export function checkText(reading: Reading, column: SampleColumn): void {
   );
   const cell = splits ?? (column.cells.every(({ raw }) => raw.startsWith(" ")) ? padded : undefined);
   if (cell) {
-    reading.causes.push(`${placeOf(column, cell)}, and the spaces count in comparisons.`);
+    reading.addCause(
+      `${placeOf(column, cell)}, and the spaces count in comparisons.`,
+      damageTo("spelling", column, cell),
+    );
     reading.conversions.set(column.name, `trim(${textOfColumn(reading, column)})`);
   }
   const decomposed = column.cells.find(({ value }) => value !== value.normalize() && values.has(value.normalize()));
   if (decomposed) {
-    reading.causes.push(
+    reading.addCause(
       `${placeOf(column, decomposed)} with a separate accent, so it differs from the same word on other lines.`,
+      damageTo("spelling", column, decomposed),
     );
     reading.conversions.set(column.name, `nfc_normalize(${textOfColumn(reading, column)})`);
   }
@@ -97,7 +109,10 @@ export function checkText(reading: Reading, column: SampleColumn): void {
   const [other, usual = ""] = pairs[0] ?? [];
   const respelled = column.cells.find(({ value }) => value.normalize() === other);
   if (respelled) {
-    reading.causes.push(`${placeOf(column, respelled)}, which does not equal ${shown(usual)} on other lines.`);
+    reading.addCause(
+      `${placeOf(column, respelled)}, which does not equal ${shown(usual)} on other lines.`,
+      damageTo("spelling", column, respelled),
+    );
     const text = textOfColumn(reading, column);
     const cases = pairs.map(([from, to]) => `when ${literal(from)} then ${literal(to)}`);
     reading.conversions.set(column.name, `case ${text} ${cases.join(" ")} else ${text} end`);

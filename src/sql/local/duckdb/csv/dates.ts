@@ -2,7 +2,7 @@
 import type { Connection } from "@duckdb/node-bindings";
 import { literal } from "../../../quote.js";
 import { queryRows } from "../results.js";
-import { placeOf, type SampleColumn, textOfColumn } from "./columns.js";
+import { damageTo, placeOf, type SampleColumn, textOfColumn } from "./columns.js";
 import { ISO_DATE, SHORT_DATE } from "./forms.js";
 import type { Reading } from "./reading.js";
 
@@ -41,7 +41,10 @@ export async function checkDates(
     const misfit = outcomes.find(({ date }) => date !== "null")?.misfit;
     const cell = cells.find(({ value }) => value === misfit) ?? first;
     if (type !== "VARCHAR") return;
-    reading.causes.push(`${placeOf(column, cell)}. No one format fits all of its dates, so they are read as text.`);
+    reading.addCause(
+      `${placeOf(column, cell)}. No one format fits all of its dates, so they are read as text.`,
+      damageTo("type", column, cell),
+    );
     reading.isFaulty = true;
     return;
   }
@@ -49,7 +52,10 @@ export async function checkDates(
     return;
   const problem =
     others.length > 0 ? "and no date in it shows the order of day and month" : "so its dates are read as text";
-  reading.causes.push(`${placeOf(column, first)}, ${problem}.`);
+  reading.addCause(
+    `${placeOf(column, first)}, ${problem}.`,
+    type === "VARCHAR" ? damageTo("type", column, first) : { to: "values", column: name },
+  );
   reading.typed.set(name, cells.length);
   if (others.length > 0) reading.remarks.push(`The call takes ${first.value} for ${best.date}.`);
   const chosen = reading.options.get(option);

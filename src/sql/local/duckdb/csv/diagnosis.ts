@@ -11,6 +11,7 @@ import { checkLineEnds, findTable, findTotals, leaveOutEmptyRows, leaveOutTotals
 import { checkNumbers } from "./numbers.js";
 import { Reading } from "./reading.js";
 import type { FileEnds } from "./regular.js";
+import type { Misread } from "./reliance.js";
 import { type SampleRow, sampleOf, shown } from "./sample.js";
 import type { CsvScan } from "./scans.js";
 
@@ -27,8 +28,8 @@ export interface Suspect {
   failure: string | undefined;
 }
 
-/** Resolves to a message, or to `undefined` if DuckDB reads the file well. */
-export async function diagnose(connection: Connection, suspect: Suspect): Promise<string | undefined> {
+/** Resolves to `undefined` if DuckDB reads the file well. */
+export async function diagnose(connection: Connection, suspect: Suspect): Promise<Misread | undefined> {
   const reading = new Reading(suspect.file, suspect.scan.options);
   let works = false;
   try {
@@ -39,11 +40,15 @@ export async function diagnose(connection: Connection, suspect: Suspect): Promis
     // The causes that were found before a trial failed or ran out of time still hold.
     if (reading.causes.length === 0) throw error;
   }
+  if (reading.causes.length === 0 || (reading.isEmpty && suspect.failure === undefined)) return undefined;
+  return { message: messageFor(reading, works), damages: reading.damages };
+}
+
+function messageFor(reading: Reading, works: boolean): string {
   const { file, causes, remarks, alternatives, isFaulty } = reading;
-  if (causes.length === 0) return undefined;
   const more = causes.splice(MAX_CAUSES).length;
   const summary = `${file}: ${causes.join(" ")}${more > 0 ? ` There are ${more} more such causes.` : ""}`;
-  if (reading.isEmpty) return suspect.failure === undefined ? undefined : summary;
+  if (reading.isEmpty) return summary;
   if (isFaulty) return `${summary} Correct the file, since any option that reads it would hide the fault.`;
   if (!works)
     return `${summary} hawser found no call that reads it well. To see the values as text, give read_csv all_varchar = true.`;

@@ -9,6 +9,7 @@ import { wordsOf } from "../references.js";
 import { queryRows } from "../results.js";
 import { cached } from "./inspection.js";
 import { endsOf, SAMPLE_ROWS } from "./regular.js";
+import type { Damage, Misread } from "./reliance.js";
 import type { CsvScan } from "./scans.js";
 
 const MIN_CHECK_MS = 5000;
@@ -18,14 +19,15 @@ const MAX_SLOWDOWN = 3;
 const MAX_BYTES_PER_CORE_MS = 1_000_000;
 const FILE_COLUMN = "hawser_file";
 
-export interface FinishedScan {
+export interface LongScan {
   scan: CsvScan;
   files: string[];
-  statementMs: number;
+  /** How long the statement took. It is `undefined` before the statement has run. */
+  statementMs: number | undefined;
 }
 
-/** Whether the statement may have read rows that DuckDB did not sample. */
-export function mayPassSample({ scan, files, statementMs }: FinishedScan): boolean {
+/** Whether the statement may read rows that DuckDB did not sample. */
+export function mayPassSample({ scan, files, statementMs = Infinity }: LongScan): boolean {
   const stats = files.map((file) => statSync(file, { throwIfNoEntry: false }));
   if (!stats.every((one) => one?.isFile())) return false;
   const bytes = stats.reduce((sum, one) => sum + (one?.size ?? 0), 0);
@@ -41,24 +43,25 @@ function mayBeLong(file: string): boolean {
   return !isWhole || head.split(/\r\n?|\n/, SAMPLE_ROWS).length === SAMPLE_ROWS;
 }
 
-/** Resolves to a message if DuckDB rounds a value, or if there was no time to find out. */
-export async function findRounded(connection: Connection, finished: FinishedScan, signal: AbortSignal) {
-  const { scan, files, statementMs } = finished;
-  const timeout = AbortSignal.timeout(Math.ceil(Math.max(MIN_CHECK_MS, MAX_SLOWDOWN * statementMs)));
-  const work = async () => ({
-    losses: await interruptible(connection, AbortSignal.any([signal, timeout]), () => search(connection, finished)),
-  });
+/** Resolves to the values that DuckDB rounds, or to a message that there was no time to find out. */
+export async function findRounded(connection: Connection, long: LongScan, signal: AbortSignal): Promise<Misread[]> {
+  const { scan, files, statementMs } = long;
+  // A check that comes first is a part of the statement, and has the statement's own timeout.
+  const timeout =
+    statementMs === undefined
+      ? signal
+      : AbortSignal.timeout(Math.ceil(Math.max(MIN_CHECK_MS, MAX_SLOWDOWN * statementMs)));
+  const work = () => interruptible(connection, AbortSignal.any([signal, timeout]), () => search(connection, long));
   try {
-    return (await cached(files, ["fractions", ...scan.options], work)).losses;
+    return await cached(files, ["fractions", ...scan.options], work);
   } catch (error) {
     if (!timeout.aborted) throw error;
-    return [
-      `${scan.source} took too long to check for fractions, which DuckDB rounds in a column that begins with whole numbers. To be sure, give read_csv sample_size = -1.`,
-    ];
+    const message = `${scan.source} took too long to check for fractions, which DuckDB rounds in a column that begins with whole numbers. To be sure, give read_csv sample_size = -1.`;
+    return [{ message, damages: [] }];
   }
 }
 
-async function search(connection: Connection, { scan: { source, options }, files }: FinishedScan): Promise<string[]> {
+async function search(connection: Connection, { scan: { source, options }, files }: LongScan): Promise<Misread[]> {
   const call = (from: string, changed: Record<string, string> = {}) =>
     `read_csv(${[from, ...[...new Map([...options, ...Object.entries(changed)])].map((pair) => pair.join(" = "))].join(", ")})`;
   const typesWith = (names: string[]) =>
@@ -92,5 +95,6 @@ async function search(connection: Connection, { scan: { source, options }, files
       `${file}: Column ${JSON.stringify(name)} has ${value}, which DuckDB rounds, because the rows that it sampled have only whole numbers.`,
   );
   const remedy = call(source, { types: typesWith(rounded.map(({ name }) => name)) });
-  return [[...causes, `Read it with: ${remedy}`].join("\n")];
+  const damages = rounded.map(({ name }): Damage => ({ to: "values", column: name, late: true }));
+  return [{ message: [...causes, `Read it with: ${remedy}`].join("\n"), damages }];
 }

@@ -19,7 +19,7 @@ const KEEPS_ALL_LINES = /^(header|all_varchar|normalize_names|nullstr|dateformat
 const URL_START = /^[a-z][\w+]*:\/\//i;
 
 /** Findings by file identity and options. The cache outlives the database, which an idle helper closes. */
-const cache = new Map<string, CsvFindings>();
+const cache = new Map<string, unknown>();
 
 /** Inspects the files of one statement's scans, on a connection that is not the session's. */
 export class CsvInspection {
@@ -65,7 +65,7 @@ export class CsvInspection {
     let inherited: FileStart | undefined;
     for (const file of files) {
       await this.#tryToCheck(file, async () => {
-        const { losses, start } = await cached([file], [...options, inherited], async () => {
+        const { losses, start } = await cached([file], [...options, inherited], async (): Promise<CsvFindings> => {
           const mayBePlain = isSimple && !inherited?.skip && /\.[ct]sv$/i.test(file) && !URL_START.test(file);
           if (mayBePlain && isPlain(file)) return { losses: [], start: { skip: 0, header: false } };
           return linesLostByGuess(this.#connection, file, options, inherited);
@@ -111,18 +111,19 @@ function isPipe(file: string): boolean {
 }
 
 /** Repeats `work` whenever one of the files has changed, and every time if one is a URL. */
-export async function cached(
+export async function cached<Findings>(
   files: string[],
   options: unknown[],
-  work: () => Promise<CsvFindings>,
-): Promise<CsvFindings> {
+  work: () => Promise<Findings>,
+): Promise<Findings> {
   if (files.some(isPipe)) throw new Error("it can be read only once");
   if (files.some((file) => URL_START.test(file))) return work();
   const stats = files.map((file) => statSync(file, { bigint: true }));
   const versions = stats.map(({ dev, ino, size, ctimeNs }) => [dev, ino, size, ctimeNs].join());
   const key = JSON.stringify([resolve(), files, versions, options]);
   const isSettled = stats.every(({ ctimeMs }) => Date.now() - Number(ctimeMs) > SETTLED_MS);
-  const findings = cache.get(key) ?? (await work());
+  // The options in the key also tell which kind of work was done.
+  const findings = (cache.get(key) as Findings | undefined) ?? (await work());
   if (cache.size === MAX_CACHED) cache.clear();
   if (isSettled) cache.set(key, findings);
   return findings;

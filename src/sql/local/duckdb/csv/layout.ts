@@ -38,7 +38,7 @@ export function findTable(
   const isHeader = header.fields.every((name, at) => name.trim() === "" || guessedNames?.[at]?.startsWith(name.trim()));
   const hasNames = !header.fields.some((name) => isNumber(name) || isDate(name));
   if (below[0] && below[0] !== header && hasNames && !(isFound && isHeader)) {
-    causes.push(`The header is on line ${header.line}, below ${text(below[0])}.`);
+    reading.addCause(`The header is on line ${header.line}, below ${text(below[0])}.`, { to: "table" });
     options.set("skip", `${header.line - 1}`);
   }
   const body = below.filter(({ line }) => line > header.line || (line === header.line && !hasNames && !isHeader));
@@ -60,6 +60,7 @@ export function findTable(
       "The call fills the missing fields of short lines with NULL, so check that they were not cut off.",
     );
   }
+  if (uneven.length > 0) reading.damages.push({ to: "table" });
   const [spaces, fence] = [uneven.find(isSpaces), uneven.find(isFence)];
   if (spaces) causes.push(`Line ${spaces.line} has only spaces.`);
   if (fence) {
@@ -95,8 +96,9 @@ export function findTotals(last: SampleRow | undefined, rows: SampleRow[]): { ro
 }
 
 export function leaveOutTotals(reading: Reading, { line }: SampleRow, column: string, label: string): void {
-  reading.causes.push(
+  reading.addCause(
     `${line > 0 ? `Line ${line}` : "The last line"} is a row of totals, marked ${shown(label)}, and counts as data.`,
+    { to: "rows", label },
   );
   reading.conditions.push(`${identifier(column)} is distinct from ${literal(label)}`);
 }
@@ -106,7 +108,8 @@ export function leaveOutEmptyRows(reading: Reading, rows: SampleRow[]): SampleRo
   const isEmpty = ({ fields }: SampleRow) => fields.every((field) => field === "" || reading.nulls.has(field));
   const empty = rows.find(isEmpty);
   if (!empty || rows.every(({ fields }) => fields.length === 1)) return rows;
-  if (empty.fields.length > 1) reading.causes.push(`Line ${empty.line} has no values, and counts as a row.`);
+  if (empty.fields.length > 1)
+    reading.addCause(`Line ${empty.line} has no values, and counts as a row.`, { to: "rows" });
   reading.conditions.push("concat(*columns(*)) <> ''");
   return rows.filter((row) => !isEmpty(row));
 }

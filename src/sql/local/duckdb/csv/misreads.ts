@@ -9,6 +9,7 @@ import type { DuckdbInstance } from "../instance.js";
 import { findRounded, mayPassSample } from "./fractions.js";
 import { cached } from "./inspection.js";
 import { endsOf, isRegular } from "./regular.js";
+import type { Misread, Reliance } from "./reliance.js";
 import type { CsvScan, ScannedFile } from "./scans.js";
 
 const MAX_SCREENED = 50;
@@ -19,16 +20,18 @@ const UNDERSTOOD =
   /^(header|delim|sep|skip|nullstr|decimal_separator|thousands|dateformat|timestampformat|types|encoding|compression|strict_mode|null_padding|sample_size|union_by_name|filename|parallel)$/;
 const REMEDIES = /\n+(The search space used|Possible (solution|fixes)).*/is;
 const ABOUT_DATA = /^(Binder|Conversion|Invalid Input)$/;
+const WAY_OUT = ["If DuckDB reads the file as you mean it, give read_csv auto_detect = true."];
 
 export interface WarningStatement {
   signal: AbortSignal;
   output: Pick<ResultSink, "warn">;
 }
 
-/** Runs a statement. What DuckDB misreads in its files becomes a part of its error, or else a warning. */
+/** Runs a statement, unless a misread file would make its answer wrong. Any other misread is a warning. */
 export async function explainingMisreads<T>(
   instance: DuckdbInstance,
   scanned: ScannedFile[],
+  reliance: Reliance,
   { signal, output }: WarningStatement,
   run: () => T,
 ) {
@@ -41,16 +44,21 @@ export async function explainingMisreads<T>(
     return findMisreads(connection, files, signal, failure).finally(() => instance.disconnect(connection));
   };
   const misreads = await find();
+  // What a statement has stored cannot be taken back, so its files are checked first.
+  const checksFirst = reliance.stores && !reliance.isPreview;
+  if (checksFirst) misreads.push(...(await roundedIn(instance, files, undefined, signal)));
+  reliance.refuseIfWrong(misreads, WAY_OUT);
   try {
     const startedAt = performance.now();
     const outcome = await run();
-    misreads.push(...(await roundedIn(instance, files, performance.now() - startedAt, signal)));
-    for (const message of misreads) output.warn({ code: "FILE_MISREAD", message });
+    const rounded = checksFirst ? [] : await roundedIn(instance, files, performance.now() - startedAt, signal);
+    reliance.refuseIfWrong(rounded, WAY_OUT);
+    for (const { message } of [...misreads, ...rounded]) output.warn({ code: "FILE_MISREAD", message });
     return outcome;
   } catch (thrown) {
     const error = statementError(thrown, signal.aborted);
     if (!ABOUT_DATA.test(error.serverCode ?? "")) throw thrown;
-    const found = await find(error.message);
+    const found = (await find(error.message)).map(({ message }) => message);
     // The reader's own list of remedies is long, and most of them would hide the fault.
     const [first, ...rest] = (found.length > 0 ? error.message.replace(REMEDIES, "") : error.message).split("\n");
     error.message = [first, ...found, ...rest].join("\n");
@@ -58,25 +66,29 @@ export async function explainingMisreads<T>(
   }
 }
 
-/** This check follows the statement, whose time tells whether it read far into its files. */
-async function roundedIn(instance: DuckdbInstance, scanned: ScannedFile[], statementMs: number, signal: AbortSignal) {
-  const messages = new Set<string>();
+/** If the statement has run, its time tells whether it read far into its files. */
+async function roundedIn(
+  instance: DuckdbInstance,
+  scanned: ScannedFile[],
+  statementMs: number | undefined,
+  signal: AbortSignal,
+) {
+  const misreads: Misread[] = [];
   for (const scan of new Set(scanned.map(({ scan }) => scan).filter(isOpenToDoubt))) {
-    const finished = { scan, files: scanned.flatMap((one) => (one.scan === scan ? one.file : [])), statementMs };
+    const long = { scan, files: scanned.flatMap((one) => (one.scan === scan ? one.file : [])), statementMs };
     const check = async () => {
-      if (signal.aborted || !mayPassSample(finished)) return;
+      if (signal.aborted || !mayPassSample(long)) return;
       const connection = await instance.connect();
-      const found = await findRounded(connection, finished, signal).finally(() => instance.disconnect(connection));
-      for (const message of found) messages.add(message);
+      misreads.push(...(await findRounded(connection, long, signal).finally(() => instance.disconnect(connection))));
     };
     await bestEffort("check a CSV file for rounded fractions", check());
   }
-  return messages;
+  return withoutRepeats(misreads);
 }
 
-/** Resolves to one message for each file that DuckDB misreads. `failure` is the statement's error, if it had one. */
+/** Resolves to one entry for each file that DuckDB misreads. `failure` is the statement's error, if it had one. */
 async function findMisreads(connection: Connection, files: ScannedFile[], signal: AbortSignal, failure?: string) {
-  const messages: string[] = [];
+  const misreads: Misread[] = [];
   const bound = AbortSignal.any([signal, AbortSignal.timeout(DIAGNOSIS_MS)]);
   const named = failure === undefined ? [] : files.filter(({ file }) => failure.includes(file));
   let diagnosed = 0;
@@ -85,11 +97,11 @@ async function findMisreads(connection: Connection, files: ScannedFile[], signal
     if (!isOpenToDoubt(scan)) continue;
     const work = async () => {
       const ends = /\.(gz|zst)$/i.test(file) || scan.options.has("compression") ? undefined : endsOf(file);
-      if (ends && !failure?.includes(file) && isRegular(ends)) return { losses: [] };
+      if (ends && !failure?.includes(file) && isRegular(ends)) return [];
       diagnosed++;
       const { diagnose } = await import("./diagnosis.js");
-      const message = await interruptible(connection, bound, () => diagnose(connection, { file, scan, ends, failure }));
-      return { losses: message === undefined ? [] : [message] };
+      const misread = await interruptible(connection, bound, () => diagnose(connection, { file, scan, ends, failure }));
+      return misread ? [misread] : [];
     };
     const check = async () => {
       // A pipe can be read only once, and a URL would be fetched many times.
@@ -101,11 +113,15 @@ async function findMisreads(connection: Connection, files: ScannedFile[], signal
         failure !== undefined,
         failure?.includes(file) && failure,
       ];
-      messages.push(...(await cached([file], key, work)).losses);
+      misreads.push(...(await cached([file], key, work)));
     };
     await bestEffort("diagnose a CSV file", check());
   }
-  return [...new Set(messages)];
+  return withoutRepeats(misreads);
+}
+
+function withoutRepeats(misreads: Misread[]): Misread[] {
+  return [...new Map(misreads.map((misread) => [misread.message, misread])).values()];
 }
 
 function isOpenToDoubt({ options, isCopy }: CsvScan): boolean {

@@ -1,6 +1,6 @@
 // Finds numbers that are written in another way than DuckDB expects.
 import { literal } from "../../../quote.js";
-import { placeOf, type SampleColumn, textOfColumn } from "./columns.js";
+import { damageTo, placeOf, type SampleColumn, textOfColumn } from "./columns.js";
 import {
   areSerialDates,
   bare,
@@ -33,7 +33,7 @@ export function checkNumbers(reading: Reading, columns: SampleColumn[], delimite
     const odd = column.cells.find(({ value }) => !PLAIN.pattern.test(value));
     const pointed = column.cells.find(({ value }) => value.includes("."));
     if (isText && odd) {
-      causes.push(`${placeOf(column, odd)}, so its numbers are read as text.`);
+      reading.addCause(`${placeOf(column, odd)}, so its numbers are read as text.`, damageTo("type", column, odd));
       reading.typed.set(column.name, values.length);
       if (!style) {
         causes.push("They do not all use the same decimal sign.");
@@ -54,13 +54,18 @@ export function checkNumbers(reading: Reading, columns: SampleColumn[], delimite
     } else if (reading.conversions.has(column.name)) convert(reading, column, style ?? PLAIN);
     else if (!isChosen && pointed && mayBeGrouped(values)) {
       if (style?.decimal === ",") {
-        causes.push(`${placeOf(column, pointed)}, which is read as a fraction, though the file has decimal commas.`);
+        reading.addCause(
+          `${placeOf(column, pointed)}, which is read as a fraction, though the file has decimal commas.`,
+          { to: "values", column: column.name },
+        );
         if (byOptions) for (const option of optionsOf(style)) options.set(...option);
         else convert(reading, column, style);
       } else if (other && (delimiter !== "," || values.some((value) => !value.includes(".")))) {
         causes.push(
           `${placeOf(column, pointed)}, which is read as a fraction, but the point may stand between thousands.`,
         );
+        // Where commas separate the fields, a point is nearly always the decimal sign.
+        if (delimiter === ";") reading.damages.push({ to: "values", column: column.name });
         options.set("decimal_separator", "'.'");
         if (reading.alternatives.length === 0) offer(reading, pointed.value, other);
       }

@@ -1,6 +1,7 @@
 import type { Connection } from "@duckdb/node-bindings";
 import { identifier, literal } from "../../../quote.js";
 import { queryRows } from "../results.js";
+import type { Damage } from "./reliance.js";
 
 /** A way to read one file, which grows as the causes of a misread are found. */
 export class Reading {
@@ -8,6 +9,8 @@ export class Reading {
   readonly options: Map<string, string>;
   /** One sentence for each thing that DuckDB's own guess gets wrong. */
   readonly causes: string[] = [];
+  /** What the causes do to the table. A cause that is only a suspicion has none. */
+  readonly damages: Damage[] = [];
   /** What the user should know about the call. */
   readonly remarks: string[] = [];
   /** The texts that are to be read as NULL. */
@@ -27,6 +30,11 @@ export class Reading {
   constructor(file: string, options: ReadonlyMap<string, string>) {
     this.file = file;
     this.options = new Map(options);
+  }
+
+  addCause(sentence: string, damage: Damage): void {
+    this.causes.push(sentence);
+    this.damages.push(damage);
   }
 
   /** The text to put after FROM. */

@@ -20,12 +20,12 @@ export interface SearchContext {
   prepared: ReadonlyMap<string, string>;
 }
 
-/** Follows a statement through views, macros, prepared statements and `query()` to the CSV scans in them. */
+/** Follows a statement through views, macros, prepared statements and `query()`. Returns the CSV scans, and those texts. */
 export async function findScans(sql: string, { connection, catalog, prepared }: SearchContext, textsOf: TextsOf) {
   const scans: CsvScan[] = [];
   const seen = new Set<string>();
   await followText(sql, 0);
-  return scans;
+  return { scans, texts: [...seen] };
 
   async function followText(text: string, depth: number): Promise<void> {
     if (seen.has(text) || depth > MAX_DEPTH) return;

@@ -8,6 +8,7 @@ import { type DuckdbSessionState, has } from "../state.js";
 import { scanOfCopy } from "./copy.js";
 import { CsvInspection, uncheckedWarning } from "./inspection.js";
 import { explainingMisreads, type WarningStatement } from "./misreads.js";
+import { Reliance } from "./reliance.js";
 import type { CsvScan, TextsOf } from "./scans.js";
 import { findScans, type SearchContext } from "./search.js";
 import { withParams, withVariables } from "./substitute.js";
@@ -22,7 +23,7 @@ export interface CsvSession extends SearchContext {
 type CsvStatement = Pick<ClassifiedStatement, "sql" | "params" | "classification"> & WarningStatement;
 type FindScans = (textsOf: TextsOf) => Promise<CsvScan[]>;
 
-/** Runs a statement, and warns about the lines of CSV files that did not become rows, and the values that were misread. */
+/** Runs a statement, and reports the lines of CSV files that did not become rows, and the values that were misread. */
 export async function warnOfSkippedLines<T>(session: CsvSession, statement: CsvStatement, run: () => T) {
   const { sql, params, signal, classification, output } = statement;
   const copies = has(classification.followUps, "copy from");
@@ -43,9 +44,15 @@ export async function warnOfSkippedLines<T>(session: CsvSession, statement: CsvS
     return outcome;
   }
   // Any other statement may overwrite the file that it reads, so its files are inspected before it runs.
-  const { losses, unchecked, guessed } = await inspect(session, signal, (textsOf) => findScans(text, session, textsOf));
+  const followed: string[] = [];
+  const { losses, unchecked, guessed } = await inspect(session, signal, async (textsOf) => {
+    const { scans, texts } = await findScans(text, session, textsOf);
+    followed.push(...texts);
+    return scans;
+  });
   warn(losses);
-  const outcome = await explainingMisreads(session.instance, guessed, statement, run);
+  const reliance = new Reliance(followed.map(wordsOf), classification.effect !== "read");
+  const outcome = await explainingMisreads(session.instance, guessed, reliance, statement, run);
   // These warnings wait for success, because a failed statement's own error explains why a file could not be inspected.
   warn(unchecked);
   return outcome;

@@ -2,6 +2,7 @@
 import { counted } from "../../../../core/words.js";
 import { literal } from "../../../quote.js";
 import { TOTAL } from "../csv/forms.js";
+import type { Damage, Misread } from "../csv/reliance.js";
 import { shown } from "../csv/sample.js";
 import { times } from "../shapes.js";
 import { columnLetters, columnNumber, NO_VALUE } from "./archive.js";
@@ -18,11 +19,12 @@ export interface SheetTable {
   columns: { name: string; type: string }[];
   /** Each value as DuckDB would write it. */
   rows: (string | null)[][];
-  warnings: string[];
+  misreads: Misread[];
 }
 
 export function tableOf(sheet: SheetCell[][], request: SheetRequest): SheetTable {
-  const warnings: string[] = [];
+  const misreads: Misread[] = [];
+  const report = (message: string, ...damages: Damage[]) => misreads.push({ message, damages });
   const advice = (change: Partial<SheetRequest>) => `Read it with: ${callOf({ ...request, ...change })}`;
   const { top, bottom, left, right } = boundsOf(sheet, request.range);
   const rows = sheet
@@ -39,29 +41,27 @@ export function tableOf(sheet: SheetCell[][], request: SheetRequest): SheetTable
   const below = rows.slice(0, MAX_TITLE_ROWS).find((row) => count(row) > width / 2);
   const hasTitle = request.range === undefined && below !== undefined && below !== first && areNames(below);
   if (hasTitle)
-    warnings.push(
+    report(
       `The header seems to be in row ${below.number}, below a title. ${advice({ range: rangeOf(below.number, "") })}`,
+      { to: "table" },
     );
   const header =
     (request.header ?? typeof first.cells.find((cell) => cell !== null) === "string") ? rows.shift() : undefined;
   const last = rows.at(-1);
-  if (last && bottom === Infinity && !areNames(last) && last.cells.some((cell) => TOTAL.test(String(cell).trim())))
-    warnings.push(
+  const label = last?.cells.map(String).find((cell) => TOTAL.test(cell.trim()));
+  if (last && bottom === Infinity && !areNames(last) && label !== undefined)
+    report(
       `Row ${last.number} is a row of totals, and counts as data. ${advice({ range: rangeOf((hasTitle ? below : first).number, last.number - 1) })}`,
+      { to: "rows", label },
     );
 
   const lacking = rows.flatMap(({ number, cells }) =>
     cells.flatMap((cell, at) => {
       if (typeof cell !== "string" || !cell.startsWith(NO_VALUE)) return [];
       cells[at] = null;
-      return `${place(number, at)} has ${cell.slice(NO_VALUE.length)}`;
+      return { at, text: `${place(number, at)} has ${cell.slice(NO_VALUE.length)}` };
     }),
   );
-  if (lacking.length > 0 && !request.ignore_errors)
-    warnings.push(
-      `Cell ${lacking[0]}. hawser reads ${counted(lacking.length, "such cell")} as NULL. Correct the workbook in a spreadsheet program, or confirm this with ignore_errors = true.`,
-    );
-
   const names = new Set<string>();
   const columns = times(width, (at) => {
     let name = textOf(header?.cells[at] ?? null, "VARCHAR")?.trim() || columnLetters(left + at);
@@ -80,15 +80,23 @@ export function tableOf(sheet: SheetCell[][], request: SheetRequest): SheetTable
     }
     const lost = counted(types.length - typed.length, "text cell");
     if (!hasTitle)
-      warnings.push(
+      report(
         `Column ${shown(name)} has the text ${shown(String(odd.cells[at]))} in cell ${place(odd.number, at)}, so all of it is read as text. ${advice({ ignore_errors: true })}\nThe call reads the column's ${lost} as NULL.`,
+        { to: "type", column: name, value: String(odd.cells[at]) },
       );
     return { name, type: "VARCHAR" };
   });
+  if (lacking[0] && !request.ignore_errors)
+    report(
+      `Cell ${lacking[0].text}. hawser reads ${counted(lacking.length, "such cell")} as NULL. Correct the workbook in a spreadsheet program, or confirm this with ignore_errors = true.`,
+      ...[...new Set(lacking.map(({ at }) => columns[at]?.name ?? ""))].map(
+        (column): Damage => ({ to: "values", column }),
+      ),
+    );
   return {
     columns,
     rows: rows.map(({ cells }) => columns.map(({ type }, at) => textOf(cells[at] ?? null, type))),
-    warnings,
+    misreads,
   };
 }
 
