@@ -1,4 +1,6 @@
 import { execFile } from "node:child_process";
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
@@ -45,4 +47,9 @@ export async function inFreshOwnerWith({ runtime = process.execPath, env }, name
   const options = { env: { ...process.env, ...env } };
   const { stdout } = await promisify(execFile)(runtime, [workFile(name), ...args.map(String)], options);
   return JSON.parse(stdout);
+}
+
+/** Like `inFreshOwner`, with an empty state folder. */
+export function inOwnHome(...args) {
+  return inFreshOwnerWith({ env: { HAWSER_HOME: mkdtempSync(join(process.env.HAWSER_HOME, "home-")) } }, ...args);
 }

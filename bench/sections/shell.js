@@ -1,0 +1,17 @@
+// The commands of a shell.
+import { inFreshOwner } from "../measure.js";
+import { compare } from "../report.js";
+
+export default {
+  async shell() {
+    compare("`shell.run('echo hi')`, beside spawning bash", await inFreshOwner("shell"), "spawn", 1.2);
+  },
+  // NVM_SH is the path of nvm.sh, in a checkout of github.com/nvm-sh/nvm.
+  async state() {
+    if (!process.env.NVM_SH) return console.log("\nThe section `state` needs the path of nvm.sh in NVM_SH.");
+    for (const [script, times] of Object.entries(await inFreshOwner("state", process.env.NVM_SH))) {
+      const title = `\`${script}\` with the full state of nvm, beside an empty full state and the default`;
+      compare(title, times, "empty", 1.5);
+    }
+  },
+};
