@@ -1,6 +1,7 @@
 /* A tree's members, on Linux. A guardian is a subreaper, so the members are exactly its descendants. */
 #include <signal.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "../events.h"
@@ -68,16 +69,37 @@ double follow_tree(struct tree *tree) { return (void)tree, NEVER; }
 
 bool has_orphans(struct tree *tree) { return (void)tree, false; }
 
-static _Noreturn void enter(command_entry *become, const void *context) {
+/* The time since the boot, in the unit of a process's start time. It is 0 if the clock cannot be read. */
+static unsigned long long boot_ticks(void) {
+  struct timespec now = {0};
+  unsigned long long hertz = (unsigned long long)sysconf(_SC_CLK_TCK);
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return (unsigned long long)now.tv_sec * hertz + (unsigned long long)now.tv_nsec * hertz / 1000000000;
+}
+
+/*
+ * Reading /proc adds 5% to a quick command. If the clock has not ticked since before the fork, it gives the same answer.
+ * The clock is trusted only once /proc has agreed with it, which gVisor's never does.
+ */
+static unsigned long long own_start_time(unsigned long long before_fork) {
+  static bool clock_agrees; /* a vfork child shares this with its keeper */
+  bool is_same_tick = before_fork > 0 && boot_ticks() == before_fork;
+  if (is_same_tick && clock_agrees) return before_fork;
   struct process self = {0};
   read_process(getpid(), &self);
-  become(context, self.started);
+  if (is_same_tick) clock_agrees = self.started == before_fork;
+  return self.started;
+}
+
+static _Noreturn void enter(command_entry *become, const void *context, unsigned long long before_fork) {
+  become(context, own_start_time(before_fork));
   _exit(0);
 }
 
 pid_t fork_command(struct tree *tree, const char *marker, command_entry *become, const void *context) {
   (void)tree, (void)marker;
+  const volatile unsigned long long before_fork = boot_ticks();
   pid_t pid = vfork();
-  if (pid == 0) enter(become, context);
+  if (pid == 0) enter(become, context, before_fork);
   return pid;
 }

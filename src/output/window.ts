@@ -59,6 +59,7 @@ export class OutputWindow {
   }
 
   ends(): HeadAndTail {
+    if (this.total === 0) return { head: "" };
     if (!this.#head) return { head: this.#clean(this.#bytes.view()) };
     const tail = this.#bytes.view().subarray(-this.#span);
     return {

@@ -5,6 +5,7 @@ import { waitsForInput } from "./input-wait.js";
 import { holderOfSocket, listeners, socketsOf } from "./listeners.js";
 import { readProcessStatus, readStat, unlessUnreadable } from "./proc.js";
 import { procTable } from "./table.js";
+import { umask } from "./umask.js";
 
 export const linuxPlatform: Platform = {
   processes: procTable,
@@ -22,11 +23,7 @@ export const linuxPlatform: Platform = {
     const [, group, , terminal, foregroundGroup] = readStat("self").fields;
     return terminal !== "0" && foregroundGroup !== group && foregroundGroup !== "-1";
   },
-  // `process.umask()` clears the mask for a moment, in which another thread may create a file.
-  umask() {
-    const mask = unlessUnreadable(() => /^Umask:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1]);
-    return mask === undefined ? process.umask() : Number.parseInt(mask, 8);
-  },
+  umask,
   descriptorPath: (descriptor) => `/proc/self/fd/${descriptor}`,
   inputOf: (pid) => unlessUnreadable(() => readlinkSync(`/proc/${pid}/fd/0`)),
   waitsForInput,

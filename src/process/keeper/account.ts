@@ -22,7 +22,7 @@ export class Account {
   complete({ end, empty, leftoverCount }: Report): TreeEnd {
     const named = this.leftovers.filter(({ fate }) => fate !== "survived");
     const survivors = this.leftovers.filter(({ fate }) => fate === "survived");
-    end.leftovers = end.held ? named : afterStop(named, survivors);
+    if (this.leftovers.length > 0) end.leftovers = end.held ? named : afterStop(named, survivors);
     end.unreadBytes = this.#unreadBytes;
     if (this.#stateChunks.length > 0) end.state = Buffer.concat(this.#stateChunks);
     for (const { denial, warning } of this.#denials.splice(0)) {
