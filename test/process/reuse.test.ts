@@ -1,7 +1,9 @@
 // A keeper takes another command after a quick one. A busy machine makes few commands quick, so each test tries until one was.
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { createShell, run, start } from "../../src/entries/index.js";
+import { Frame } from "../../src/process/keeper/frames.js";
+import { KeeperTree } from "../../src/process/keeper/tree.js";
 import { stopTrees } from "../../src/process/survey/stop.js";
 import { survey } from "../../src/process/survey/survey.js";
 import { blockEventLoop, isAlive, newMarker, parentOf, pause, scratchFolder, signal } from "../support/outside.js";
@@ -125,5 +127,20 @@ test("a report that a busy owner has yet to read outlasts the launcher", async (
     blockEventLoop(50);
     controller.abort();
     expect(await result).toMatchObject({ outcome: { kind: "exit", code: 7 }, warnings: [] });
+  }
+});
+
+test("a keeper reports each command's start time as /proc shows it", async () => {
+  const { onFrame } = KeeperTree.prototype;
+  const started = vi.spyOn(KeeperTree.prototype, "onFrame");
+  const reported = new Map();
+  started.mockImplementation(function (type, payload) {
+    if (type === Frame.started) reported.set(payload.rest().readDoubleLE(0), payload.rest().readDoubleLE(8));
+    return onFrame.call(this, type, payload);
+  });
+  onTestFinished(() => started.mockRestore());
+  for (let count = 0; count < 60; count++) {
+    const fields = (await run(["cat", "/proc/self/stat"])).output.text.split(" ");
+    expect(reported.get(Number(fields[0]))).toBe(Number(fields[21]));
   }
 });
