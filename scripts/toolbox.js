@@ -24,6 +24,9 @@ const TOOLS = {
 /** Returns the path of a tool's program. Two processes must not install at once, so call this before tests fan out. */
 export const tool = (name) => TOOLS[name]();
 
+/** Only the benchmark uses this Node, so it is not among the tools that CI installs. */
+export const newestNode = () => node(26);
+
 function fromNpm(program) {
   installTools(`${ROOT}tools/runtimes`, { native: true });
   return `${ROOT}tools/runtimes/node_modules/.bin/${program}`;

@@ -1,6 +1,7 @@
 // What one command costs its owner.
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
+import { contest } from "../contest.js";
 import { inFreshOwner, inFreshOwnerWith, interleave, mapValues, median } from "../measure.js";
 import { compare, table, verdict } from "../report.js";
 
@@ -17,8 +18,10 @@ export default {
       const sample = async (name) => (await inFreshOwnerWith({ env: envs[name] }, ...work))[field];
       return Object.values(await interleave(Object.keys(envs), 7, sample)).map((ms) => median(ms).toFixed(2));
     };
+    const owners = Object.values(envs).map((env) => ({ runner: "hawser", env }));
+    const latencies = await contest(owners, { rounds: 40, turn: { calls: 50 } });
     const rows = [
-      ["`/bin/true`", ...(await measure("hawser", "latency", 0, 10, 50, "hawser"))],
+      ["`/bin/true`", ...latencies.map(({ ms }) => ms.toFixed(2))],
       ["1 GiB of zeros", ...(await measure("ms", "flood", "hawser", `head -c ${GIB} /dev/zero`))],
     ];
     table("Direct and forwarded connections, in ms", ["", ...Object.keys(envs)], rows);
