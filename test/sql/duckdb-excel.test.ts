@@ -148,3 +148,13 @@ test("a zip bomb, a vast sheet and other formats are refused", async () => {
   for (const name of ["empty.xlsx", "old.xls", "libre.ods"])
     expect(await refusal(`from '${name}'`)).toContain("save it as an Excel workbook (.xlsx)");
 });
+
+test("the advice about the excel extension comes only for a statement that needs the extension", async () => {
+  const { refusal } = await start({ "a.xlsx": "" });
+  for (const sql of ["create view v as from 'a.xlsx'", "from read_xlsx('a' || '.xlsx')"])
+    expect(await refusal(sql)).toContain("Without DuckDB's excel extension");
+  expect(await refusal("select error('excel extension: a.xlsx')")).not.toContain("Without DuckDB's");
+  // A writable database would try to download the extension, but never for a check.
+  const writable = await database("duckdb::memory:", { write: true });
+  expect(JSON.stringify(await writable.check("copy (select 1) to 'new.xlsx'"))).toContain("Without DuckDB's");
+});

@@ -91,6 +91,7 @@ test("a statement fails only if the misread changes its answer", async () => {
   write("totals.csv", `${CLEAN}Total,,1289.75,\n`);
   write("empty.csv", `${CLEAN},,,\n`);
   write("title.csv", `Report,,,\n,,,\n${CLEAN}`);
+  write("houses.csv", "street,house\nA,1\nB,12a\nC,3\n");
   write("days.csv", "id,sold\n1,01/02/2024\n");
   write("points.csv", "id,total\n1,1.234\n2,12\n");
   await query("create view v as from 'na.csv'; create macro most() as table select max(total) from 'na.csv'");
@@ -100,6 +101,7 @@ test("a statement fails only if the misread changes its answer", async () => {
     "select total from 'na.csv' order by 1",
     `select * from 'na.csv' n where n."TOTAL" > '5'`,
     "select max(total) from v",
+    "select count(total) from v",
     "from most()",
     "summarize 'na.csv'",
     "create table t as from v",
@@ -115,12 +117,13 @@ test("a statement fails only if the misread changes its answer", async () => {
   const answered = [
     "from 'na.csv'",
     "select id, total from 'na.csv' where id > 1",
-    "select sum(id), count(total) from v",
+    "select sum(id), count(*) from v",
     "select max(try_cast(total as double)) from 'na.csv'",
     "select count(*) from 'na.csv' where total <> 'n/a'",
     "create table ids as select * exclude (total) from 'na.csv'",
     "create table labels as from 'case.csv'",
     "select lower(region), count(*) from 'case.csv' group by all",
+    "create table houses as from 'houses.csv'",
     "from 'totals.csv'",
     "select sum(total) from 'totals.csv' where id <> 'Total'",
     "select sum(total) from 'empty.csv'",
@@ -237,7 +240,7 @@ test("ordinary files give no warning, the common ones need no diagnosis, and a t
   await query("begin");
   expect((await failureOf(query("create table t as from 'a.csv'"))).message).toContain("decimal_separator");
   await query("commit");
-  const { position } = await failureOf(query("select 1,\n  sum(trim(total)) from 'a.csv'"));
+  const { position } = await failureOf(query("select 1,\n  sum(total) from 'a.csv'"));
   expect(position).toMatchObject({ line: 2, column: 3 });
 });
 

@@ -1,13 +1,15 @@
 // Finds the columns that DuckDB reads as text because of a few values, and text that looks equal but is not.
 import { identifier, literal } from "../../../quote.js";
+import type { Damage } from "./damage.js";
 import { isDate, isNumber, MISSING, otherSpellings, SPREADSHEET_ERROR } from "./forms.js";
 import type { Reading } from "./reading.js";
-import type { Damage } from "./reliance.js";
 import { shown } from "./sample.js";
 
 /** A column with more kinds of odd value than this, or a greater share of them, is taken to hold codes. */
 const MAX_ODD_KINDS = 3;
 const MAX_ODD_SHARE = 0.2;
+/** A house number such as `12a`, or an id such as `C536`, suggests that its column is meant as text. `12k` does not. */
+const CODE = /^(\d+[a-h]|[a-z]{1,2}-?\d+)$/i;
 
 export interface SampleCell {
   line: number;
@@ -52,6 +54,10 @@ export function damageTo(to: "type" | "spelling", { name }: SampleColumn, { raw 
   return { to, column: name, value: raw };
 }
 
+export function oddKind(value: string): "missing" | "word" {
+  return value === "" || MISSING.test(value) || SPREADSHEET_ERROR.test(value) ? "missing" : "word";
+}
+
 export function placeOf({ name }: SampleColumn, { line, raw }: SampleCell): string {
   return `Column ${shown(name)} has ${shown(raw)} on line ${line}`;
 }
@@ -65,10 +71,9 @@ export function textOfColumn(reading: Reading, { name }: SampleColumn): string {
 export function checkOddValues(reading: Reading, column: SampleColumn, texts: Set<string>): void {
   const kinds = [...new Map(column.odd.toReversed().map((cell) => [cell.raw, cell])).values()].reverse();
   for (const cell of kinds.slice(0, 2 * MAX_ODD_KINDS)) {
-    reading.addCause(
-      `${placeOf(column, cell)}, so its ${column.holds} are read as text.`,
-      damageTo("type", column, cell),
-    );
+    const cause = `${placeOf(column, cell)}, so its ${column.holds} are read as text.`;
+    if (CODE.test(cell.value)) reading.causes.push(cause);
+    else reading.addCause(cause, { to: "type", column: column.name, value: cell.raw, odd: oddKind(cell.value) });
     if (cell.value !== "" && !MISSING.test(cell.value))
       reading.remarks.push(
         `The call reads ${shown(cell.raw)} as NULL. If it stands for a value, correct line ${cell.line}.`,
@@ -109,10 +114,12 @@ export function checkText(reading: Reading, column: SampleColumn): void {
   const [other, usual = ""] = pairs[0] ?? [];
   const respelled = column.cells.find(({ value }) => value.normalize() === other);
   if (respelled) {
-    reading.addCause(
-      `${placeOf(column, respelled)}, which does not equal ${shown(usual)} on other lines.`,
-      damageTo("spelling", column, respelled),
-    );
+    reading.addCause(`${placeOf(column, respelled)}, which does not equal ${shown(usual)} on other lines.`, {
+      to: "spelling",
+      column: column.name,
+      value: respelled.raw,
+      labels: pairs.flat(),
+    });
     const text = textOfColumn(reading, column);
     const cases = pairs.map(([from, to]) => `when ${literal(from)} then ${literal(to)}`);
     reading.conversions.set(column.name, `case ${text} ${cases.join(" ")} else ${text} end`);

@@ -5,13 +5,13 @@ import { identifier, literal } from "../../../quote.js";
 import { wordsOf } from "../references.js";
 import { queryRows } from "../results.js";
 import { checkOddValues, checkText, columnOf } from "./columns.js";
+import type { Misread } from "./damage.js";
 import { checkDates } from "./dates.js";
 import { MISSING, SPREADSHEET_ERROR } from "./forms.js";
 import { checkLineEnds, findTable, findTotals, leaveOutEmptyRows, leaveOutTotals } from "./layout.js";
 import { checkNumbers } from "./numbers.js";
 import { Reading } from "./reading.js";
 import type { FileEnds } from "./regular.js";
-import type { Misread } from "./reliance.js";
 import { type SampleRow, sampleOf, shown } from "./sample.js";
 import type { CsvScan } from "./scans.js";
 
@@ -41,7 +41,7 @@ export async function diagnose(connection: Connection, suspect: Suspect): Promis
     if (reading.causes.length === 0) throw error;
   }
   if (reading.causes.length === 0 || (reading.isEmpty && suspect.failure === undefined)) return undefined;
-  return { message: messageFor(reading, works), damages: reading.damages };
+  return { message: messageFor(reading, works), damages: reading.damages, files: [reading.file] };
 }
 
 function messageFor(reading: Reading, works: boolean): string {
@@ -99,7 +99,8 @@ async function findCauses(connection: Connection, reading: Reading, { scan, ends
   const columns = all.filter(({ name }) => !pinned.includes(name.toLowerCase()));
   const labelled = totals && all[totals.at];
   if (labelled && !scan.dropsRows) {
-    leaveOutTotals(reading, totals.row, labelled.name, totals.row.fields[totals.at] ?? "");
+    const blank = all.filter((_, at) => !totals.row.fields[at]).map(({ name }) => name);
+    leaveOutTotals(reading, totals.row, labelled.name, totals.row.fields[totals.at] ?? "", blank);
     if (labelled.holds !== "text") reading.conversions.set(labelled.name, identifier(labelled.name));
   }
   const texts = columns.filter(({ holds }) => holds === "text");

@@ -7,9 +7,9 @@ import { identifier, literal } from "../../../quote.js";
 import { interruptible } from "../execute.js";
 import { wordsOf } from "../references.js";
 import { queryRows } from "../results.js";
+import type { Damage, Misread } from "./damage.js";
 import { cached } from "./inspection.js";
 import { endsOf, SAMPLE_ROWS } from "./regular.js";
-import type { Damage, Misread } from "./reliance.js";
 import type { CsvScan } from "./scans.js";
 
 const MIN_CHECK_MS = 5000;
@@ -57,7 +57,7 @@ export async function findRounded(connection: Connection, long: LongScan, signal
   } catch (error) {
     if (!timeout.aborted) throw error;
     const message = `${scan.source} took too long to check for fractions, which DuckDB rounds in a column that begins with whole numbers. To be sure, give read_csv sample_size = -1.`;
-    return [{ message, damages: [] }];
+    return [{ message, damages: [], files }];
   }
 }
 
@@ -96,5 +96,5 @@ async function search(connection: Connection, { scan: { source, options }, files
   );
   const remedy = call(source, { types: typesWith(rounded.map(({ name }) => name)) });
   const damages = rounded.map(({ name }): Damage => ({ to: "values", column: name, late: true }));
-  return [{ message: [...causes, `Read it with: ${remedy}`].join("\n"), damages }];
+  return [{ message: [...causes, `Read it with: ${remedy}`].join("\n"), damages, files }];
 }

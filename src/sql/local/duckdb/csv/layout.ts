@@ -95,10 +95,16 @@ export function findTotals(last: SampleRow | undefined, rows: SampleRow[]): { ro
   return rows.some((row) => row !== last && row.fields[at] === last.fields[at]) ? undefined : { row: last, at };
 }
 
-export function leaveOutTotals(reading: Reading, { line }: SampleRow, column: string, label: string): void {
+export function leaveOutTotals(
+  reading: Reading,
+  { line }: SampleRow,
+  column: string,
+  label: string,
+  blank: string[],
+): void {
   reading.addCause(
     `${line > 0 ? `Line ${line}` : "The last line"} is a row of totals, marked ${shown(label)}, and counts as data.`,
-    { to: "rows", label },
+    { to: "rows", totals: { label, column, blank } },
   );
   reading.conditions.push(`${identifier(column)} is distinct from ${literal(label)}`);
 }

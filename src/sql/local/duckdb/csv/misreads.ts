@@ -6,10 +6,11 @@ import type { ResultSink } from "../../helper/engine.js";
 import { statementError } from "../errors.js";
 import { interruptible } from "../execute.js";
 import type { DuckdbInstance } from "../instance.js";
+import type { Misread } from "./damage.js";
 import { findRounded, mayPassSample } from "./fractions.js";
 import { cached } from "./inspection.js";
 import { endsOf, isRegular } from "./regular.js";
-import type { Misread, Reliance } from "./reliance.js";
+import type { Reliance } from "./reliance.js";
 import type { CsvScan, ScannedFile } from "./scans.js";
 
 const MAX_SCREENED = 50;
@@ -45,14 +46,16 @@ export async function explainingMisreads<T>(
   };
   const misreads = await find();
   // What a statement has stored cannot be taken back, so its files are checked first.
-  const checksFirst = reliance.stores && !reliance.isPreview;
-  if (checksFirst) misreads.push(...(await roundedIn(instance, files, undefined, signal)));
-  reliance.refuseIfWrong(misreads, WAY_OUT);
+  const checksFirst = reliance.stores;
+  if (checksFirst) misreads.push(...(await roundedIn(instance, files, reliance, signal)));
+  await reliance.refuseIfWrong(misreads, WAY_OUT);
   try {
     const startedAt = performance.now();
     const outcome = await run();
-    const rounded = checksFirst ? [] : await roundedIn(instance, files, performance.now() - startedAt, signal);
-    reliance.refuseIfWrong(rounded, WAY_OUT);
+    const rounded = checksFirst
+      ? []
+      : await roundedIn(instance, files, reliance, signal, performance.now() - startedAt);
+    await reliance.refuseIfWrong(rounded, WAY_OUT);
     for (const { message } of [...misreads, ...rounded]) output.warn({ code: "FILE_MISREAD", message });
     return outcome;
   } catch (thrown) {
@@ -70,14 +73,15 @@ export async function explainingMisreads<T>(
 async function roundedIn(
   instance: DuckdbInstance,
   scanned: ScannedFile[],
-  statementMs: number | undefined,
+  reliance: Reliance,
   signal: AbortSignal,
+  statementMs?: number,
 ) {
   const misreads: Misread[] = [];
   for (const scan of new Set(scanned.map(({ scan }) => scan).filter(isOpenToDoubt))) {
     const long = { scan, files: scanned.flatMap((one) => (one.scan === scan ? one.file : [])), statementMs };
     const check = async () => {
-      if (signal.aborted || !mayPassSample(long)) return;
+      if (signal.aborted || !mayPassSample(long) || (await reliance.isPreview())) return;
       const connection = await instance.connect();
       misreads.push(...(await findRounded(connection, long, signal).finally(() => instance.disconnect(connection))));
     };

@@ -1,7 +1,7 @@
 import type { Connection } from "@duckdb/node-bindings";
 import { identifier, literal } from "../../../quote.js";
 import { queryRows } from "../results.js";
-import type { Damage } from "./reliance.js";
+import type { Damage } from "./damage.js";
 
 /** A way to read one file, which grows as the causes of a misread are found. */
 export class Reading {

@@ -51,7 +51,7 @@ export async function warnOfSkippedLines<T>(session: CsvSession, statement: CsvS
     return scans;
   });
   warn(losses);
-  const reliance = new Reliance(followed.map(wordsOf), classification.effect !== "read");
+  const reliance = new Reliance(followed, classification.effect !== "read");
   const outcome = await explainingMisreads(session.instance, guessed, reliance, statement, run);
   // These warnings wait for success, because a failed statement's own error explains why a file could not be inspected.
   warn(unchecked);

@@ -6,18 +6,19 @@ import { HawserError, messageOf } from "../../../../core/errors.js";
 import { removeFolder } from "../../../../core/remove.js";
 import { identifier, literal } from "../../../quote.js";
 import type { EngineStatement } from "../../helper/engine.js";
-import { type Misread, Reliance } from "../csv/reliance.js";
+import type { Misread } from "../csv/damage.js";
+import { Reliance } from "../csv/reliance.js";
 import { statementError } from "../errors.js";
 import { interruptible } from "../execute.js";
 import type { DuckdbInstance } from "../instance.js";
 import { type Word, wordsOf } from "../references.js";
 import { queryRows } from "../results.js";
 import { MAX_FILE_BYTES, tooLargeError, unpacked } from "./archive.js";
+import { lacksExtension } from "./extension.js";
 import { callOf, correctEarlyDates, type SheetCell, type SheetTable, tableOf } from "./table.js";
 import { type SheetRequest, sheetsIn } from "./uses.js";
 
 const MAX_SHEETS_NAMED = 20;
-const NEEDS_EXTENSION = /extension.*excel|excel.*extension/is;
 const ADVICE = `Without DuckDB's excel extension, hawser reads a workbook as 'book.xlsx' or read_xlsx('book.xlsx', sheet = 'Name'), with the options sheet, range, header, all_varchar and ignore_errors, all as plain values. A view, a macro, PREPARE and COPY FROM cannot name one: use CREATE TABLE … AS or INSERT … FROM. To write for Excel, write CSV.`;
 
 export type WorkbookStatement = Pick<EngineStatement, "sql" | "signal"> &
@@ -32,8 +33,8 @@ export async function withCopies<T>(
   const uses = cannotUseCopy(words) ? [] : sheetsIn(words);
   const folder = uses.length > 0 ? mkdtempSync(join(instance.folder, "sheets-")) : undefined;
   const misreads: Misread[] = [];
+  let text = sql;
   try {
-    let text = sql;
     for (const [at, { request, start, end, alias }] of uses.toReversed().entries()) {
       const table = await tableIn(request, await bytesOf(instance, request.file, signal));
       for (const misread of table.misreads)
@@ -41,7 +42,7 @@ export async function withCopies<T>(
       const scan = copy(table, join(folder ?? "", `${at}.csv`));
       text = `${text.slice(0, start)}(from ${scan})${alias ? ` as ${identifier(alias)}` : ""}${text.slice(end)}`;
     }
-    new Reliance([words], stores).refuseIfWrong(misreads);
+    await new Reliance([sql], stores).refuseIfWrong(misreads);
     const outcome = await run(text);
     for (const { message } of misreads) output?.warn({ code: "FILE_MISREAD", message });
     return outcome;
@@ -49,7 +50,7 @@ export async function withCopies<T>(
     const error = statementError(thrown, signal.aborted);
     // DuckDB's excerpt of the statement would show the copy.
     const [first = "", ...rest] = (folder ? error.message.replace(/\n+LINE \d+: .*/s, "") : error.message).split("\n");
-    const needsExtension = error.serverCode !== undefined && NEEDS_EXTENSION.test(error.message);
+    const needsExtension = error.serverCode !== undefined && (await lacksExtension(instance, text).catch(() => false));
     const warnings = misreads.map(({ message }) => message).filter((message) => !error.message.includes(message));
     error.message = (needsExtension ? [ADVICE, first, ...rest] : [first, ...warnings, ...rest]).join("\n");
     throw error;
@@ -109,7 +110,7 @@ async function tableIn(request: SheetRequest, bytes: Buffer): Promise<SheetTable
     if (others && cells.length === 0) throw new Error(`the sheet is empty. ${choice}`);
     correctEarlyDates(cells, countsFrom1904);
     const table = tableOf(cells, request);
-    if (others) table.misreads.push({ message: choice, damages: [] });
+    if (others) table.misreads.push({ message: choice, damages: [], files: [request.file] });
     return table;
   } catch (cause) {
     if (cause instanceof HawserError) throw cause;

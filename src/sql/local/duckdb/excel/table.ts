@@ -1,8 +1,9 @@
 // Turns the cells of a sheet into named and typed columns.
 import { counted } from "../../../../core/words.js";
 import { literal } from "../../../quote.js";
+import { oddKind } from "../csv/columns.js";
+import type { Damage, Misread } from "../csv/damage.js";
 import { TOTAL } from "../csv/forms.js";
-import type { Damage, Misread } from "../csv/reliance.js";
 import { shown } from "../csv/sample.js";
 import { times } from "../shapes.js";
 import { columnLetters, columnNumber, NO_VALUE } from "./archive.js";
@@ -24,7 +25,7 @@ export interface SheetTable {
 
 export function tableOf(sheet: SheetCell[][], request: SheetRequest): SheetTable {
   const misreads: Misread[] = [];
-  const report = (message: string, ...damages: Damage[]) => misreads.push({ message, damages });
+  const report = (message: string, ...damages: Damage[]) => misreads.push({ message, damages, files: [request.file] });
   const advice = (change: Partial<SheetRequest>) => `Read it with: ${callOf({ ...request, ...change })}`;
   const { top, bottom, left, right } = boundsOf(sheet, request.range);
   const rows = sheet
@@ -49,10 +50,12 @@ export function tableOf(sheet: SheetCell[][], request: SheetRequest): SheetTable
     (request.header ?? typeof first.cells.find((cell) => cell !== null) === "string") ? rows.shift() : undefined;
   const last = rows.at(-1);
   const label = last?.cells.map(String).find((cell) => TOTAL.test(cell.trim()));
+  // The names of the columns are filled in once they are known.
+  const totals = { label: label ?? "", column: "", blank: [] as string[] };
   if (last && bottom === Infinity && !areNames(last) && label !== undefined)
     report(
       `Row ${last.number} is a row of totals, and counts as data. ${advice({ range: rangeOf((hasTitle ? below : first).number, last.number - 1) })}`,
-      { to: "rows", label },
+      { to: "rows", totals },
     );
 
   const lacking = rows.flatMap(({ number, cells }) =>
@@ -82,10 +85,12 @@ export function tableOf(sheet: SheetCell[][], request: SheetRequest): SheetTable
     if (!hasTitle)
       report(
         `Column ${shown(name)} has the text ${shown(String(odd.cells[at]))} in cell ${place(odd.number, at)}, so all of it is read as text. ${advice({ ignore_errors: true })}\nThe call reads the column's ${lost} as NULL.`,
-        { to: "type", column: name, value: String(odd.cells[at]) },
+        { to: "type", column: name, value: String(odd.cells[at]), odd: oddKind(String(odd.cells[at]).trim()) },
       );
     return { name, type: "VARCHAR" };
   });
+  totals.column = columns.find((_, at) => last?.cells[at] === label)?.name ?? "";
+  totals.blank = columns.filter((_, at) => (last?.cells[at] ?? null) === null).map(({ name }) => name);
   if (lacking[0] && !request.ignore_errors)
     report(
       `Cell ${lacking[0].text}. hawser reads ${counted(lacking.length, "such cell")} as NULL. Correct the workbook in a spreadsheet program, or confirm this with ignore_errors = true.`,
