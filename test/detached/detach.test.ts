@@ -42,6 +42,7 @@ test("a detached attempt outlives its caller, and is followed, stopped, resumed 
   expect((await agent(repo, ["stop", id]).ended).stdout).toBe(`Stopped ${id}. Its work is kept at ${worktree}.\n`);
   expect(marker.pids()).toEqual([]);
   expect(await getAttempt(id)).toMatchObject({ state: "kept", error: { code: "ATTEMPT_STOPPED" } });
+  expect((await agent(repo, ["list"]).ended).stdout).toMatch(new RegExp(`${id} +claude +kept +stopped `));
   expect((await follower.ended).stdout).toMatch(/> use \[redacted\]\n! token: \[redacted\]\n✗ ATTEMPT_STOPPED/);
   expect(readdirSync(`${process.env.HAWSER_HOME}/run/stop-v1`)).toEqual([]);
 

@@ -21,7 +21,12 @@ export function costCell({ costUsd }: Attempt): string {
 
 /** Sums up the agent's run and the check. */
 export function resultCell(attempt: Attempt): string {
-  if (attempt.error) return "failed";
+  if (attempt.error) return errorWord(attempt.error);
   if (attempt.answer === null) return "-";
   return attempt.check ? `check ${checkCell(attempt)}` : "ok";
+}
+
+/** An attempt that somebody stopped has an error too, but it has not failed. */
+export function errorWord({ code }: { code: string }): "stopped" | "failed" {
+  return code === "ATTEMPT_STOPPED" ? "stopped" : "failed";
 }

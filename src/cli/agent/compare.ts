@@ -6,7 +6,7 @@ import { EXIT } from "../exit-codes.js";
 import { parseAction, refuseEmpty } from "../flags.js";
 import { columnsOf, printResult } from "../io/print.js";
 import { age, fit, table } from "../io/table.js";
-import { agentCell, checkCell, costCell } from "./cells.js";
+import { agentCell, checkCell, costCell, errorWord } from "./cells.js";
 import { dollars } from "./text.js";
 
 const HEADER = ["ID", "AGENT", "STATE", "CHECK", "FILES", "LINES", "COST", "TIME"];
@@ -42,7 +42,7 @@ export function describeComparison({ attempts, overlaps }: Comparison): string[]
 function row(attempt: ComparedAttempt): string[] {
   const { id, state, error, diff, durationMs } = attempt;
   const size = diff ? [`${diff.files.length}`, `+${diff.added} -${diff.deleted}`] : ["?", "?"];
-  const failed = error && state !== "failed" ? `${state}, failed` : state;
+  const failed = error && state !== "failed" ? `${state}, ${errorWord(error)}` : state;
   const time = durationMs === null ? "-" : age(durationMs);
   return [id, agentCell(attempt), failed, checkCell(attempt), ...size, costCell(attempt), time];
 }

@@ -1,4 +1,5 @@
 // The actions that concern an attempt which another process runs.
+
 import { stopAttempt } from "../../agents/attempts/control/stop.js";
 import type { StoppedAttempt, WaitedAttempt } from "../../agents/attempts/control/types.js";
 import { attemptIdsOf, waitForAttempt } from "../../agents/attempts/control/wait.js";
@@ -13,6 +14,7 @@ import { EXIT, exitCodeOfAttempt, exitCodeOfCheck, exitCodeOfFleet } from "../ex
 import { parseAction, usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, printJson, say, write } from "../io/print.js";
+import { errorWord } from "./cells.js";
 import { describeEnd } from "./text.js";
 
 const WAIT_FLAGS = { timeout: { value: "TIME" }, json: {} } as const;
@@ -103,7 +105,10 @@ async function report(attempt: WaitedAttempt, isSingle: boolean): Promise<void> 
   if (!ended) return say(`attempt ${id} is still ${state}, and goes on. To stop it: hawser agent stop ${id}`);
   if (!isSingle) {
     const why = error ? `: ${error.message.split("\n", 1)[0]}` : check ? `. ${checkSentence(check)}` : ".";
-    return write("stdout", `${escapeControls(`${id} ${ok ? "succeeded" : "failed"}${why}`)}\n`);
+    return write(
+      "stdout",
+      `${escapeControls(`${id} ${ok ? "succeeded" : error ? errorWord(error) : "failed"}${why}`)}\n`,
+    );
   }
   if (error) say(clean(error.message));
   else if (answer !== null)
