@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { compareAttempts, diffAttempt, getAttempt, resumeAttempt } from "../../src/entries/agents.js";
+import { compareAttempts, diffAttempt, discardAttempt, getAttempt, resumeAttempt } from "../../src/entries/agents.js";
 import { attemptIn, doing, git, newRepository, put, SAYS, standIn } from "../support/agents.js";
 import { failureOf, scratchFolder } from "../support/outside.js";
 import { CLI, startProcess } from "../support/owner.js";
@@ -58,6 +58,10 @@ test("a sandboxed check keeps no worktree alive, even if it commits, edits the s
   expect(git(repo, "log", "--format=%s", `--glob=refs/hawser/saved/${done.id}`).split("\n")).toContain("check");
   git(repo, "branch", "-f", done.branch, "main");
   expect((await getAttempt(done.id)).check.problem.kind).toBe("stale");
+  const undone = git(repo, "rev-parse", `--glob=refs/hawser/saved/${done.id}`);
+  const { savedRef } = await discardAttempt(done.id);
+  expect(git(repo, "for-each-ref", "--format=%(refname)", "refs/hawser")).toBe(savedRef);
+  expect(git(repo, "rev-parse", `${savedRef}^@`).split("\n")).toEqual(expect.arrayContaining(undone.split("\n")));
 }, 30_000);
 
 test("a check whose owner is killed has not failed, and its files are still no work", async () => {

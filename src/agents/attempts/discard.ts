@@ -4,6 +4,7 @@ import { isGone, presence, registration } from "../../git/registration.js";
 import { deleteBranch } from "../../git/repository.js";
 import { whileOwning } from "../../ledger/owners.js";
 import { forgetLandings } from "../land/refs.js";
+import { forgetSavedChanges } from "./check/save.js";
 import { removeTranscript } from "./log/files.js";
 import { saveMakingRoom } from "./make-room.js";
 import { publicPart } from "./record.js";
@@ -56,6 +57,7 @@ async function saveAndRemove(attempt: StoredAttempt, force: boolean): Promise<vo
     await attempt.update({});
     await saveLostSharedState(attempt);
     await forgetSetupEdits(attempt);
+    await forgetSavedChanges(attempt);
     if (record.landed) await forgetLandings(worktree.shared, record.id);
     if (tip) await deleteBranch(worktree.shared, record.branch, tip);
   } catch (error) {

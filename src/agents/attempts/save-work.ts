@@ -9,6 +9,7 @@ import { unreferencedCommits } from "../../git/losses.js";
 import { commitTree, isInGitFolder, withExactFiles, writeTrees } from "../../git/save.js";
 import { changesBetween } from "../../git/trees.js";
 import type { Worktree } from "../../git/worktree.js";
+import { savedChanges } from "./check/save.js";
 import { commitsOfAttempt, ownChanges } from "./own-work.js";
 import { isIncomplete } from "./record.js";
 import type { StoredAttempt } from "./store.js";
@@ -81,11 +82,13 @@ export async function commitsIn(worktree: Worktree): Promise<string[]> {
 
 /**
  * Points `refs/hawser/discarded/ID` at a commit with every file. That commit's first parent lacks the ignored files, and
- * its other parents keep the index and every commit of the attempt. `tip` is the tip of the attempt's branch.
+ * its other parents keep the index, every commit of the attempt, and the changes that were undone after its checks.
+ * `tip` is the tip of the attempt's branch.
  */
 export async function saveWork(attempt: StoredAttempt, tip: string | undefined, unsaved: UnsavedWork): Promise<void> {
   const { staged, files, allFiles, commits } = unsaved;
-  if (!files && !tip && commits.length === 0) return;
+  const undone = await savedChanges(attempt);
+  if (!files && !tip && commits.length === 0 && undone.length === 0) return;
   const { id, base, savedRef } = attempt.record;
   const git = attempt.worktree.shared;
   const ref = `refs/hawser/discarded/${id}`;
@@ -99,6 +102,7 @@ export async function saveWork(attempt: StoredAttempt, tip: string | undefined, 
   const parents = [work];
   if (staged && staged !== files) parents.push(await commitTree(git, staged, [head], `Staged in attempt ${id}`));
   parents.push(...(await independentCommits(git, [base, ...commits, ...made, ...logged])));
+  parents.push(...undone);
   if (earlier) parents.push(earlier);
 
   let tree = allFiles ?? `${work}^{tree}`;
