@@ -47,6 +47,9 @@ export class Sweep {
   #root: SweepTarget["root"];
   #since: number | undefined;
   #killAt = Infinity;
+  /** How many looks in a row have found no member, and how many have found none in the root's session. */
+  #emptyLooks = 0;
+  #emptySessionLooks = 0;
 
   constructor({ marker, root, known = [], since }: SweepTarget, table = processTable) {
     this.#marker = marker;
@@ -75,7 +78,9 @@ export class Sweep {
     for (const member of members) for (const child of children.get(member.pid) ?? []) members.add(child);
     for (const { pid, started } of members) this.#known.set(pid, started);
     const visible = [...members].sort((a, b) => a.started - b.started || a.pid - b.pid);
-    return [...visible, ...(this.#hidden?.find(listed, visible) ?? [])];
+    const found = [...visible, ...(this.#hidden?.find(listed, visible) ?? [])];
+    this.#emptyLooks = found.length === 0 ? this.#emptyLooks + 1 : 0;
+    return found;
   }
 
   /** Leaves out those about to go by themselves, such as the guardians of an inner hawser, unless they have survived. */
@@ -159,7 +164,10 @@ export class Sweep {
   }
 
   async #signalUntilEmpty(graceMs: number, hadSigterm: boolean): Promise<ProcessStatus[]> {
-    let members = await (hadSigterm ? this.members() : this.#terminate());
+    const begin = () => (hadSigterm ? this.members() : this.#terminate());
+    let members = await begin();
+    // A look lists the pids first and reads them later. In between, the last member may exit and leave an unlisted child.
+    if (this.#emptyLooks === 1) members = await begin();
     this.shortenGrace(graceMs);
     let killedAt = Infinity;
     for (let looks = 1; members.length > 0; looks++) {
@@ -188,14 +196,15 @@ export class Sweep {
     return members;
   }
 
-  /** A pid is not reused while its group or session has members. Once they are seen empty, it proves nothing. */
+  /** A pid is not reused while its group or session has members. Once they are seen empty twice, it proves nothing. */
   #inRootSession(all: readonly ProcessStatus[], marked: ReadonlySet<number>): ProcessStatus[] {
     const root = this.#root;
     if (!root) return [];
     const reused = all.some(({ pid, started }) => pid === root.pid && started !== root.started && !marked.has(pid));
     const found = reused ? [] : all.filter(({ group, session }) => group === root.pid || session === root.pid);
     if (reused) this.#hidden?.forgetGroup();
-    if (found.length === 0) this.#root = undefined;
+    this.#emptySessionLooks = found.length === 0 ? this.#emptySessionLooks + 1 : 0;
+    if (reused || this.#emptySessionLooks > 1) this.#root = undefined;
     return found;
   }
 }

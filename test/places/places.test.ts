@@ -35,8 +35,7 @@ describePlace({ ...PLACES[0], name: "with weaker containment" }, (inside) => {
   test("the leak cases find the daemon that the portable back end misses", async (context) => {
     const results = await valuesOf(inside.leaks({ HAWSER_CONTAINMENT: "portable" }), context);
     const leaking = results.filter(({ left }) => left?.length > 0).map(({ way }) => way);
-    // This is the control for the leak cases. test/exec tests what the portable back end does find.
-    context.expect(leaking.filter((way) => way.includes("env -i"))).toHaveLength(CASES.endings.length);
+    context.expect(leaking).toEqual(CASES.endings.map(() => context.expect.stringContaining("env -i")));
   });
 });
 

@@ -71,6 +71,22 @@ test("a table that cannot be read is reported, not taken for an empty tree", asy
   ]);
 });
 
+test("a sweep stops an orphan that was born after the pids were listed, and whose parents had gone when they were read", async () => {
+  const marker = newMarker();
+  const child = spawn("bash", ["-c", `(env -i nohup ${marker.sleep} &)`], { detached: true, stdio: "ignore" });
+  await once(child, "exit");
+  await marker.running();
+  const [orphan] = marker.pids();
+  onTestFinished(() => marker.pids().forEach((pid) => void process.kill(pid, "SIGKILL")));
+  let listings = 0;
+  const read = async (pids) => {
+    const isFirst = pids === undefined && listings++ === 0;
+    return (await processTable.read(pids)).filter(({ pid }) => !(isFirst && pid === orphan));
+  };
+  await new Sweep({ marker: "none", root: { pid: child.pid } }, { ...processTable, read }).stop(0);
+  expect(marker.pids()).toEqual([]);
+});
+
 test("a sweep outlasts a lack of descriptors", async () => {
   const marker = newMarker();
   const child = spawn("bash", ["-c", `exec ${marker.sleep}`], { detached: true, stdio: "ignore" });
