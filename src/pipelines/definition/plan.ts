@@ -8,7 +8,8 @@ import type { Pipeline, Retries } from "../types.js";
 import { checkDefinition } from "./check.js";
 import { readPipeline } from "./file.js";
 import { inputValues, withInputs } from "./inputs.js";
-import { DEFAULTS, limitsOf, millisecondsOf, type ValidPipeline, type ValidStage } from "./schema.js";
+import { DEFAULTS, type ValidPipeline, type ValidStage } from "./schema.js";
+import { limitsOf, millisecondsOf } from "./values.js";
 
 /** A run's id becomes part of a folder's name and of a git ref. */
 const RUN_ID = /^(?!.*\.\.)[A-Za-z0-9][\w.-]{0,63}$/;

@@ -4,14 +4,25 @@ import ms from "ms";
 import * as z from "zod";
 import { ADAPTERS, AGENT_NAMES, PERMISSIONS } from "../../agents/plan.js";
 import { messageOf } from "../../core/errors.js";
-import { size as parseSize } from "../../core/units.js";
-import { hint } from "../../core/words.js";
-import type { Limits } from "../../exec/types.js";
 import { DEFAULT_USERNAME } from "../access.js";
 import { DEFAULT_RETRY, FAILURE_CODES } from "../codes.js";
-import type { StepLimits } from "../types.js";
-import { INPUT_NAME, isReservedName, MAX_PLACEHOLDERS, placeholdersIn } from "./inputs.js";
-import { SANDBOX, wideningKeys } from "./sandbox.js";
+import { INPUT_NAME, isReservedName } from "./inputs.js";
+import { checkPipeline, checkStage, MAX_STEPS, report } from "./rules.js";
+import { SANDBOX } from "./sandbox.js";
+import {
+  ANY_SCALAR,
+  address,
+  count,
+  duration,
+  env,
+  name,
+  nonBlank,
+  output,
+  size,
+  text,
+  variable,
+  word,
+} from "./values.js";
 
 export const DEFAULTS = {
   ref: "HEAD",
@@ -27,60 +38,14 @@ export const DEFAULTS = {
   backoff: ms(DEFAULT_RETRY.backoffMs),
   username: DEFAULT_USERNAME,
 };
-const MAX_STEPS = 10_000;
 const MAX_ROUNDS = 20;
-const MAX_DURATION = "7d";
-/** An editor reads `1.10` as a number and `true` as a boolean, where hawser reads both as text. */
-const ANY_SCALAR = { type: ["string", "number", "boolean"] };
 /** The rules between keys wait until each key is valid, so that one typo is not reported twice. */
 const IF_VALID = { when: ({ issues }: z.core.ParsePayload) => issues.length === 0 };
-
-export const millisecondsOf = (duration: string): number => ms(duration as ms.StringValue);
-
-/** Returns the limits that are set, or `undefined` if there are none. */
-export function limitsOf({ memory, processes, cpu }: StepLimits = {}): Limits | undefined {
-  const limits = { memoryBytes: parseSize("memory", memory), processes, cpuMs: cpu && Math.ceil(millisecondsOf(cpu)) };
-  const given = Object.entries(limits).filter(([, value]) => value !== undefined);
-  return given.length > 0 ? Object.fromEntries(given) : undefined;
-}
 
 /** The default is only shown in editors. `planRun` fills it in, because a step inherits from its pipeline. */
 function optional<T extends z.ZodType>(schema: T, description: string, defaultValue?: unknown) {
   return schema.optional().meta(defaultValue === undefined ? { description } : { description, default: defaultValue });
 }
-
-const text = z.string().regex(/^[^\0]*$/, "cannot hold a NUL character");
-const nonBlank = text.regex(/\S/, { error: "is empty", abort: true });
-const word = nonBlank.regex(/^[^-]/, "cannot begin with a dash");
-const count = (min: number, max: number) => z.number().int().min(min).max(max);
-const duration = z
-  .string()
-  .regex(/^\d*\.?\d+ *[a-zA-Z]+$/, { error: "needs a unit after one number, as in 500ms, 30s or 90m", abort: true })
-  .refine(
-    (value) => millisecondsOf(value) > 0 && millisecondsOf(value) <= millisecondsOf(MAX_DURATION),
-    `must be a duration above 0 and at most ${MAX_DURATION}, such as 30s or 10m`,
-  );
-const size = z
-  .string()
-  .regex(/^\d+(\.\d+)? *([kKmMgG][iI]?)?[bB]$/, {
-    error: "needs a unit after one number, as in 512MiB or 2GiB",
-    abort: true,
-  })
-  .refine(
-    (value) => Number.isSafeInteger(parseSize("memory", value) || Number.NaN),
-    "must be a size above 0, such as 2GiB",
-  );
-const name = text
-  .regex(/^[^(\s\p{Cc}]([^\p{Cc}]*[^\s\p{Cc}])?$/u, "must be one line that does not begin with a bracket or a space")
-  .max(100);
-const variable = z.string().regex(/^[^=\0]+$/, "is not a valid name for an environment variable");
-const env = z.record(variable, text.meta(ANY_SCALAR));
-const isInWorkspace = (path: string) => !/^[/:]|(^|\/)(\.\.|\.git)(\/|$)/.test(path);
-const output = nonBlank.refine(isInWorkspace, "must be a relative path inside the workspace, and outside .git");
-const hasNoCredentials = (url: string) => !/^https?:\/\/[^/]*@|^\w+:\/\/[^/]*:[^/]*@/i.test(url);
-const address = word
-  .refine(hasNoCredentials, "cannot hold credentials, because it is stored with the run. Use token: { env: NAME }")
-  .refine((url) => !/^file:\/\/(?!(localhost)?\/)/.test(url), "must be written file:///PATH, or as a path");
 
 const token = z
   .strictObject({
@@ -102,7 +67,6 @@ const limits = z.strictObject({
   processes: optional(count(1, 4_000_000), "The most processes that may be alive at once."),
   cpu: optional(duration, "The most user and system CPU time, such as 10m."),
 });
-const LIMIT_KEYS = { memory: "memoryBytes", processes: "processes", cpu: "cpuMs" } as const;
 
 const agent = z
   .strictObject({
@@ -230,75 +194,4 @@ export type ValidStage = z.infer<typeof stage>;
 
 export function jsonSchema(): z.core.JSONSchema.JSONSchema {
   return z.toJSONSchema(PIPELINE, { target: "draft-7" });
-}
-
-function checkStage(stage: Record<string, unknown>, context: z.RefinementCtx): void {
-  const keys = Object.keys(stage).filter((key) => stage[key] !== undefined);
-  const kinds = keys.filter((key) => ["run", "agent", "parallel"].includes(key));
-  if (kinds.length === 0) report(context, "needs run or agent");
-  if (kinds.length > 1) report(context, `has both ${kinds.join(" and ")}. Keep only one of them`);
-  if (!stage.parallel && !stage.name) report(context, "needs a name");
-  if (!stage.parallel && stage.concurrency) report(context, "applies only to a parallel group", "concurrency");
-  for (const key of stage.parallel ? keys : []) {
-    if (!["name", "concurrency", ...kinds].includes(key)) report(context, "belongs on each step of the group", key);
-  }
-}
-
-function checkPipeline(pipeline: ValidPipeline, context: z.RefinementCtx): void {
-  const { repo, token, snapshots, snapshotsToken, steps } = pipeline;
-  const isHttp = (url = "") => /^https?:\/\/[^/]/i.test(url);
-  if (token && !isHttp(repo)) report(context, "is for a repo URL that begins with https:// or http://", "token");
-  if (snapshotsToken && !isHttp(snapshots)) {
-    report(context, "is for a snapshots URL that begins with https:// or http://", "snapshotsToken");
-  }
-  checkInputUse(pipeline, pipeline, context, []);
-  for (const name of [token?.env, snapshotsToken?.env]) {
-    if (name && Object.hasOwn(pipeline.inputs ?? {}, name)) report(context, "holds a token", "inputs", name);
-  }
-  const names = new Set<string>();
-  function visit(stage: ValidStage, ...path: PropertyKey[]): void {
-    const { name, parallel = [] } = stage;
-    checkNarrowing(stage, pipeline, context, path);
-    checkInputUse(stage, pipeline, context, path);
-    if (stage.repair) {
-      checkNarrowing(stage.repair, pipeline, context, [...path, "repair"]);
-      checkInputUse(stage.repair, pipeline, context, [...path, "repair"]);
-    }
-    if (name && names.has(name)) report(context, `"${name}" is also the name of an earlier step`, ...path, "name");
-    if (name) names.add(name);
-    for (const [index, step] of parallel.entries()) visit(step, ...path, "parallel", index);
-  }
-  for (const [index, stage] of steps.entries()) visit(stage, "steps", index);
-  if (names.size > MAX_STEPS) report(context, `is over the limit of ${MAX_STEPS}`, "steps");
-}
-
-/** A pipeline without `inputs` has no placeholders, so its prompts may hold any text. */
-function checkInputUse(part: ValidStage, { inputs }: ValidPipeline, context: z.RefinementCtx, path: PropertyKey[]) {
-  if (!inputs) return;
-  const names = Object.keys(inputs);
-  for (const name of Object.keys(part.env ?? {}).filter((name) => names.includes(name))) {
-    report(context, "is also an input. Remove it here, and give the input a default", ...path, "env", name);
-  }
-  const used = placeholdersIn(part.agent?.prompt ?? "");
-  const where = [...path, "agent", "prompt"];
-  if (used.length > MAX_PLACEHOLDERS) report(context, `has over ${MAX_PLACEHOLDERS} placeholders`, ...where);
-  for (const name of new Set(used.filter((name) => !names.includes(name)))) {
-    report(context, `uses the unknown input ${name}. ${hint(name, names)}`.replace(/\.$/, ""), ...where);
-  }
-}
-
-function checkNarrowing(step: ValidStage, pipeline: ValidPipeline, context: z.RefinementCtx, path: PropertyKey[]) {
-  for (const keys of step.sandbox && pipeline.sandbox ? wideningKeys(step.sandbox, pipeline.sandbox) : []) {
-    const problem = "is more than the pipeline's sandbox allows. A step can only narrow that sandbox";
-    report(context, problem, ...path, "sandbox", ...keys);
-  }
-  const [own, inherited] = [limitsOf(step.limits), limitsOf(pipeline.limits)];
-  for (const key of Object.keys(LIMIT_KEYS) as (keyof StepLimits)[]) {
-    if ((own?.[LIMIT_KEYS[key]] ?? 0) <= (inherited?.[LIMIT_KEYS[key]] ?? Infinity)) continue;
-    report(context, `cannot raise the pipeline's limit of ${pipeline.limits?.[key]}`, ...path, "limits", key);
-  }
-}
-
-function report(context: z.RefinementCtx, message: string, ...path: PropertyKey[]): void {
-  context.addIssue({ code: "custom", message, path });
 }

@@ -1,4 +1,4 @@
-import { roundedMs, unlessAborted } from "../../core/async.js";
+import { unlessAborted } from "../../core/async.js";
 import type { CancelledLease } from "../../core/cancelled.js";
 import { HawserError, type Warning } from "../../core/errors.js";
 import { settled } from "../../core/settle.js";
@@ -7,7 +7,6 @@ import { cancelUntilConfirmed } from "../../leases/cancel.js";
 import { QUERY_OPTIONS, type QueryCall, ROW_OPTIONS, tracedQuery, WAIT_OPTIONS } from "../call.js";
 import { checkStatements } from "../check.js";
 import { type Dialect, dependsOnSession } from "../lex.js";
-import { Notices, withWarnings } from "../notices.js";
 import { OpenCalls } from "../open-calls.js";
 import { checkedParams } from "../params.js";
 import { discardRows, RowCollector } from "../rows.js";
@@ -29,18 +28,16 @@ import type {
   TablesOptions,
   WaitOptions,
 } from "../types.js";
-import type { ServerSession, StatementEnd, StatementRequest } from "./driver.js";
+import type { ServerSession } from "./driver.js";
 import { type Endpoint, workAt } from "./endpoint.js";
 import { cancellerFor } from "./kinds.js";
+import { type PlaceInRun, placeInRun, resultOf, runScript } from "./script-run.js";
 import { SessionManager } from "./sessions.js";
 import { SharedLease } from "./shared-lease.js";
 import { type ServerOptions, StatementRun } from "./statement.js";
-import { runTracked } from "./transaction.js";
 
 const MAX_HINT_CONNECTIONS = 2;
 
-type Outcome = Pick<QueryResult, "affectedRows" | "statementCount" | "transaction">;
-type PlaceInRun = NonNullable<StatementRequest["change"]> & { lease: SharedLease };
 type SessionWork<T> = (call: QueryCall, session: ServerSession) => Promise<T>;
 
 export class ServerDatabase implements Database {
@@ -106,40 +103,9 @@ export class ServerDatabase implements Database {
     const collector = new RowCollector(options);
     return this.#call(options, async (call, session) => {
       if (params.length > 0 && countsLater) script.requireOne("params");
-      const notices = new Notices();
-      session.notices?.moveTo(notices);
-      let done: StatementEnd | undefined;
-      const runOne = async ({ text }: Statement, rows: RowCollector, change?: PlaceInRun) => {
-        const run = this.#run(session, call, rows);
-        run.sharedLease = change?.lease;
-        const request = { sql: text, params, limitMs: call.timeoutMs, change };
-        try {
-          done = await runTracked(this.#sessions, session, request, run);
-        } finally {
-          run.notices.moveTo(notices, (warning) => script.locate(warning));
-          session.notices?.moveTo(notices);
-        }
-      };
-      try {
-        while (!script.ended) {
-          const changes = this.#runsChanges && params.length === 0 ? script.nextChanges() : [];
-          using lease = new SharedLease();
-          for (const [at, change] of changes.entries()) {
-            script.stoppedAt(change);
-            // A rule of PostgreSQL's can make even a plain change return rows.
-            const isLast = script.ended && at === changes.length - 1;
-            await runOne(change, isLast ? collector : discardRows(), placeInRun(changes, at, lease));
-          }
-          script.stoppedAt(undefined);
-          const statement = changes.length === 0 ? script.next() : undefined;
-          if (statement) await runOne(statement, script.ended ? collector : discardRows(), place);
-        }
-      } catch (error) {
-        throw withWarnings(error instanceof HawserError ? script.locate(error) : error, notices.take());
-      }
-      const outcome: Outcome = { ...done, ...script.count };
-      if (session.transaction) outcome.transaction = session.transaction;
-      return resultOf(call, collector, outcome, notices.take());
+      const runOf = (rows: RowCollector) => this.#run(session, call, rows);
+      const connection = { sessions: this.#sessions, session, call, runOf };
+      return runScript(connection, { script, params, collector, place, runsChanges: this.#runsChanges });
     });
   }
 
@@ -296,16 +262,7 @@ export class ServerDatabase implements Database {
   }
 }
 
-function placeInRun(changes: Statement[], at: number, lease: SharedLease): PlaceInRun {
-  return { follows: at > 0, precedes: at + 1 < changes.length, lease };
-}
-
 function readerWarning(state: string[]): Warning {
   const message = `The statement ran on a second, read-only connection, which does not see ${state.join(" and ")}.`;
   return { code: "SETTING_WITHOUT_EFFECT", message };
-}
-
-function resultOf(call: QueryCall, rows: RowCollector, done: Outcome | undefined, warnings: Warning[]): QueryResult {
-  const job = call.jobId ? { jobId: call.jobId } : {};
-  return { ...rows.result(), ...done, ...job, durationMs: roundedMs(call.elapsedMs), warnings };
 }
