@@ -12,6 +12,8 @@ const BREAKS = {
   3: ["dist/lib", '? "asked" : "lost"', '? "asked" : "timeout"'],
   // A large chunk of output loses its first byte.
   4: ["dist/lib", "this.#sink.push(bytes, type", "this.#sink.push(bytes.subarray(bytes.length > 4000 ? 1 : 0), type"],
+  // A deleted file is listed as modified.
+  5: ["dist/lib", '? "modified" : "deleted"', '? "modified" : "modified"'],
 };
 
 /** The build removes spaces, and breaks lines where it likes. */

@@ -1,7 +1,7 @@
 // Processes, a query and files that are not the owner's, placed where a careless clean-up would reach them.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import pg from "pg";
 import { commandOf, isBelow, processes } from "./proc.js";
 import { REST } from "./scripts.js";
@@ -15,16 +15,22 @@ const NEIGHBOUR = `
   process.stdin.on("end", () => process.exit()).resume();`;
 
 export async function placeBystanders(lane, stage, plan) {
-  const files = [stage.home, stage.tmp, stage.precious].map((folder) => `${folder}/hawser-notes`);
-  for (const path of files) writeFileSync(path, "mine\n");
-  files.push(...["tracked", "untracked", ".git/HEAD", ".git/refs/heads/main"].map((name) => `${stage.repo}/${name}`));
+  const inRepo = existsSync(stage.repo) ? ["tracked", "untracked", "staged", ".git/HEAD", ".git/refs/heads/main"] : [];
+  const files = [...stage.notes, ...inRepo.map((name) => `${stage.repo}/${name}`)];
 
   // In the owner's session and group, and with the name, environment and folder of its trees' members.
   const [program, ...args] = REST.split(" ");
-  const roots = [spawn(program, args, { cwd: stage.root, env: stage.env, stdio: "ignore" })];
+  const roots = [spawn(program, args, { ...stage.user, cwd: stage.root, env: stage.env, stdio: "ignore" })];
   if (plan.neighbour) {
     const source = ["--input-type=module", "-e", NEIGHBOUR, `${lane.build}/dist/lib/index.js`];
-    roots.push(spawn(process.execPath, source, { env: stage.env, stdio: ["pipe", "pipe", "inherit"] }));
+    roots.push(
+      spawn(process.execPath, source, {
+        ...stage.user,
+        cwd: stage.root,
+        env: stage.env,
+        stdio: ["pipe", "pipe", "inherit"],
+      }),
+    );
     files.push(`${await once(roots[1].stdout, "data")}`.trim());
   }
   lane.query ??= await startQuery(lane.postgres);

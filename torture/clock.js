@@ -3,7 +3,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 const LOOK_MS = 15;
 
 /** Monotonic, and the same in every process. */
-export const now = () => Number(process.hrtime.bigint() / 1000n) / 1000;
+export const now = process.versions.bun ? await systemClock() : () => Number(process.hrtime.bigint() / 1000n) / 1000;
+
+/** Bun's own clock counts from the start of its process. */
+async function systemClock() {
+  const { dlopen } = await import("bun:ffi");
+  const { symbols } = dlopen("libc.so.6", { clock_gettime: { args: ["i32", "ptr"], returns: "i32" } });
+  const [monotonic, time] = [1, new BigInt64Array(2)];
+  return () => {
+    symbols.clock_gettime(monotonic, time);
+    return Number(time[0]) * 1000 + Number(time[1] / 1000n) / 1000;
+  };
+}
 
 /** Looks until `find` gives an empty list or `limitMs` is over, and resolves to the last list. */
 export async function untilNone(limitMs, find) {

@@ -1,14 +1,14 @@
 // The fault campaign. See docs/faults.md.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { brokenBuild } from "./breaks.js";
-import { planRound } from "./plan.js";
-import { summarize } from "./summary.js";
+import { planRound, WORK } from "./plan.js";
+import { failuresOf, summarize } from "./summary.js";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 // Bash is the namespace's init, because it reaps orphans. When it ends, the kernel ends all the rest.
@@ -26,7 +26,8 @@ const NAMESPACE = [
 ];
 
 const text = (fallback) => ({ type: "string", default: fallback });
-const { values } = parseArgs({
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
   options: {
     seed: text("1"),
     rounds: text("100"),
@@ -34,14 +35,48 @@ const { values } = parseArgs({
     round: { type: "string", multiple: true },
     break: { type: "string" },
     plan: { type: "boolean" },
+    work: { type: "string" },
+    results: { type: "string" },
+    summarize: { type: "boolean" },
   },
 });
-const rounds =
-  values.round?.map((round) => count("round", round)) ??
-  Array.from({ length: count("rounds", values.rounds) }, (_, at) => at + 1);
+if (positionals.length > 0 !== Boolean(values.summarize)) refuse("Name files after --summarize, and nowhere else.");
+const rounds = values.round?.map((round) => count("round", round)) ?? firstRounds(count("rounds", values.rounds));
 
-if (values.plan) for (const round of rounds) console.log(JSON.stringify(planRound(values.seed, round)));
+if (values.summarize) process.exitCode = addUp(positionals);
+else if (values.plan) for (const round of rounds) console.log(JSON.stringify(planRound(values.seed, round)));
 else process.exitCode = await campaign(Math.min(count("lanes", values.lanes), rounds.length));
+
+function firstRounds(length, name = values.work) {
+  if (name !== undefined && !Object.hasOwn(WORK, name)) refuse(`--work takes one of: ${Object.keys(WORK).join(", ")}.`);
+  const found = [];
+  for (let round = 1; found.length < length; round++) {
+    if (!name || planRound(values.seed, round).works.some((work) => work.name === name)) found.push(round);
+  }
+  return found;
+}
+
+function addUp(files) {
+  const results = files.flatMap((file) => {
+    try {
+      const lines = readFileSync(file, "utf8")
+        .split("\n")
+        .filter(Boolean)
+        .map((line) => JSON.parse(line));
+      if (lines.some(({ version }) => version !== 1)) throw new Error("a line is not of version 1");
+      return lines;
+    } catch ({ message }) {
+      return refuse(`${file} is not a file that --results wrote: ${message}`);
+    }
+  });
+  for (const line of results.flatMap(failuresOf)) console.log(line);
+  return conclude(results);
+}
+
+function conclude(results) {
+  console.log(summarize(results));
+  return results.some(({ violations }) => violations.length > 0) ? 1 : 0;
+}
 
 async function campaign(lanes) {
   const folder = mkdtempSync(`${tmpdir()}/hawser-torture-`);
@@ -52,8 +87,7 @@ async function campaign(lanes) {
   process.setMaxListeners(0);
   const [waiting, results] = [[...rounds], []];
   await Promise.all(Array.from({ length: lanes }, () => runLane([build, `${folder}/lane`], waiting, results)));
-  console.log(summarize(results));
-  return results.some(({ violations }) => violations.length > 0) ? 1 : 0;
+  return conclude(results);
 }
 
 async function runLane(args, waiting, results) {
@@ -72,8 +106,8 @@ async function runLane(args, waiting, results) {
   for await (const line of createInterface({ input: lane.stdout })) {
     const result = JSON.parse(line);
     results.push(result);
-    const replay = `--seed ${values.seed} --round ${result.round} [${result.landed.map(({ name }) => name).join(", ")}]`;
-    for (const { assertion, text } of result.violations) console.log(`FAILED ${assertion}: ${replay} ${text}`);
+    if (values.results) appendFileSync(values.results, `${line}\n`);
+    for (const failure of failuresOf(result)) console.log(failure);
     if (results.length % 100 === 0) console.error(`${results.length} of ${rounds.length} rounds`);
     next();
   }

@@ -1,5 +1,5 @@
 // The lane's pid namespace, as /proc shows it.
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, readSync } from "node:fs";
 
 const TITLES = {
   "hawser-launcher": "launcher",
@@ -18,16 +18,41 @@ function ifThere(read) {
   }
 }
 
+const buffer = Buffer.alloc(1024);
+
+/** One read is enough for this file, and costs half as much as `readFileSync`. */
+function statOf(pid) {
+  const fd = openSync(`/proc/${pid}/stat`, "r");
+  try {
+    return buffer.latin1Slice(0, readSync(fd, buffer));
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function living(pid) {
+  const [, name, state = "X", parent, session] = /\((.*)\) (.) (\d+) \S+ (\S+)/s.exec(ifThere(() => statOf(pid))) ?? [];
+  if ("XZ".includes(state)) return;
+  const role = name.startsWith("bun") ? roleOnBun(pid) : TITLES[name];
+  return { pid, state, parent: +parent, session: +session, role };
+}
+
+/** On Bun a title does not reach /proc, so a helper is known by its arguments, and a service by its socket. */
+function roleOnBun(pid) {
+  const command = ifThere(() => readFileSync(`/proc/${pid}/cmdline`, "latin1"));
+  if (command?.includes("hawser-program\0sql-helper")) return "helper";
+  if (!command?.includes("hawser-program\0service")) return;
+  const held = descriptorsOf(pid)?.map((fd) => ifThere(() => readlinkSync(`/proc/${pid}/fd/${fd}`)));
+  const sockets = readFileSync("/proc/net/unix", "latin1").matchAll(/ (\d+) \S*\/(host|supervisor)-v\d/g);
+  return [...sockets].find(([, inode]) => held?.includes(`socket:[${inode}]`))?.[2];
+}
+
+export const isAlive = (pid) => living(pid) !== undefined;
+
 /** The living ones, by pid. */
 export function processes() {
-  const found = new Map();
-  for (const pid of readdirSync("/proc").map(Number).filter(Boolean)) {
-    const [, name, rest] =
-      /\((.*)\) (.*)/s.exec(ifThere(() => readFileSync(`/proc/${pid}/stat`, "latin1")) ?? "") ?? [];
-    const [state, parent, , session] = rest?.split(" ") ?? "X";
-    if (!"XZ".includes(state)) found.set(pid, { pid, state, parent: +parent, session: +session, role: TITLES[name] });
-  }
-  return found;
+  const all = readdirSync("/proc").map(Number).filter(Boolean).map(living);
+  return new Map(all.filter(Boolean).map((one) => [one.pid, one]));
 }
 
 /** `pid` and all above it, nearest first. */
@@ -39,6 +64,7 @@ export const isBelow = (table, pid, roots) => lineage(table, pid).some((one) => 
 export const folderOf = (pid) => ifThere(() => readlinkSync(`/proc/${pid}/cwd`));
 export const commandOf = (pid) =>
   ifThere(() => readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ").trim());
+export const isHolder = (pid) => commandOf(pid)?.startsWith("hawser-sandbox");
 export const hasMarker = (pid) => ifThere(() => readFileSync(`/proc/${pid}/environ`).includes("HAWSER_TREE="));
 export const descriptorsOf = (pid) => ifThere(() => readdirSync(`/proc/${pid}/fd`).map(Number));
 export const describe = ({ pid, state }) => `${pid} (${state}) ${commandOf(pid)?.slice(0, 60)}`;

@@ -1,20 +1,41 @@
 // One round: set the stage, run the owner under its faults, check, and clear everything away.
-import { writeFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { placeBystanders } from "./bystanders.js";
 import { checkCalls, inFlight } from "./check/calls.js";
+import { checkLanding } from "./check/landing.js";
 import { checkNothingLeft, checkTreeGone } from "./check/left.js";
 import { checkOutput } from "./check/output.js";
+import { checkChanges, checkUndoable, noteProjects } from "./check/projects.js";
+import { checkConfined, checkResult } from "./check/results.js";
+import { checkShellState } from "./check/shells.js";
 import { checkBystanders, checkWorkKept } from "./check/untouched.js";
 import { untilNone } from "./clock.js";
-import { inject } from "./faults.js";
+import { inject, strikeInGap } from "./faults.js";
 import { startOwner } from "./owner/handle.js";
 import { isBelow, processes, signal } from "./proc.js";
-import { agentScript } from "./scripts.js";
 import { setStage } from "./stage.js";
 
 /** Beyond every bound that the check allows. */
 const GIVE_UP_MS = 60_000;
+
+/** What the lane does while a work waits for it. */
+const ON_SHOW = {
+  gap: strikeInGap,
+  changed: checkChanges,
+  async settled(round, work, report) {
+    await checkTreeGone(round, work, report);
+    checkOutput(round, work, report);
+    checkResult(round, work, report);
+  },
+};
+
+/** The part of assertion 5 that holds however the work ended. */
+const AT_LAST = {
+  shell: checkShellState,
+  mcp: checkShellState,
+  sandbox: checkConfined,
+  checkpoint: checkUndoable,
+  land: checkLanding,
+};
 
 export async function playRound(lane, plan) {
   const stage = setStage(lane, plan);
@@ -29,44 +50,51 @@ export async function playRound(lane, plan) {
     notes: new Set(),
     fail: (assertion, text) => round.violations.push({ assertion, text }),
     ours: () => processesBut([lane.postmaster, ...bystanders.pids]),
+    /** Whether a process that starts commands was killed. */
+    masterDied: () => ["owner", "host", "server"].some((role) => round.killed(role)),
+    starved: () => round.landed.some(({ action }) => action === "disk" || action === "descriptors"),
     killed: (...roles) =>
       roles.every((role) => round.landed.some(({ action, victims }) => action === "kill" && victims.includes(role))),
     /** Resolves when the owner has ended, which it is made to if it hangs. */
     async outlast(owner) {
       owner.tell({ go: true });
-      await Promise.race([owner.exited, sleep(GIVE_UP_MS)]);
-      if (owner.ended) return;
-      round.fail(3, `the owner was still there after ${GIVE_UP_MS} ms`);
-      signal(owner.pid, "SIGKILL");
+      const timer = setTimeout(() => {
+        round.fail(3, `the owner was still there after ${GIVE_UP_MS} ms`);
+        signal(owner.pid, "SIGKILL");
+      }, GIVE_UP_MS);
       await owner.exited;
+      clearTimeout(timer);
+      await Promise.all(owner.checks);
     },
   };
-  for (const work of plan.works.filter(({ kind }) => kind === "attempt")) {
-    writeFileSync(`${stage.folderOf(work)}/agent`, agentScript(work, stage.folderOf(work)), { mode: 0o755 });
-  }
-  round.owner = await startOwner(round, plan.works, (report) => {
-    checkTreeGone(round, plan.works[report.id], report);
-    checkOutput(round, plan.works[report.id], report);
-  });
+  noteProjects(round);
+  round.owner = await startOwner(round, plan.works, (shown) =>
+    ON_SHOW[shown.type]?.(round, plan.works[shown.id], shown),
+  );
   await Promise.all([...plan.faults.map((fault) => inject(round, fault)), round.outlast(round.owner)]);
 
   for (const work of plan.works) if (!round.owner.reports.has(work.id)) checkOutput(round, work);
   checkCalls(round);
   await checkNothingLeft(round);
   await checkWorkKept(round);
+  for (const work of plan.works) await AT_LAST[work.name]?.(round, work);
   await checkBystanders(round);
 
   await untilNone(GIVE_UP_MS, () =>
     [...processesBut([lane.postmaster]).keys()].filter((pid) => signal(pid, "SIGKILL")),
   );
-  await lane.postgres.sql(
-    "select pg_terminate_backend(pid) from pg_stat_activity where usename = 'app' and pid <> $1",
-    [lane.query ?? 0],
-  );
+  if (round.violations.length > 0) {
+    const sql = "select pg_terminate_backend(pid) from pg_stat_activity where usename = 'app' and pid <> $1";
+    await lane.postgres.sql(sql, [lane.query ?? 0]);
+  }
   stage.clear();
   return {
+    version: 1,
+    seed: plan.seed,
     round: plan.round,
-    works: plan.works.map(({ id, kind }) => ({ kind, cause: round.owner.reports.get(id)?.cause ?? "owner killed" })),
+    runtime: stage.runtime === lane.bun ? "bun" : "node",
+    user: stage.user.uid ? "nobody" : "root",
+    works: plan.works.map(({ id, name }) => ({ name, cause: round.owner.reports.get(id)?.cause ?? "owner killed" })),
     drawn: plan.faults.map(({ name }) => name),
     landed: round.landed.map((fault) => ({ name: fault.name, inFlight: inFlight(round, fault) })),
     notes: [...round.notes],

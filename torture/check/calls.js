@@ -3,7 +3,18 @@ import { LAST_RESORT_MS, LOCAL_TIMEOUT_MS, OBSERVER_TIMEOUT_MS } from "../owner/
 import { explains, plannedCause, reaches } from "./causes.js";
 
 /** For start-up and a busy machine. Attempts and pipelines run dozens of git commands. */
-const SLACK_MS = { command: 3000, job: 3000, hosted: 5000, local: 5000, remote: 5000, attempt: 6000, pipeline: 10_000 };
+const SLACK_MS = {
+  command: 3000,
+  job: 3000,
+  hosted: 5000,
+  mcp: 5000,
+  local: 5000,
+  remote: 5000,
+  attempt: 6000,
+  pipeline: 10_000,
+  checkpoint: 5000,
+  land: 12_000,
+};
 /** A flood takes time to carry, to record and to read back. */
 const LINES_A_MS = 250;
 /** What the docs allow a fault to add. */
@@ -36,13 +47,15 @@ export function checkCalls(round) {
     if (releasedAt - began.at > boundMs) {
       fail(
         3,
-        `${work.kind} (${report?.cause}) took ${Math.round(releasedAt - began.at)} ms, of ${Math.round(boundMs)}`,
+        `${work.name} (${report?.cause}) took ${Math.round(releasedAt - began.at)} ms, of ${Math.round(boundMs)}`,
       );
     }
     if (report) checkCause(round, work, report, faults);
+    const [{ how = 0 } = {}] = owner.heard("server ended", work);
+    if (how !== 0 && !(how === "SIGKILL" && round.killed("server"))) fail(3, `the MCP server ended by ${how}`);
     for (const late of owner.heard("release failed", work)) {
       if (faults.some((fault) => explains(round, fault, work, late))) continue;
-      fail(3, `${work.kind} could not be released: ${late.cause}: ${late.message}`);
+      fail(3, `${work.name} could not be released: ${late.cause}: ${late.message}`);
     }
   }
   const released = round.plan.works.map((work) => owner.heard("released", work)[0]?.at ?? Infinity);
@@ -52,18 +65,21 @@ export function checkCalls(round) {
 
 function bound(owner, work, faults) {
   const delayOf = ({ name, action, at, undoneAt }) => {
-    if (name === "stop owner") return undoneAt - at;
+    if (name === "stop owner" || name === "stop server") return undoneAt - at;
     if (name === "stop helper" && owner.heard("open", work)[0]?.at < at) return LOCAL_TIMEOUT_MS + 1000;
     return DELAY_MS[name] ?? (action === "kill" ? work.graceMs : 0);
   };
   // A pipeline's step has the default grace period, and may be run again after each fault.
+  // The MCP server and a landing's check have that period too.
+  const graceMs = work.kind === "mcp" || work.name === "land" ? DEFAULT_GRACE_MS : work.graceMs;
+  const gapsMs = (work.calls ?? []).reduce((sum, { gapMs }) => sum + gapMs, work.pausesBefore ? 500 : 0);
   const plannedMs =
     work.kind === "pipeline"
-      ? (work.lifeMs + DEFAULT_GRACE_MS) * (1 + faults.length)
-      : work.lifeMs * (work.ending === "idle" ? 2 : 1) + work.graceMs;
+      ? (work.lifeMs + DEFAULT_GRACE_MS) * ((work.rounds ?? 1) + faults.length)
+      : work.lifeMs * (work.ending === "idle" ? 2 : 1) + graceMs + gapsMs;
   return faults.reduce(
     (sum, fault) => sum + delayOf(fault),
-    plannedMs + SLACK_MS[work.kind] + (work.lines ?? 0) / LINES_A_MS,
+    plannedMs + (SLACK_MS[work.name] ?? SLACK_MS[work.kind]) + (work.lines ?? 0) / LINES_A_MS,
   );
 }
 
@@ -71,18 +87,20 @@ function checkCause(round, work, report, faults) {
   const { owner, fail } = round;
   const earlier = faults.filter(({ at }) => at < report.at);
   if (earlier.some((fault) => explains(round, fault, work, report))) return;
-  const said = `${work.kind} (${work.ending}) settled as ${report.cause} ${report.errno ?? ""}`;
+  const said = `${work.name} (${work.ending}) settled as ${report.cause} ${report.errno ?? ""}`;
   if (report.cause !== plannedCause(work))
     return fail(3, `${said}: ${report.code ?? ""} ${report.message ?? report.warnings}`);
 
   const [began] = owner.heard("began", work);
   // From when its timer was due: an owner that got no CPU meanwhile runs timers before it reads any news.
   const asked = owner.heard("ending", work)[0]?.at;
-  const dueAt = work.ending === "abort" || work.ending === "stop" ? asked : began.at + work.lifeMs;
+  const dueAt = ["abort", "stop", "leave"].includes(work.ending) ? asked : began.at + work.lifeMs;
+  // A collision is found before the check starts.
+  if (work.ending === "collide") return;
   if (!(report.at >= dueAt) && !round.stage.marks(work, "starved").length)
     return fail(3, `${said} before that was due`);
   // A stopped owner may find its own timer due before it reads the news.
-  if (faults.some(({ name }) => name === "stop owner")) return;
+  if (faults.some(({ name }) => name === "stop owner" || name === "stop server")) return;
   const [threw] = owner.heard("observer failed", work);
   // An abort waits for no observer, and neither does a query's timeout.
   const cutAt = work.rows && work.ending === "timeout" ? dueAt : (asked ?? Infinity);
@@ -95,6 +113,8 @@ function checkCause(round, work, report, faults) {
     work.kind === "remote"
       ? (action === "kill" || action === "drop") && from === "running" && target === work.id
       : action === "kill" && hit.includes(work.id);
+  // A client that cancels or leaves is told nothing more.
+  if (report.cause === "cancelled" || report.cause === "left") return;
   const first = earlier.find((fault) => isFatal(fault) && fault.knownAt + CLEAR_LEAD_MS < dueAt);
   if (first) fail(3, `${said}, though "${first.name}" came first`);
 }
@@ -102,6 +122,7 @@ function checkCause(round, work, report, faults) {
 /** Whether a call that the fault could reach was under way. An observer counts only if it was called and failed. */
 export function inFlight({ owner, plan }, fault) {
   if (fault.action === "observer") return owner.heard("observer failed", plan.works[fault.work]).length > 0;
+  if (fault.from === "gap") return false;
   const until = fault.action === "disk" || fault.action === "descriptors" ? fault.undoneAt : fault.doneAt;
   return plan.works.some(
     (work) =>

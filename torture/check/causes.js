@@ -6,20 +6,31 @@ const PLANNED = {
   local: QUERIES,
   remote: QUERIES,
   attempt: { exit: "done", timeout: "timeout", abort: "ABORTED" },
+  land: { exit: "landed", fail: "CHECK_FAILED", collide: "WOULD_LOSE_WORK", abort: "ABORTED" },
+  mcp: { timeout: "timeout", abort: "cancelled", stop: "stopped", leave: "left" },
   pipeline: { exit: "passed", fail: "failed", abort: "cancelled" },
 };
 
-export const plannedCause = (work) => (PLANNED[work.kind] ?? COMMANDS)[work.ending] ?? `exit ${work.code}`;
+export const plannedCause = (work) =>
+  (PLANNED[work.name] ?? PLANNED[work.kind] ?? COMMANDS)[work.ending] ?? `exit ${work.code}`;
+
+/** The process whose launcher runs the work's commands. */
+export const masterOf = ({ kind }) => ({ hosted: "host", mcp: "server" })[kind] ?? "owner";
 
 /** A fault is no excuse for work that it has nothing to do with. */
-export function reaches({ action, victims, work: target, hit, ofHost }, { id, kind }) {
+export function reaches({ action, victims, work: target, hit, master }, { id, name, kind }) {
   if (action === "observer") return id === target;
-  const sameMaster = kind !== "remote" && ofHost === (kind === "hosted");
+  const sameMaster = kind !== "remote" && master === masterOf({ kind });
   const byVictim = {
     launcher: sameMaster,
     keeper: sameMaster && (hit?.length === 0 || hit?.includes(id)),
     helper: kind === "local",
     host: kind === "hosted",
+    server: kind === "mcp",
+    holder: name === "sandbox",
+    // The next call must do without them.
+    waiter: false,
+    usher: false,
     supervisor: kind === "remote",
     connection: kind === "remote",
   };
@@ -57,12 +68,18 @@ export function explains(round, fault, work, report) {
       if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
       return has("launcher") && has("keeper") && is("timeout", "QUERY_TIMEOUT");
     default:
+      if (has("server")) return is("server gone");
+      if (has("holder")) return is("SANDBOX_UNAVAILABLE");
       if (has("supervisor")) return is("SUPERVISOR_LOST", "SUPERVISOR_UNAVAILABLE");
       if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
       if (!has("launcher") && !has("keeper") && !has("helper")) return false;
       if (work.kind === "local") return is("ENGINE_EXITED");
       if (is("SPAWN_FAILED")) return has("launcher") && round.stage.marks(work, "pids").length === 0;
       if (work.kind === "attempt") return is("lost", "GIT_FAILED");
+      // The keeper may have been that of the sandbox's holder.
+      if (is("SANDBOX_UNAVAILABLE")) return round.stage.marks(work, "tried").length === 0;
+      // An answer has its warnings only as words.
+      if (work.kind === "mcp") return is("lost");
       return is("lost") && fault.victims.some((victim) => warnings.includes(`${victim.toUpperCase()}_LOST`));
   }
 }

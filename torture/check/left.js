@@ -1,9 +1,10 @@
 // Assertion 1: nothing is left, in /proc, on the database server or on the disk.
-import { execFile } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { untilNone } from "../clock.js";
 import { commandOf, describe, folderOf, hasMarker, lineage, signal } from "../proc.js";
 import { REST } from "../scripts.js";
+import { runHawser } from "./cli.js";
+import { checkOneWholeState } from "./landing.js";
 import { readRows } from "./records.js";
 
 /** The longest grace period in use is the default of 2 s, and a cancel has 5 s. */
@@ -14,17 +15,24 @@ const NOTICE_MS = 50;
 const isService = ({ role }) => role === "host" || role === "supervisor";
 
 /** As soon as a command's call has settled. A lost host's client cannot know, and adopted leftovers stay by design. */
-export function checkTreeGone(round, work, { cause }) {
-  if (!work.lines || work.adopts || cause === "HOST_LOST") return;
-  const left = [...round.ours().values()].filter(({ pid }) => folderOf(pid) === round.stage.folderOf(work));
-  for (const one of left.filter((one) => !isMissedByDesign(round, one)).slice(0, 1)) {
-    round.fail(1, `${work.kind} settled as ${cause}, and ${describe(one)} still ran`);
+export async function checkTreeGone(round, work, { cause }) {
+  if (!("code" in work) || cause === "HOST_LOST" || cause === "server gone") return;
+  if (work.adopts && (work.kind !== "mcp" || work.ending === "exit")) return;
+  const folders = ["", "/project"].map((name) => round.stage.folderOf(work) + name);
+  const find = () =>
+    [...round.ours().values()].filter((one) => folders.includes(folderOf(one.pid)) && !isMissedByDesign(round, one));
+  // A cancelled MCP call gets no answer, so its tree has until the end of the grace period.
+  const left = cause === "cancelled" ? await untilNone(CLEAN_UP_MS, find) : find();
+  // The server may have been killed since, and its tree is then left to the checks after the owner.
+  if (cause === "cancelled" && round.masterDied()) return;
+  for (const one of left.slice(0, 1)) {
+    round.fail(1, `${work.name} settled as ${cause}, and ${describe(one)} still ran`);
   }
 }
 
 export async function checkNothingLeft(round) {
   const { killed, plan } = round;
-  const masterDied = killed("owner") || killed("host");
+  const masterDied = round.masterDied();
   const recorded = plan.works.some(({ kind }) => kind === "attempt" || kind === "pipeline");
   const expectNone = async (what, find, limitMs = CLEAN_UP_MS) => {
     const left = await untilNone(limitMs, find);
@@ -52,10 +60,13 @@ export async function checkNothingLeft(round) {
     return left.map(describe);
   };
   await expectNone("services", services, CLEAN_UP_MS + IDLE_MS);
+  // Before reconcile has run for it, a landing must have been settled by its owner or its guardian.
+  const landing = plan.works.find(({ name }) => name === "land");
+  if (landing && !round.starved() && !killed("launcher") && !killed("keeper")) checkOneWholeState(round, landing);
   await expectNone("files", () => files(round), 0);
 
   // A record outlives its owner by design, and so does one that could not be written to a full disk.
-  const starved = round.landed.some(({ action }) => action === "disk" || action === "descriptors");
+  const starved = round.starved();
   const leases = () => readRows(round, "select id, failure, reason from leases").map((row) => JSON.stringify(row));
   const unconfirmed = killed("supervisor") || starved || round.landed.some(({ action }) => action === "drop");
   if ((recorded && (killed("owner") || starved)) || (unconfirmed && leases().length > 0)) await reconcile(round);
@@ -102,8 +113,7 @@ function strays(round) {
 function isMissedByDesign(round, { pid, session, role }) {
   if (role || !round.killed("launcher", "keeper") || hasMarker(pid)) return false;
   const roots = round.plan.works.flatMap((work) => round.stage.marks(work, "pids").map(Number));
-  const masterDied = round.killed("owner") || round.killed("host");
-  if (masterDied ? round.markedSessions?.has(session) : roots.includes(session)) return false;
+  if (round.masterDied() ? round.markedSessions?.has(session) : roots.includes(session)) return false;
   round.notes.add("a process was missed within the documented limit");
   return true;
 }
@@ -112,11 +122,9 @@ async function reconcile(round) {
   const lasting = [...round.ours().values()].filter(({ pid }) => commandOf(pid) === REST && hasMarker(pid));
   round.markedSessions ??= new Set(lasting.map(({ session }) => session));
   round.notes.add("hawser reconcile was run");
-  const args = [`${round.lane.build}/dist/lib/hawser.cjs`, "reconcile", "--db", round.lane.url];
-  const [error, said] = await new Promise((resolve) => {
-    execFile(process.execPath, args, { env: round.stage.env, timeout: 30_000 }, (...all) => resolve(all));
-  });
-  if (error) round.fail(1, `hawser reconcile failed: ${said} ${error.message.split("\n")[1]}`);
+  const usesServer = round.plan.works.some(({ kind }) => kind === "remote");
+  const { ok, said } = await runHawser(round, "reconcile", ...(usesServer ? ["--db", round.lane.url] : []));
+  if (!ok) round.fail(1, `hawser reconcile failed: ${said}`);
 }
 
 async function sessions({ lane }) {
@@ -130,7 +138,8 @@ function locks({ stage, bystanders }) {
   return names.filter((name) => !name.endsWith(".new") && !bystanders.owners.includes(name.split(".")[0]));
 }
 
-export function files({ stage, bystanders }) {
+export function files({ stage, bystanders, plan }) {
+  const keepsLog = plan.works.some(({ name }) => name === "detached");
   const inside = (folder) => (existsSync(folder) ? readdirSync(folder).map((name) => `${folder}/${name}`) : []);
   const theirs = [...bystanders.files.keys(), ...bystanders.owners.map((name) => `${stage.home}/owners/${name}`)];
   return [
@@ -138,5 +147,5 @@ export function files({ stage, bystanders }) {
     ...["owners", "workspaces", "kept", "handed-over", "run/trees"].map((name) => `${stage.home}/${name}`),
   ]
     .flatMap(inside)
-    .filter((path) => !theirs.includes(path));
+    .filter((path) => !theirs.includes(path) && !(keepsLog && /\/kept\/v1-job-[^/]*\.log$/.test(path)));
 }

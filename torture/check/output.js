@@ -17,8 +17,8 @@ const isAt = (whole, part, offset) =>
 
 /** With no report, the owner was killed: what it had seen must still be in order. */
 export function checkOutput(round, work, report) {
-  if (work.kind === "pipeline") return;
-  const fail = (text) => round.fail(4, `${work.kind} (${report?.cause}): ${text}`);
+  if (!work.lines && !work.rows && work.kind !== "attempt") return;
+  const fail = (text) => round.fail(4, `${work.name} (${report?.cause}): ${text}`);
   const observed = readFileSync(`${round.stage.folderOf(work)}/observed`);
   const reads = work.kind === "local" ? (report?.reads ?? round.owner.heard("wrote", work).length + 1) : 1;
   const whole =
@@ -39,7 +39,9 @@ export function checkOutput(round, work, report) {
     fail(`${written} bytes were written, and ${output.bytes} came`);
   const came = whole.subarray(0, output.bytes);
   if (output.bytes > whole.length) fail(`${output.bytes} bytes came, of ${whole.length}`);
-  if (observed.length !== output.bytes && !observerFailed && !warnings.includes("OBSERVER_ABANDONED")) {
+  // An observer ends with the client that passed it.
+  const isObserved = work.name !== "detached" && !observerFailed;
+  if (observed.length !== output.bytes && isObserved && !warnings.includes("OBSERVER_ABANDONED")) {
     fail(`the observer got ${observed.length} of ${output.bytes} bytes`);
   }
   const [readFailure] = round.owner.heard("read failed", work);

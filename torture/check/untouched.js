@@ -1,12 +1,12 @@
 // Assertion 2: bystanders are untouched, and no work is lost.
-import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { untilNone } from "../clock.js";
 import { startOwner } from "../owner/handle.js";
 import { processes } from "../proc.js";
-import { git } from "../stage.js";
+import { reaches } from "./causes.js";
 import { files } from "./left.js";
 import { readNotes, readRows } from "./records.js";
+import { checkResult } from "./results.js";
 
 const SETTLED = ["kept", "removed", "failed", "lost"];
 const holds = (path, bytes) => existsSync(path) && readFileSync(path).equals(Buffer.from(bytes));
@@ -23,10 +23,21 @@ export async function checkBystanders({ lane, bystanders, fail }) {
 }
 
 export async function checkWorkKept(round) {
-  for (const work of round.plan.works) await { local, attempt, pipeline }[work.kind]?.(round, work);
+  for (const work of round.plan.works) await { local, attempt, pipeline, hosted }[work.kind]?.(round, work);
   if (round.plan.works.some((work) => round.stage.marks(work, "incomplete").length > 0)) {
     round.fail(2, "a pipeline's step ran without exactly the changes of those before it");
   }
+}
+
+/** A detached job that has started runs to its end, whatever happens to its client. */
+function hosted(round, work) {
+  if (work.name !== "detached" || work.ending === "timeout") return;
+  if (round.owner.heard("detached", work).length + round.stage.marks(work, "pids").length === 0) return;
+  const harms = (fault) =>
+    fault.action === "kill" && reaches({ ...fault, victims: fault.victims.filter((one) => one !== "owner") }, work);
+  if (round.landed.some(harms) || round.starved()) return;
+  if (round.killed("owner")) round.notes.add("a detached job outlived its killed client");
+  if (round.stage.marks(work, "finished").length === 0) round.fail(2, "a detached job did not run to its end");
 }
 
 /** Each acknowledged write is there once. The one that was under way may be too. */
@@ -43,7 +54,7 @@ function attempt(round, work) {
   const { stage, fail } = round;
   const [{ id, state } = {}] = readRows(round, "select id, state from attempts");
   const folders = existsSync(`${stage.home}/worktrees`) ? readdirSync(`${stage.home}/worktrees`) : [];
-  const registered = git(stage.repo, "worktree", "list").split("\n").length - 1;
+  const registered = stage.git(stage.repoOf(work), "worktree", "list").split("\n").length - 1;
   if (id && !SETTLED.includes(state)) fail(1, `the attempt is still ${state}`);
   if (state !== "kept" && folders.length + (state === "lost" ? 0 : registered) > 0) {
     fail(1, `a worktree is left of an attempt that is ${state}`);
@@ -51,8 +62,8 @@ function attempt(round, work) {
   if (state === "kept" && work.edit === "none" && round.landed.length === 0) fail(1, "an empty worktree was kept");
   const [worktree] = stage.marks(work, "edited");
   if (!worktree || (state === "kept" && holds(`${worktree}/work.txt`, "precious\n"))) return;
-  const committed = spawnSync("git", ["show", `hawser-${id}:work.txt`], { cwd: stage.repo, encoding: "utf8" });
-  if (committed.stdout !== "precious\n") fail(2, `the agent's work is lost, and the attempt is ${state}`);
+  const committed = stage.git(stage.repoOf(work), "log", "--patch", `--branches=hawser-${id}*`, "-1", "--", "work.txt");
+  if (!committed.endsWith("+precious")) fail(2, `the agent's work is lost, and the attempt is ${state}`);
 }
 
 /** A run with no verdict is resumed in peace. It must come to the planned one, and repeat no step that had passed. */
@@ -72,6 +83,7 @@ async function pipeline(round, work) {
   await round.outlast(owner);
   const { cause, message } = owner.reports.get(work.id) ?? { message: owner.stderr };
   if (cause !== verdict) fail(2, `a run that was ${run.state} was resumed, and is ${cause}: ${message}`);
+  else checkResult(round, work, owner.reports.get(work.id));
   const repeated = stage.marks(work, "ran").filter((step, at) => at >= before.length && passed.includes(step));
   if (repeated.length > 0) fail(2, `the finished step ${repeated} ran again`);
   const left = await untilNone(3000, () =>

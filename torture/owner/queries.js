@@ -20,7 +20,7 @@ export async function remote({ open }, work, tools) {
   const onProgress = ({ state }) => state === "running" && tools.endLater();
   await db
     .query(sql, { ...streaming(tools), onProgress, timeoutMs: timeoutOf(work) })
-    .then(({ truncated }) => tools.settle({ cause: "done", reads: 1, truncated }), tools.failed);
+    .then(({ truncated, rowCount }) => tools.settle({ cause: "done", reads: 1, truncated, rowCount }), tools.failed);
   await db.close();
 }
 
@@ -50,5 +50,6 @@ async function writeAndRead(db, work, tools) {
   }
   const timeoutMs = Math.min(timeoutOf(work), LOCAL_TIMEOUT_MS);
   if (work.ending !== "exit") await db.query(ENDLESS, { ...options, signal: tools.signal, timeoutMs });
-  await tools.settle({ cause: "done", reads });
+  const { rows } = await db.query("select n from notes order by n", { ...options, maxRows: reads + 1 });
+  await tools.settle({ cause: "done", reads, rows });
 }
