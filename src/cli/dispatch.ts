@@ -1,6 +1,7 @@
 import { debug } from "../core/debug.js";
 import { VERSION } from "../core/version.js";
 import { hint } from "../core/words.js";
+import { hideArgumentsBehind } from "../platform/title.js";
 import { EXIT } from "./exit-codes.js";
 import { usageError } from "./flags.js";
 import type { Interrupts } from "./interrupts.js";
@@ -13,7 +14,7 @@ const SUBCOMMANDS = loadOnDemand({
   changes: () => import("./checkpoints/changes.js"),
   sql() {
     // The title hides a URL's password from the process list. It is set here, because the SQL code is slow to load.
-    process.title = "hawser sql";
+    hideArgumentsBehind("hawser sql");
     return import("./sql/command.js");
   },
   agent: () => import("./agent/command.js"),

@@ -5,6 +5,7 @@ import { findKeeper, KeeperUnusable } from "../programs/keeper.js";
 import type { Backend } from "./backend.js";
 import { fallbackWarning, keeperRequired } from "./fallback.js";
 import { KeeperBackend } from "./keeper/backend.js";
+import { setUpError } from "./start-error.js";
 
 export interface Selection {
   backend: Backend;
@@ -42,7 +43,7 @@ async function choose(wanted: "auto" | "keeper" | "portable"): Promise<Selection
     const keeperPath = await findKeeper();
     return { backend: await KeeperBackend.start(keeperPath), reason: `${keeperPath()} runs here` };
   } catch (error) {
-    if (!(error instanceof KeeperUnusable)) throw error;
+    if (!(error instanceof KeeperUnusable)) throw setUpError(error);
     const reason = error.message;
     if (wanted === "auto") return { backend: { ...(await portable()), fallback: fallbackWarning(reason) }, reason };
     throw new HawserError("SPAWN_FAILED", `HAWSER_CONTAINMENT is keeper, but ${reason}.`, { cause: error });

@@ -31,6 +31,13 @@ test("a limit that leaves no room for the script's descriptor is EMFILE", async 
   expect(await inOwner(body, limitedTo(50))).toEqual(["SPAWN_FAILED", "EMFILE"]);
 });
 
+test("a first command that cannot even open the keeper is EMFILE", async () => {
+  expect(await starved("", 'await run("true")', [0])).toEqual({
+    during: ["HawserError SPAWN_FAILED EMFILE"],
+    after: ["ok"],
+  });
+});
+
 test("a SQL helper that cannot be listened for or accepted is EMFILE, and no crash", async () => {
   const call = 'await (await hawser.open("sqlite::memory:")).close()';
   expect(await starved(`${importing("sql")} await run("true");`, call, [0, 1, 2, 3, 8])).toEqual({

@@ -1,4 +1,5 @@
 import { didYouMean } from "../../core/words.js";
+import { hideArgumentsBehind } from "../../platform/title.js";
 import { type Flag, hasFlag, parseFlags, splitAction, usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
 import { loadOnDemand, printHelp } from "../subcommand.js";
@@ -63,7 +64,7 @@ export async function agent(args: string[], interrupts: Interrupts): Promise<num
     return printHelp({ intro: INTRO, flags, notes: NOTES });
   }
   // The title hides the prompt from the process list, where the agent's `pkill -f` could match hawser.
-  process.title = "hawser agent";
+  hideArgumentsBehind("hawser agent");
   const [word = "", others] = splitAction(args, NEW_FLAGS);
   const action = ACTIONS.get(word);
   // Scripts from before these actions existed may have one of these words as their prompt.

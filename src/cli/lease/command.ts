@@ -1,4 +1,5 @@
 import { duration } from "../../core/units.js";
+import { hideArgumentsBehind } from "../../platform/title.js";
 import { usageError } from "../flags.js";
 import { say } from "../io/print.js";
 import { runToEnd } from "../run/command.js";
@@ -28,7 +29,7 @@ command and both scripts find a name for the work in $HAWSER_LEASE.`,
 
   run(parsed, interrupts) {
     const { values } = parsed;
-    process.title = "hawser lease";
+    hideArgumentsBehind("hawser lease");
     if (!values.cancel?.trim()) throw usageError(`--cancel needs a script. Write: ${USAGE} -- PROGRAM ARG…`);
     if (values.confirm?.trim() === "")
       throw usageError("--confirm is empty, so it would confirm anything. Give it a script.");

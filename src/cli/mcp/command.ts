@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import ms from "ms";
 import { Scope, throwFailures } from "../../core/scope.js";
 import { duration, size, sizeText } from "../../core/units.js";
+import { hideArgumentsBehind } from "../../platform/title.js";
 import { insistOnKeeper, selectBackend } from "../../process/select.js";
 import { checkedGroups, DEFAULT_GROUPS, refuseUnusedOptions, TOOL_GROUPS } from "../../tools/groups.js";
 import { openKit } from "../../tools/kit.js";
@@ -84,7 +85,7 @@ worktrees, and land their work. They stop when the server ends.`,
 
   async run(parsed, interrupts) {
     // The title hides the URLs from the process list, where any command could read their passwords.
-    process.title = "hawser mcp";
+    hideArgumentsBehind("hawser mcp");
     const settings = settingsOf(parsed);
     refuseUnusedOptions(settings, GROUP_FLAGS, parsed.values);
     const scope = new Scope();

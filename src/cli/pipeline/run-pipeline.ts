@@ -3,6 +3,7 @@ import { escapeControls } from "../../output/clean.js";
 import { stepsOf } from "../../pipelines/report.js";
 import { resumePipeline, runPipeline } from "../../pipelines/run-pipeline.js";
 import type { Pipeline, Run, RunEvent, WatchOptions } from "../../pipelines/types.js";
+import { hideArgumentsBehind } from "../../platform/title.js";
 import { EXIT, exitCodeOfRun } from "../exit-codes.js";
 import { usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
@@ -66,7 +67,7 @@ async function runAndReport(
   interrupts: Interrupts,
   start: (options: WatchOptions) => Promise<Run>,
 ) {
-  process.title = "hawser pipeline";
+  hideArgumentsBehind("hawser pipeline");
   const view = new LiveView();
   const onEvent = (event: RunEvent) => {
     if (!json || event.type === "warning") view.show(event);

@@ -2,6 +2,7 @@ import { reconcileSoon } from "../../commands/reconcile-soon.js";
 import { escapeControls } from "../../output/clean.js";
 import { needingSdk } from "../../pipelines/temporal/sdk.js";
 import { runWorker, type WorkerEvent } from "../../pipelines/worker.js";
+import { hideArgumentsBehind } from "../../platform/title.js";
 import { EXIT } from "../exit-codes.js";
 import { positive, usageError } from "../flags.js";
 import type { Interrupts } from "../interrupts.js";
@@ -13,7 +14,7 @@ export async function worker(args: string[], interrupts: Interrupts): Promise<nu
   const { temporal } = where;
   if (!temporal) throw usageError("A worker needs a server. Write: hawser pipeline worker --temporal HOST:PORT");
   const concurrency = positive("--concurrency", values.concurrency);
-  process.title = "hawser worker";
+  hideArgumentsBehind("hawser worker");
   (await needingSdk(import("../../pipelines/temporal/worker.js"))).quietSdk();
   reconcileSoon();
   await interrupts.abortable((signal) => runWorker({ temporal, concurrency, signal, onEvent: logger() }));

@@ -6,6 +6,7 @@ import { parseOwner } from "../../core/identity.js";
 import { LOCKS, lockPath } from "../../core/lock.js";
 import { privateFolder, stateFolder } from "../../core/state.js";
 import { escapeControls } from "../../output/clean.js";
+import { hideArgumentsBehind } from "../../platform/title.js";
 import { describeOwner, judgeOwner } from "../../process/liveness.js";
 import { type ReconcileReport, reconcile as reconcileAll } from "../../reconcile/reconcile.js";
 import { findEndpoint } from "../../sql/server/endpoint.js";
@@ -37,7 +38,7 @@ the checkpoints that are past their age or their quota.`,
   notes: "Exit code: 0 done; 1 something failed or is unconfirmed; 125 hawser failed.",
 
   async run({ values }, interrupts) {
-    process.title = "hawser reconcile";
+    hideArgumentsBehind("hawser reconcile");
     const { db = [], forget = [], "assume-dead": assumed = [], "dry-run": dryRun = false } = values;
     const endpoints = await Promise.all(db.map(async (text) => findEndpoint(await findTarget(text, values.config))));
     const home = stateFolder();

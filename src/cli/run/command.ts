@@ -5,6 +5,7 @@ import { plan } from "../../exec/plan.js";
 import type { Command, Result, RunOptions } from "../../exec/types.js";
 import { clean } from "../../output/clean.js";
 import { isAboutCleaning } from "../../output/losses.js";
+import { hideArgumentsBehind } from "../../platform/title.js";
 import { exitCodeOfOutcome } from "../exit-codes.js";
 import type { Interrupts } from "../interrupts.js";
 import { awaitReader, printJson, say } from "../io/print.js";
@@ -32,7 +33,7 @@ killed at --max-memory, --max-processes or --max-cpu.`,
 
   run(parsed, interrupts) {
     // The title hides the script from the process list, where a `pkill -f` in the script would match hawser.
-    process.title = "hawser run";
+    hideArgumentsBehind("hawser run");
     const options = optionsOf(parsed);
     return runToEnd(commandOf(parsed, "hawser run"), options, parsed, interrupts);
   },

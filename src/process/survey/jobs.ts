@@ -22,6 +22,11 @@ const OWN_KINDS = new Map<string, "sql-helper" | "sandbox">([
   ["hawser-sandbox", "sandbox"],
 ]);
 
+/** On Bun a title does not reach the process list, so there a SQL helper is known by its last arguments. */
+function kindOf(command: string): JobView["kind"] {
+  return OWN_KINDS.get(command) ?? (command.endsWith(" hawser-program sql-helper") ? "sql-helper" : "command");
+}
+
 export interface ProcessView {
   pid: number;
   parent: number;
@@ -85,7 +90,7 @@ export async function viewJobs(home: string, table = processTable, meter = inspe
     return {
       id,
       marker,
-      kind: OWN_KINDS.get(processes[0]?.command.trim() ?? "") ?? "command",
+      kind: kindOf(processes[0]?.command.trim() ?? ""),
       owner: { ...owner, name: (fate.is === "alive" && !owner.elsewhere && names.get(owner.pid)) || null },
       state: stateOf(tree, found, home),
       ageMs: ageOf(startOf(tree)),
