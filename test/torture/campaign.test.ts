@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { works } from "../support/outside.js";
+import { scratchFolder, works } from "../support/outside.js";
 import { POSTGRES } from "../support/postgres.js";
 import { ROOT } from "../support/programs.js";
 
@@ -17,16 +17,19 @@ test("a seed replays its plan, and a round is the same alone", () => {
 const permitted = process.getuid() === 0 && works("unshare", "--pid", "--fork", "--mount-proc");
 
 describe.runIf(permitted && POSTGRES)("the fault campaign", { timeout: 160_000 }, () => {
-  test("finds nothing in a short run", () => {
-    const { status, stdout, stderr } = torture("--seed 1 --rounds 20 --lanes 2");
-    expect([status, stdout, stderr]).toEqual([0, expect.stringContaining("20 rounds, 0 failed"), ""]);
+  test("finds nothing in a short run, whose results can be added to others", () => {
+    const file = `${scratchFolder()}/results`;
+    const { status, stdout, stderr } = torture(`--seed 1 --rounds 14 --lanes 2 --results ${file}`);
+    expect([status, stdout, stderr]).toEqual([0, expect.stringContaining("14 rounds, 0 failed"), ""]);
+    expect(torture(`--summarize ${file} ${file}`).stdout).toMatch(/^ {2}any work +28 .*28 rounds, 0 failed/ms);
   });
 
   test.each([
-    [1, 7],
-    [2, 2440],
-    [3, 7],
-    [4, 4],
+    [1, 16347],
+    [2, 5069],
+    [3, 16347],
+    [4, 2928],
+    [5, 282],
   ])("fails assertion %i on a build that is broken for it", (assertion, round) => {
     const { status, stdout } = torture(`--seed 1 --round ${round} --break ${assertion}`);
     expect([status, stdout]).toEqual([1, expect.stringContaining(`FAILED ${assertion}:`)]);

@@ -66,7 +66,8 @@ export function explains(round, fault, work, report) {
       if (has("helper")) return is("QUERY_TIMEOUT", "QUEUE_TIMEOUT", "SPAWN_FAILED");
       if (has("supervisor")) return is("SUPERVISOR_UNAVAILABLE");
       if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
-      return has("launcher") && has("keeper") && is("timeout", "QUERY_TIMEOUT");
+      if (!has("launcher") || !has("keeper")) return false;
+      return is("timeout", "QUERY_TIMEOUT") || (is("SANDBOX_UNAVAILABLE") && fault.hit.length === 0);
     default:
       if (has("server")) return is("server gone");
       if (has("holder")) return is("SANDBOX_UNAVAILABLE");

@@ -33,7 +33,9 @@ export function noteProjects(round) {
 export function checkChanges(round, work, { changes, warnings, cause }) {
   const [project, before] = [projectOf(round, work), round.projects.get(work.id)];
   const real = differences(before, snapshot(project));
-  const listed = changes?.map(({ kind, path }) => `${kind} ${path}`).sort();
+  // A command that was stopped during its checkpoint never started, and has no list.
+  const neverRan = round.stage.marks(work, "pids").length === 0;
+  const listed = (changes ?? (neverRan ? [] : undefined))?.map(({ kind, path }) => `${kind} ${path}`).sort();
   const isExcused = !changes && warnings.includes("CHECKPOINT_FAILED") && round.landed.length > 0;
   if (!isExcused && `${listed}` !== `${real}`) {
     const wrong = listed && [...real, ...listed].filter((line) => real.includes(line) !== listed.includes(line));

@@ -51,7 +51,8 @@ function mcp({ stage }, work, report, expect) {
 }
 
 function sandbox({ stage, lane }, work, report, expect) {
-  if (!report.output || report.cause === "lost" || stage.marks(work, "tried").length === 0) return;
+  // A keeper sends the list with its report, so the list dies with it.
+  if (!report.output || report.warnings.includes("KEEPER_LOST") || stage.marks(work, "tried").length === 0) return;
   const expected = [
     `connect 127.0.0.1:${lane.network.port}`,
     `read ${stage.root}/.netrc`,
