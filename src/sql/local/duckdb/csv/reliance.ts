@@ -2,7 +2,7 @@
 import { HawserError } from "../../../../core/errors.js";
 import { DIALECTS, tokens } from "../../../lex.js";
 import type { Misread } from "./damage.js";
-import type { Usage } from "./usage/usage.js";
+import type { StatementUsage } from "./usage/usage.js";
 
 const FIRST_WORDS = 6;
 const READS_NO_ROWS =
@@ -12,7 +12,7 @@ const READS_NO_ROWS =
 export class Reliance {
   readonly #texts: string[];
   readonly #writes: boolean;
-  #usage: Promise<Usage> | undefined;
+  #usage: Promise<StatementUsage> | undefined;
 
   /** `texts` are the statement, and then the views, macros and prepared statements that it uses. */
   constructor(texts: string[], writes: boolean) {
@@ -40,8 +40,8 @@ export class Reliance {
     throw new HawserError("QUERY_FAILED", `The answer would be wrong. ${lines.join("\n")}`);
   }
 
-  #parsed(): Promise<Usage> {
-    this.#usage ??= import("./usage/usage.js").then(({ Usage }) => new Usage(this.#texts));
+  #parsed(): Promise<StatementUsage> {
+    this.#usage ??= import("./usage/usage.js").then(({ StatementUsage }) => new StatementUsage(this.#texts));
     return this.#usage;
   }
 

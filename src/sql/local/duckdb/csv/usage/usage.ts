@@ -23,7 +23,7 @@ const PASSES_SAMPLE = [
   "pivot",
 ];
 
-export class Usage {
+export class StatementUsage {
   /** Each query comes after those that it contains, so that following them in order needs no deep recursion. */
   readonly #queries: Query[];
   readonly #statement: Query;
