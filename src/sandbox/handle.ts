@@ -1,5 +1,6 @@
 // A sandbox that is set up at its first command. A shell holds one for its life, and any other command for its own.
 import { isDeepStrictEqual } from "node:util";
+import { lazyImport } from "../core/load.js";
 import type { Backend } from "../process/backend.js";
 import type { SandboxEntry } from "./enforcer.js";
 import type { Policy } from "./policy.js";
@@ -7,6 +8,7 @@ import type { Sandbox } from "./sandbox.js";
 
 type Module = typeof import("./sandbox.js");
 
+const loadSandbox = lazyImport(() => import("./sandbox.js"), "the code for the sandbox", "SANDBOX_UNAVAILABLE");
 let loaded: Module | undefined;
 
 /** One command's stay in a sandbox. */
@@ -74,7 +76,7 @@ export class SandboxHandle {
   }
 
   async #open(backend: Backend): Promise<Sandbox> {
-    loaded ??= await import("./sandbox.js");
+    loaded ??= await loadSandbox();
     return loaded.Sandbox.open(this.policy, this.env, backend, await this.#outer?.open(backend));
   }
 }

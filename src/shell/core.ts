@@ -1,6 +1,7 @@
 import { execute } from "../commands/execute.js";
 import { debugEnvironment } from "../core/debug.js";
 import { HawserError } from "../core/errors.js";
+import { lazyImport } from "../core/load.js";
 import { callback, checkNames, oneOf, wholeNumber } from "../core/validate.js";
 import { checkedCheckpoint } from "../exec/checkpoint-option.js";
 import type { Execution } from "../exec/execution.js";
@@ -19,6 +20,8 @@ import { ShellState } from "./state.js";
 import { checkedStateOptions, type StateOptions } from "./state-options.js";
 import type { ShellOptions } from "./types.js";
 import { WayBack } from "./way-back.js";
+
+const loadFullShell = lazyImport(() => import("./full/shell.js"), "the code for a shell's full state", "SPAWN_FAILED");
 
 const DEFAULT_MAX_FINISHED_JOBS = 100;
 const OPTION_NAMES = [
@@ -117,7 +120,7 @@ export class ShellCore {
     };
     const context = { ...call[2], client };
     return async (stopped: AbortSignal) => {
-      const { FullShell } = await import("./full/shell.js");
+      const { FullShell } = await loadFullShell();
       this.#full ??= new FullShell(this.#state, stateOptions, this.#plan);
       await this.#full.getReady(context, stopped);
       if (stopped.aborted) return;

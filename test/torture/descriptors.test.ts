@@ -1,7 +1,7 @@
 // What the fault campaign found, at every count of free descriptors in place of a random one.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { descendantsOf, newMarker, signal } from "../support/outside.js";
+import { descendantsOf, newMarker, scratchFolder, signal } from "../support/outside.js";
 import { inOwner, js, startOwner } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
 import { freePort } from "../support/servers.js";
@@ -36,6 +36,14 @@ test("a first command that cannot even open the keeper is EMFILE", async () => {
     during: ["HawserError SPAWN_FAILED EMFILE"],
     after: ["ok"],
   });
+});
+
+test.each([
+  ["SPAWN_FAILED", 'await hawser.createShell({ state: "full" }).run("true")'],
+  ["CHECKPOINT_FAILED", 'await run("true", { cwd, checkpoint: true })'],
+])("code that cannot be loaded for lack of descriptors is %s, and is loaded later", async (code, call) => {
+  const prelude = `${importing("index")} const cwd = ${js(scratchFolder())}; await run("true");`;
+  expect(await starved(prelude, call, [0])).toEqual({ during: [`HawserError ${code} EMFILE`], after: ["ok"] });
 });
 
 test("a SQL helper that cannot be listened for or accepted is EMFILE, and no crash", async () => {

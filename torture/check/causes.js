@@ -76,6 +76,7 @@ export function explains(round, fault, work, report) {
       if (!has("launcher") && !has("keeper") && !has("helper")) return false;
       if (work.kind === "local") return is("ENGINE_EXITED");
       if (is("SPAWN_FAILED")) return has("launcher") && round.stage.marks(work, "pids").length === 0;
+      if (is("CHECK_FAILED")) return /gave no verdict/.test(message);
       if (work.kind === "attempt") return is("lost", "GIT_FAILED");
       // The keeper may have been that of the sandbox's holder.
       if (is("SANDBOX_UNAVAILABLE")) return round.stage.marks(work, "tried").length === 0;

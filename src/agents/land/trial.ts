@@ -89,9 +89,11 @@ export async function checkTrial(
   });
   throwIfAborted(signal);
   if (check.ok) return check;
-  const end = check.outcome ? describeOutcome(check.outcome, settings.limits) : "could not run";
-  const advice = check.problem?.message ?? `To have the agent mend it: hawser agent resume ${id} 'PROMPT'`;
-  const error = notLanded("CHECK_FAILED", `the check ${end} on the merged files. ${advice}\n${check.output}`.trim());
+  const problem =
+    check.outcome && !check.problem
+      ? `the check ${describeOutcome(check.outcome, settings.limits)} on the merged files. To have the agent mend it: hawser agent resume ${id} 'PROMPT'`
+      : `the check gave no verdict on the merged files: ${check.problem?.message}`;
+  const error = notLanded("CHECK_FAILED", `${problem}\n${check.output}`.trim());
   throw Object.assign(error, { check });
 }
 
