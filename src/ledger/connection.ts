@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import type { DatabaseSync, DatabaseSyncInstance } from "@photostructure/sqlite";
+import { debug } from "../core/debug.js";
 
 /** The migration at index N takes the ledger from version N to N + 1. Never change a released migration. */
 const MIGRATIONS = [
@@ -20,6 +21,11 @@ const MIGRATIONS = [
      run TEXT NOT NULL, name TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (run, name)
    ) STRICT`,
 ];
+/** An attempt's fleet. A damaged record has none. */
+export const FLEET = "iif(json_valid(record), json_extract(record, '$.fleet'), NULL)";
+/** These only save time, and every release keeps them up to date, so they need no new version of the ledger. */
+const INDEXES = `CREATE INDEX IF NOT EXISTS runs_by_state ON runs (state);
+  CREATE INDEX IF NOT EXISTS attempts_by_fleet ON attempts (${FLEET})`;
 /** The wait is short because it blocks the thread, while a client may be waiting for its lease. */
 export const BUSY_WAIT_MS = 500;
 
@@ -31,6 +37,7 @@ export function connect(driver: SqliteConstructor, path: string): DatabaseSyncIn
     // A commit survives a killed process. It does not wait for the disk, so a power cut may lose the newest commits.
     database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
     if (versionOf(database) !== MIGRATIONS.length) migrate(database);
+    addIndexes(database);
     return database;
   } catch (error) {
     database.close();
@@ -43,6 +50,14 @@ export function connectWithoutWriting(driver: SqliteConstructor, path: string): 
   const url = pathToFileURL(path);
   url.search = statSync(`${path}-wal`, { throwIfNoEntry: false })?.size ? "readonly_shm=1" : "immutable=1";
   return new driver(url, { timeout: BUSY_WAIT_MS, readOnly: true });
+}
+
+function addIndexes(database: DatabaseSyncInstance): void {
+  try {
+    database.exec(INDEXES);
+  } catch (error) {
+    debug("could not index the ledger", { error });
+  }
 }
 
 function versionOf(database: DatabaseSyncInstance): number {

@@ -1,4 +1,5 @@
 // The locks that cover records and workspaces. A lock file proves that its owner is dead, so it stays while needed.
+
 import { existsSync, promises as fs } from "node:fs";
 import { join } from "node:path";
 import { ownerId } from "../core/identity.js";
@@ -6,6 +7,7 @@ import { dropLock, holdLock, LOCK_KINDS, type LockKind } from "../core/lock.js";
 import { ownersOfMarks, releasedLocks } from "../core/lock-files.js";
 import { bestEffort } from "../core/settle.js";
 import { type Ledger, retryWhileBusy } from "./ledger.js";
+import { inOtherStates } from "./records.js";
 import { sharedLedgerIfPresent } from "./shared.js";
 
 /** A run or an attempt in any other state depends on its owner. */
@@ -82,7 +84,7 @@ async function removeUnusedLocks(home: string): Promise<void> {
 async function ownersOfWork(home: string, ledger: Ledger | undefined): Promise<string[]> {
   const unsettled = (table: string) =>
     `SELECT record ->> 'owner' AS owner FROM ${table}
-     WHERE state NOT IN (SELECT value FROM json_each(?)) AND json_valid(record) AND record ->> 'temporal' IS NULL`;
+     WHERE ${inOtherStates(table)} AND json_valid(record) AND record ->> 'temporal' IS NULL`;
   const settled = JSON.stringify(SETTLED_STATES);
   const recorded = await ownersIn(ledger, `${unsettled("attempts")} UNION ${unsettled("runs")}`, settled, settled);
   return [...recorded, ...(await ownersOfMarks(home))];

@@ -1,3 +1,4 @@
+import { FLEET } from "./connection.js";
 import { type Ledger, retryWhileBusy } from "./ledger.js";
 import { keepReserve } from "./reserve.js";
 
@@ -15,6 +16,18 @@ export interface RecordLimit {
   /** Records in these states, and records with these ids, do not count. */
   exceptStates: readonly string[];
   exceptIds: readonly string[];
+}
+
+/**
+ * A SQL condition for the records whose state is not in a JSON list, which is its one parameter. `NOT IN` would read
+ * every record, so this steps through the index from each state to the next.
+ */
+export function inOtherStates(table: string): string {
+  return `state IN (
+    WITH RECURSIVE states (name) AS (
+      SELECT min(state) FROM ${table}
+      UNION ALL SELECT (SELECT min(state) FROM ${table} WHERE state > name) FROM states WHERE name IS NOT NULL
+    ) SELECT name FROM states WHERE name NOT IN (SELECT value FROM json_each(?)))`;
 }
 
 /** A table of JSON records. A change succeeds only if nobody else has changed the record since it was read. */
@@ -54,18 +67,23 @@ export class RecordTable {
 
   /** Returns the records, oldest first. */
   list(exceptStates: readonly string[] = []): Promise<RecordRow[]> {
-    return this.#select("state NOT IN (SELECT value FROM json_each(?)) ORDER BY rowid", JSON.stringify(exceptStates));
+    return this.#select(`${inOtherStates(this.#table)} ORDER BY +rowid`, JSON.stringify(exceptStates));
   }
 
   startingWith(prefix: string): Promise<RecordRow[]> {
     return this.#select("id >= ? AND id < ? ORDER BY id", prefix, `${prefix}\u{10ffff}`);
   }
 
+  /** Returns the records of the fleets whose ids start with `prefix`, oldest first. */
+  inFleets(prefix: string): Promise<RecordRow[]> {
+    return this.#select(`${FLEET} >= ? AND ${FLEET} < ? ORDER BY +rowid`, prefix, `${prefix}\u{10ffff}`);
+  }
+
   /** Returns a SQL condition that holds while the table is under the limit, followed by its parameters. */
   #limitCondition(limit: RecordLimit | undefined): [string, ...(string | number)[]] {
     if (!limit || limit.max === Infinity) return ["true"];
     const listed = "(SELECT value FROM json_each(?))";
-    const count = `SELECT count(*) FROM ${this.#table} WHERE state NOT IN ${listed} AND id NOT IN ${listed}`;
+    const count = `SELECT count(*) FROM ${this.#table} WHERE ${inOtherStates(this.#table)} AND id NOT IN ${listed}`;
     return [`(${count}) < ?`, JSON.stringify(limit.exceptStates), JSON.stringify(limit.exceptIds), limit.max];
   }
 

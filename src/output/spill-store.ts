@@ -1,5 +1,6 @@
 import { promises as fs, type Stats } from "node:fs";
 import { join } from "node:path";
+import { Census, trimmedSize } from "../core/census.js";
 import { debug } from "../core/debug.js";
 import { ignoreErrno } from "../core/errors.js";
 import { ownerId } from "../core/identity.js";
@@ -10,8 +11,6 @@ import { privateFolder, stateFolder } from "../core/state.js";
 import type { Stream } from "./types.js";
 
 const MAX_FINISHED_FILES = 10_000;
-/** On average, keeping one file costs a look at this many others, however many there are. */
-const LOOKS_PER_KEPT_FILE = 50;
 
 export interface SpillFile {
   home: string;
@@ -26,8 +25,6 @@ export interface SpillFile {
 /** The files that may be removed to make room, oldest first. */
 const finished = new Set<SpillFile>();
 const sweptHomes = new Set<string>();
-/** How many more files and bytes may go into a folder of kept files before it is looked through again. */
-let allowance = { folder: "", files: 0, bytes: 0 };
 let usedBytes = 0;
 let fileCount = 0;
 let lastReservation: Promise<unknown> = Promise.resolve();
@@ -104,23 +101,24 @@ function stopCounting(file: SpillFile): void {
 
 /** Removes kept files that are too old or over the quota, oldest first. Only files with hawser's names are touched. */
 async function expireKept(folder: string, incomingBytes = 0, exempt: string[] = []): Promise<void> {
-  if (allowance.folder === folder && allowance.files-- > 0 && allowance.bytes >= incomingBytes) {
-    allowance.bytes -= incomingBytes;
-    return;
-  }
+  const census = new Census(folder);
+  if (census.admits(incomingBytes, settings.maxKeptSpillBytes)) return;
   const names = (await fs.readdir(folder)).filter((name) => /^v1-[\w-]+\.\d+\.log$/.test(name));
   const files: { path: string; stat: Stats }[] = [];
   const inspect = async (path: string) => files.push({ path, stat: await fs.lstat(path) });
   // Another owner may be removing the same files.
   await bestEffort("inspect a kept spill file", names.map((name) => join(folder, name)).map(inspect));
+  const foundBytes = files.reduce((sum, { stat }) => sum + stat.size, incomingBytes);
+  const maxBytes = trimmedSize(files.length, foundBytes, settings.maxKeptSpillBytes);
   let total = incomingBytes;
+  let leftBytes = incomingBytes;
   const removals: Promise<void>[] = [];
   for (const { path, stat } of files.sort((a, b) => b.stat.mtimeMs - a.stat.mtimeMs || (a.path < b.path ? -1 : 1))) {
     total += stat.size;
-    const expired = total > settings.maxKeptSpillBytes || Date.now() - stat.mtimeMs > settings.keptSpillLifeMs;
+    const expired = total > maxBytes || Date.now() - stat.mtimeMs > settings.keptSpillLifeMs;
     if (expired && !exempt.includes(path)) removals.push(fs.unlink(path));
+    else leftBytes += stat.size;
   }
-  const bytes = settings.maxKeptSpillBytes - total;
-  allowance = { folder, files: Math.floor(files.length / LOOKS_PER_KEPT_FILE), bytes };
+  census.record(files.length - removals.length, leftBytes);
   await bestEffort("remove an expired spill file", removals);
 }

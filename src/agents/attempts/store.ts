@@ -56,6 +56,16 @@ export class AttemptStore {
     return ((await this.#records?.list(except)) ?? []).map((row) => this.#fromRow(row));
   }
 
+  /** Lists the valid attempts whose ids start with `prefix`. */
+  async startingWith(prefix: string): Promise<StoredAttempt[]> {
+    return this.#validIn(await this.#records?.startingWith(prefix));
+  }
+
+  /** Lists the valid attempts of the fleets whose ids start with `prefix`, oldest first. */
+  async inFleets(prefix: string): Promise<StoredAttempt[]> {
+    return this.#validIn(await this.#records?.inFleets(prefix));
+  }
+
   /** Finds an attempt by its id, or by a unique prefix of its id. */
   async find(id: string): Promise<StoredAttempt> {
     const rows = (typeof id === "string" && id !== "" && (await this.#records?.startingWith(id.toLowerCase()))) || [];
@@ -81,6 +91,10 @@ export class AttemptStore {
       }
     }
     return { max, exceptStates: WITHOUT_WORKTREE, exceptIds };
+  }
+
+  #validIn(rows: RecordRow[] = []): StoredAttempt[] {
+    return rows.map((row) => this.#fromRow(row)).filter((attempt) => attempt instanceof StoredAttempt);
   }
 
   #fromRow(row: RecordRow): StoredAttempt | InvalidAttempt {

@@ -38,15 +38,10 @@ export async function compareAttempts(ids: readonly string[] = [], options: Comp
   return { fleet: fleets.size === 1 ? (attempts[0]?.fleet ?? null) : null, attempts, overlaps: overlapsOf(attempts) };
 }
 
-async function allIn(store: AttemptStore): Promise<StoredAttempt[]> {
-  return (await store.list()).filter((attempt) => attempt instanceof StoredAttempt);
-}
-
 async function named(store: AttemptStore, ids: readonly string[]): Promise<StoredAttempt[]> {
-  const all = await allIn(store);
   const found = new Map<string, StoredAttempt>();
   for (const id of ids) {
-    const fleet = all.filter(({ record }) => record.fleet === id);
+    const fleet = (await store.inFleets(id)).filter(({ record }) => record.fleet === id);
     for (const attempt of fleet.length > 0 ? fleet : [await store.find(id)]) found.set(attempt.record.id, attempt);
   }
   return [...found.values()];
@@ -59,7 +54,8 @@ async function latestIn(store: AttemptStore, repo: string): Promise<StoredAttemp
     const message = `${folder} is not in a git repository. Name the attempts to compare, or a repository (--repo, repo).`;
     throw new HawserError("INVALID_OPTION", message, { path: folder });
   }
-  const here = (await allIn(store)).filter(({ record }) => record.gitDir === gitDir && record.state !== "discarded");
+  const all = (await store.list(["discarded"])).filter((attempt) => attempt instanceof StoredAttempt);
+  const here = all.filter(({ record }) => record.gitDir === gitDir);
   const fleet = here.findLast(({ record }) => record.fleet)?.record.fleet;
   const hasWorktree = (state: string) => !WITHOUT_WORKTREE.some((without) => without === state);
   return here.filter(({ record }) => (fleet ? record.fleet === fleet : hasWorktree(record.state)));

@@ -1,6 +1,8 @@
 // Keeps the checkpoints of all projects within their quota and their age. The oldest go first.
+
 import { existsSync, rmdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Census } from "../../core/census.js";
 import { ignoreErrno } from "../../core/errors.js";
 import { removeFolder } from "../../core/remove.js";
 import { ownerLiveness } from "../../process/liveness.js";
@@ -36,9 +38,18 @@ export async function pruneIfDue(current: Store): Promise<void> {
   const stamp = join(storesFolder(current.home), "pruned");
   const sinceMs = Date.now() - (statSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0);
   const isAgeCheckDue = sinceMs > maxAgeMs() / AGE_CHECKS;
-  if (!isAgeCheckDue && !(current.hasGrown && usageOf(Store.all(current.home)) > quotaBytes())) return;
+  if (!isAgeCheckDue && !(current.addedBytes > 0 && isOverQuota(current))) return;
   writeFileSync(stamp, "", { mode: PRIVATE_FILE });
   await prune(current.home, current);
+}
+
+function isOverQuota(grown: Store): boolean {
+  const census = new Census(storesFolder(grown.home));
+  if (census.admits(grown.addedBytes + sizeOf(grown.indexPath), quotaBytes())) return false;
+  const stores = Store.all(grown.home);
+  const usage = usageOf(stores);
+  census.record(stores.length, usage);
+  return usage > quotaBytes();
 }
 
 /** Resolves to the number of records and indexes that were removed, or with `dryRun`, that are past their age. */

@@ -39,8 +39,8 @@ export class Store {
   readonly project: string;
   readonly folder: string;
   readonly indexPath: string;
-  /** Whether this object has stored anything, so that the quota needs a check. */
-  hasGrown = false;
+  /** How much this object has stored. The quota needs a check only if that is anything. */
+  addedBytes = 0;
   #objects: Objects | undefined;
 
   constructor(home: string, project: string) {
@@ -121,7 +121,7 @@ export class Store {
 
   #addUsage(bytes: number): void {
     if (bytes === 0) return;
-    this.hasGrown = true;
+    this.addedBytes += bytes;
     this.usage += bytes;
   }
 }

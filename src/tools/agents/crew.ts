@@ -36,14 +36,15 @@ export class Crew implements AsyncDisposable {
     this.#gitDir = gitDir;
   }
 
-  /** Lists the attempts of this session's repository. The model learns nothing of any other. */
+  /** Lists the attempts of this session's repository, except discarded ones. The model learns nothing of any other. */
   async list(): Promise<StoredAttempt[]> {
-    const all = await (await AttemptStore.open(stateFolder())).list();
+    const all = await (await AttemptStore.open(stateFolder())).list(["discarded"]);
     return all.filter((one) => one instanceof StoredAttempt).filter(({ record }) => record.gitDir === this.#gitDir);
   }
 
   async find(id: string): Promise<StoredAttempt> {
-    const [found, ...others] = (await this.list()).filter(({ record }) => record.id.startsWith(id.toLowerCase()));
+    const all = await (await AttemptStore.open(stateFolder())).startingWith(id.toLowerCase());
+    const [found, ...others] = all.filter(({ record }) => record.gitDir === this.#gitDir);
     if (found && others.length === 0) return found;
     const problem = `${found ? "More than one" : "No"} attempt of this repository has the id "${oneLine(id)}"`;
     throw new HawserError("ATTEMPT_NOT_FOUND", `${problem}. agent_compare lists the attempts.`);

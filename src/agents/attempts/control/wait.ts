@@ -5,7 +5,7 @@ import { stateFolder } from "../../../core/state.js";
 import { abortSignal, checked, checkNames } from "../../../core/validate.js";
 import { isActive } from "../record.js";
 import { statusOf } from "../status.js";
-import { AttemptStore, findAttempt, StoredAttempt } from "../store.js";
+import { AttemptStore, findAttempt, type StoredAttempt } from "../store.js";
 import type { Attempt } from "../types.js";
 import type { AttemptWaitOptions, WaitedAttempt } from "./types.js";
 
@@ -70,10 +70,9 @@ export async function attemptIdsOf(id: string): Promise<{ ids: string[]; isFleet
     return { ids: [(await findAttempt(id)).record.id], isFleet: false };
   } catch (error) {
     if (!hasCode(error, "ATTEMPT_NOT_FOUND") || id === "") throw error;
-    const all = await (await AttemptStore.open(stateFolder())).list();
-    const records = all.flatMap((attempt) => (attempt instanceof StoredAttempt ? attempt.record : []));
-    const members = records.filter(({ fleet }) => fleet?.startsWith(id.toLowerCase()));
-    const isAmbiguous = records.some((record) => record.id.startsWith(id.toLowerCase()));
+    const store = await AttemptStore.open(stateFolder());
+    const members = (await store.inFleets(id.toLowerCase())).map(({ record }) => record);
+    const isAmbiguous = (await store.startingWith(id.toLowerCase())).length > 0;
     if (isAmbiguous || new Set(members.map(({ fleet }) => fleet)).size !== 1) throw error;
     return { ids: members.map((record) => record.id), isFleet: true };
   }

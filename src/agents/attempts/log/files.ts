@@ -1,6 +1,8 @@
 // A transcript is a folder of numbered parts. A part is only ever appended to, or removed whole, so a reader needs no lock.
+
 import { promises as fs } from "node:fs";
 import { join } from "node:path";
+import { Census, trimmedSize } from "../../../core/census.js";
 import { ignoreErrno } from "../../../core/errors.js";
 import { removeFolder } from "../../../core/remove.js";
 import { bestEffort } from "../../../core/settle.js";
@@ -59,6 +61,8 @@ export async function removeTranscript(home: string, id: string): Promise<void> 
 /** Removes the transcripts that are too old, and then the oldest, until each active attempt has room for a full one. */
 export async function expireTranscripts(store: AttemptStore, limits: TranscriptLimits): Promise<void> {
   const { home } = store;
+  const census = new Census(join(home, TRANSCRIPTS));
+  if (census.admits(limits.maxBytes, limits.quotaBytes)) return;
   const ids = (await fs.readdir(join(home, TRANSCRIPTS))).filter((name) => /^[0-9a-z]+$/.test(name));
   const measured = await Promise.all(ids.map((id) => measure(home, id)));
   // The records are read last, so that an attempt which has begun meanwhile is known to be active.
@@ -66,11 +70,16 @@ export async function expireTranscripts(store: AttemptStore, limits: TranscriptL
     attempt instanceof StoredAttempt && isActive(attempt.record.state) ? attempt.record.id : [],
   );
   let total = measured.filter(({ id }) => active.includes(id)).length * limits.maxBytes;
-  for (const { id, bytes, changedMs } of measured.sort((a, b) => b.changedMs - a.changedMs)) {
-    if (active.includes(id)) continue;
+  const ended = measured.filter(({ id }) => !active.includes(id));
+  const foundBytes = ended.reduce((sum, { bytes }) => sum + bytes, total);
+  const maxBytes = trimmedSize(ended.length, foundBytes, limits.quotaBytes);
+  const left = { entries: 0, bytes: total };
+  for (const { id, bytes, changedMs } of ended.sort((a, b) => b.changedMs - a.changedMs)) {
     total += bytes;
-    if (total > limits.quotaBytes || Date.now() - changedMs > limits.maxAgeMs) await removeTranscript(home, id);
+    if (total > maxBytes || Date.now() - changedMs > limits.maxAgeMs) await removeTranscript(home, id);
+    else [left.entries, left.bytes] = [left.entries + 1, left.bytes + bytes];
   }
+  census.record(left.entries, left.bytes);
 }
 
 async function measure(home: string, id: string) {
