@@ -44,6 +44,9 @@ export async function startWorker({ address, taskQueue }, env = {}) {
       if (log.includes("is ready")) resolve();
     });
     ended.then(() => reject(new Error(`the worker ended: ${log}`)));
+  }).catch(async (error) => {
+    await stop();
+    throw error;
   });
   async function stop(signal = "SIGTERM") {
     child.kill(signal);
