@@ -1,7 +1,9 @@
 // Checks options and stored records against the rules of `rules.ts`. In each function, `name` is the option's name.
+
 import { inspect } from "node:util";
 import { HawserError } from "./errors.js";
 import * as is from "./rules.js";
+import { MAX_PATTERN_CHARACTERS } from "./size-limits.js";
 import { hint } from "./words.js";
 
 /** Returns `value` if the rule accepts it, and otherwise throws `INVALID_OPTION`. */
@@ -92,7 +94,6 @@ export function terminalSize(name: string, size: { columns: number; rows: number
   };
 }
 
-const MAX_PATTERN_CHARACTERS = 32_768;
 const MAX_PATTERN_PROPERTIES = 64;
 
 /** Makes a RegExp from a client's text. Throws for one that is not valid, or would take long even to read. */

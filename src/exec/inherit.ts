@@ -3,8 +3,10 @@ import { isAbsolute } from "node:path";
 import { debugEnvironment } from "../core/debug.js";
 import { errnoOf, HawserError } from "../core/errors.js";
 import { MARKER_VARIABLE } from "../core/identity.js";
+import { MAX_PATH_CHARACTERS } from "../core/size-limits.js";
 import { stateFolder } from "../core/state.js";
 import { invalid, systemText } from "../core/validate.js";
+import { shorten } from "../core/words.js";
 import { directoryError } from "../process/start-error.js";
 import { keepGitInForeground } from "./git-upkeep.js";
 import type { Env } from "./types.js";
@@ -60,6 +62,7 @@ export function checkedEntries(changes: Env | undefined): [string, string | unde
 export function resolveDirectory(cwd: unknown, base?: string): string {
   const given = cwd === undefined ? "" : systemText("cwd", cwd);
   if (cwd === "") throw new HawserError("INVALID_OPTION", "cwd is empty. Leave it out to use the current directory.");
+  if (given.length > MAX_PATH_CHARACTERS) throw directoryError("ENAMETOOLONG", shorten(given, 100));
   if (isAbsolute(given)) return given;
   try {
     const from = base ?? realpathSync.native(".");

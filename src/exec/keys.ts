@@ -1,4 +1,7 @@
 import { HawserError } from "../core/errors.js";
+import { checkSize } from "../core/size-limits.js";
+
+const MAX_NAME_CHARACTERS = 4096;
 
 /** The bytes that xterm sends for each key. */
 const KEYS = new Map(
@@ -20,6 +23,7 @@ const KEYS = new Map(
 const CURSOR_KEYS = new Map(Object.entries({ up: "A", down: "B", right: "C", left: "D", home: "H", end: "F" }));
 
 export function keySequence(key: string, applicationKeys: boolean): string {
+  checkSize("The name of a key", `${key}`.length, MAX_NAME_CHARACTERS, "characters");
   if ([...`${key}`].length === 1) return key;
   const name = `${key}`.toLowerCase().replace(/^(ctrl|alt|shift|page)[+_ ]?(?!-)/, "$1-");
   const cursorKey = CURSOR_KEYS.get(name);

@@ -1,6 +1,7 @@
 import { HawserError } from "../core/errors.js";
 import { newTreeMarker } from "../core/identity.js";
 import * as is from "../core/rules.js";
+import { checkSize } from "../core/size-limits.js";
 import * as check from "../core/validate.js";
 import { shorten } from "../core/words.js";
 import { checkedEncoding } from "../output/exact.js";
@@ -32,6 +33,8 @@ export const DEFAULT_MAX_SPILL_BYTES = 64 * MIB;
 export const OUTPUT_LIMIT_BYTES = 64 * MIB;
 /** The limit for a command plus its environment. At three bytes a character, it fits the keeper's frame. */
 const REQUEST_LIMIT_CHARACTERS = 32 * MIB;
+const MAX_SECRETS = 10_000;
+const MAX_SECRET_BYTES = 256 * 1024;
 const MAX_COMMAND_SHOWN = 200;
 
 const OPTION_NAMES = Object.keys({
@@ -289,7 +292,10 @@ function program(command: unknown, env: string[], path: string | undefined, owne
 export function checkedSecrets(redact: unknown): string[] {
   if (redact === undefined) return [];
   if (!Array.isArray(redact)) throw check.invalid("redact", "an array of strings", redact);
-  return Array.from(redact, (secret, index) => check.checked(`redact[${index}]`, secret, is.string));
+  checkSize("redact", redact.length, MAX_SECRETS, "secrets");
+  const secrets = Array.from(redact, (secret, index) => check.checked(`redact[${index}]`, secret, is.string));
+  checkSize("redact", Buffer.byteLength(secrets.join("")), MAX_SECRET_BYTES, "bytes in all");
+  return secrets;
 }
 
 function input(stdin: RunOptions["stdin"]): RunOptions["stdin"] {

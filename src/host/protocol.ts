@@ -2,6 +2,7 @@
 
 import { types } from "node:util";
 import { causesOf, type ErrorCode, HawserError, messageOf, plainError, type Warning } from "../core/errors.js";
+import { checkSize, MAX_PATTERN_CHARACTERS } from "../core/size-limits.js";
 import { regExpFrom } from "../core/validate.js";
 import type { JobStatus } from "../exec/job-types.js";
 import type { Env, Result } from "../exec/types.js";
@@ -113,6 +114,7 @@ export function encodePattern(pattern: unknown): unknown {
 }
 
 export function decodePattern(pattern: unknown): string | RegExp {
+  if (typeof pattern === "string") checkSize("The text to find", pattern.length, MAX_PATTERN_CHARACTERS, "characters");
   const { regex, flags } = Object(pattern) as { regex?: string; flags?: string };
   try {
     return regex === undefined ? (pattern as string) : regExpFrom(regex, flags);

@@ -107,7 +107,7 @@ export class Recorder {
     const { maxOutputBytes, keepSpill, job } = this.#options;
     const bytes = this.total;
     const exact = this.#exact?.take((text) => this.redact(text));
-    const ends = exact ? { head: "" } : this.#window.ends();
+    const ends = exact ? { head: "" } : await this.#window.endsInTurns();
     ends.head = this.redact(ends.head);
     if (ends.tail !== undefined) ends.tail = this.redact(ends.tail);
     const truncated =

@@ -1,36 +1,38 @@
+import { SecretFinder } from "./secret-finder.js";
+
 const REDACTED = "[redacted]";
 const MARK = Buffer.from(REDACTED);
 const EMPTY = Buffer.alloc(0);
 
 /** Hides secrets in one stream of bytes, with the same result however it is split into chunks. */
 export class Redactor {
-  readonly #secrets: readonly Buffer[];
+  readonly #finder: SecretFinder;
   /** The end of the stream so far, where a secret may be starting. */
   #held = EMPTY;
   /** How many of the held bytes belong to a secret for which `[redacted]` has already been written. */
   #covered = 0;
 
   constructor(secrets: readonly string[]) {
-    this.#secrets = secrets.filter((secret) => secret !== "").map((secret) => Buffer.from(secret));
+    this.#finder = SecretFinder.of(secrets);
   }
 
   /** May return a view of `chunk`. */
   push(chunk: Buffer): Buffer {
     const bytes = this.#held.length > 0 ? Buffer.concat([this.#held, chunk]) : chunk;
-    let holdFrom = bytes.length;
-    for (const secret of this.#secrets) holdFrom = Math.min(holdFrom, startOfPartial(bytes, secret));
-    return this.#release(bytes, holdFrom);
+    const { ranges, partialAt } = this.#finder.find(bytes);
+    return this.#release(bytes, ranges, partialAt);
   }
 
   end(): Buffer {
-    return this.#release(this.#held, this.#held.length);
+    return this.#release(this.#held, this.#finder.find(this.#held).ranges, this.#held.length);
   }
 
   /** Secrets that overlap become one `[redacted]`. */
-  #release(bytes: Buffer, holdFrom: number): Buffer {
+  #release(bytes: Buffer, ranges: [number, number][], holdFrom: number): Buffer {
     const parts: Buffer[] = [];
     let done = this.#covered;
-    for (const [start, end] of this.#matches(bytes, holdFrom)) {
+    for (const [start, end] of ranges) {
+      if (start >= holdFrom) break;
       if (start >= done) parts.push(bytes.subarray(done, start), MARK);
       done = Math.max(done, end);
     }
@@ -38,21 +40,6 @@ export class Redactor {
     this.#held = holdFrom < bytes.length ? Buffer.from(bytes.subarray(holdFrom)) : EMPTY;
     this.#covered = Math.max(done - holdFrom, 0);
     return parts.length > 0 ? Buffer.concat([...parts, rest]) : rest;
-  }
-
-  #matches(bytes: Buffer, before: number): [number, number][] {
-    const matches: [number, number][] = [];
-    for (const secret of this.#secrets) {
-      let last: [number, number] | undefined;
-      for (let at = bytes.indexOf(secret); at >= 0 && at < before; at = bytes.indexOf(secret, at + 1)) {
-        if (!last || at >= last[1]) {
-          last = [at, 0];
-          matches.push(last);
-        }
-        last[1] = at + secret.length;
-      }
-    }
-    return matches.sort((a, b) => a[0] - b[0]);
   }
 }
 

@@ -1,5 +1,6 @@
 import { ByteQueue } from "./byte-queue.js";
 import { clean, completeLength } from "./clean.js";
+import { cleanInTurns, TURN_BYTES } from "./in-turns.js";
 import { CleaningLosses } from "./losses.js";
 
 const LF = 0x0a;
@@ -65,6 +66,19 @@ export class OutputWindow {
     return {
       head: this.#clean(this.#head.subarray(0, completeLength(this.#head))),
       tail: this.#clean(tail.subarray(characterStart(tail, 0, 1)), true),
+    };
+  }
+
+  /** The same as `ends`, without holding up the event loop for a large window. */
+  async endsInTurns(): Promise<HeadAndTail> {
+    if (this.#bytes.size <= TURN_BYTES) return this.ends();
+    const inTurns = (bytes: Buffer, midLine = false) =>
+      cleanInTurns(bytes, (lines, isFirst) => this.#clean(lines, midLine && isFirst));
+    if (!this.#head) return { head: await inTurns(this.#bytes.view()) };
+    const tail = this.#bytes.view().subarray(-this.#span);
+    return {
+      head: await inTurns(this.#head.subarray(0, completeLength(this.#head))),
+      tail: await inTurns(tail.subarray(characterStart(tail, 0, 1)), true),
     };
   }
 

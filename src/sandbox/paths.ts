@@ -6,7 +6,8 @@ const MAX_SETTINGS_BYTES = 1024 * 1024;
 const MAX_LINKS = 40;
 
 export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+  // A policy compares each of its paths with all the others, so the cheapest test comes first.
+  return (path.length === folder.length || path[folder.length] === "/" || folder === "/") && path.startsWith(folder);
 }
 
 /** Returns `undefined` for a path that is missing or out of reach. It does not follow a link at the end. */

@@ -40,8 +40,10 @@ export function findRoots(
 ): Roots {
   const git = given.extends === "workspace" ? outsideGitFolders(project) : undefined;
   const workspace = given.extends === "workspace" ? [project, ...(git ? [git.common] : [])] : [];
+  let resolved: string[] | undefined;
+  const realWritable = () => (resolved ??= [...workspace, ...given.allowWrite].map(realPath));
   const real = (name: "allowWrite" | "allowRead" | "allowUnixSockets") =>
-    given[name].map((path) => trustedPath(name, path, [...workspace, ...given.allowWrite]));
+    given[name].map((path) => trustedPath(name, path, realWritable));
   const policy = {
     ...given,
     allowWrite: real("allowWrite"),
@@ -112,7 +114,10 @@ export function findPlaces(
   const links = inProject
     .filter((path) => !policy.allowWrite.includes(path) && statusOf(path))
     .flatMap((path) => linksIn(realPath(path)))
-    .filter((link) => !writable.some((root) => isWithin(root, realPath(link))));
+    .filter((link) => {
+      const real = realPath(link);
+      return !writable.some((root) => isWithin(root, real));
+    });
   const guarded = [
     ...inProject,
     ...links,
@@ -121,8 +126,8 @@ export function findPlaces(
     ...own,
     ...programs.flatMap((path) => absolute(path) ?? []),
   ];
-  const mayBeWritable = (path: string) =>
-    writable.some((root) => isWithin(path, root) || isWithin(realPath(path), root));
+  const isWritable = (path: string) => writable.some((root) => isWithin(path, root));
+  const mayBeWritable = (path: string) => isWritable(path) || (writable.length > 0 && isWritable(realPath(path)));
   const isAllowed = (path: string) => policy.allowWrite.includes(path);
   const denied = policy.denyRead.map(realPath);
   return {
@@ -168,10 +173,11 @@ function homeOf(env: NodeJS.ProcessEnv): string {
 }
 
 /** An earlier command may have replaced an allowed path with a link to any place. */
-function trustedPath(name: string, path: string, writable: readonly string[]): string {
+function trustedPath(name: string, path: string, writable: () => readonly string[]): string {
   const real = realPath(path);
   const steps = stepsTo(path).slice(0, -1);
-  const root = writable.map(realPath).find((folder) => steps.some((link) => isWithin(dirname(link), folder)));
+  if (steps.length === 0) return real;
+  const root = writable().find((folder) => steps.some((link) => isWithin(dirname(link), folder)));
   if (root === undefined || isWithin(real, root)) return real;
   const message = `${name} names ${path}, which leads to ${real} through a link that a command could have made. Name that path itself.`;
   throw new HawserError("INVALID_OPTION", message);

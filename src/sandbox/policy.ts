@@ -1,13 +1,19 @@
 // Checks the `sandbox` option, and turns it into a policy. This file reads no file, and is loaded for every command.
+
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { HawserError } from "../core/errors.js";
 import * as is from "../core/rules.js";
+import { checkPaths, checkSize } from "../core/size-limits.js";
 import { checked, checkNames, oneOf, systemText } from "../core/validate.js";
 import { type HostPattern, type HostRules, parsePattern, targetText } from "./hosts.js";
 import type { SandboxOption, SandboxOptions } from "./types.js";
 
 const MAX_ENTRIES = 500;
+/** Each folder above a protected path needs a look, and may need a mount. */
+const MAX_LEVELS = 100;
+/** No host has a name of over 253 characters. */
+const MAX_HOST_CHARACTERS = 300;
 export const PATH_LISTS = ["allowWrite", "denyWrite", "denyRead", "allowRead"] as const;
 
 /** A checked `sandbox` option. Its paths are absolute, but may still have links in them. */
@@ -33,8 +39,15 @@ export function checkedPolicy(option: SandboxOption, cwd: string, HOME: string |
     "allowLocalBinding",
   ]);
   oneOf("sandbox.network.allowLocalBinding", network.allowLocalBinding, [true]);
-  const paths = (name: string, list: unknown) =>
-    entriesOf(name, list).map((path) => absolutePath(name, path, cwd, HOME));
+  checkDepth("The sandbox's directory", resolve(cwd));
+  const paths = (name: string, list: unknown) => {
+    const entries = entriesOf(name, list);
+    checkPaths(name, entries);
+    const absolute = entries.map((path) => absolutePath(name, path, cwd, HOME));
+    checkPaths(name, absolute);
+    for (const path of absolute) checkDepth(`A path in ${name}`, path);
+    return absolute;
+  };
   return {
     extends: oneOf("sandbox.extends", given.extends, ["read-only", "workspace"]),
     level: level === undefined ? level : oneOf("sandbox.level", level, ["full", "no-namespaces"]),
@@ -68,10 +81,13 @@ export function sandboxUnavailable(problem: string, remedy: string, cause?: unkn
   return new HawserError("SANDBOX_UNAVAILABLE", `The command did not run, because ${problem}. ${remedy}`, { cause });
 }
 
+function checkDepth(name: string, path: string): void {
+  checkSize(name, path.split("/").length - 1, MAX_LEVELS, "levels");
+}
+
 function entriesOf(name: string, list: unknown = []): string[] {
   const entries = checked(name, list as string[], is.listOf(is.string));
-  if (entries.length > MAX_ENTRIES)
-    throw new HawserError("INVALID_OPTION", `${name} has ${entries.length} entries, and the limit is ${MAX_ENTRIES}.`);
+  checkSize(name, entries.length, MAX_ENTRIES, "entries");
   return entries.map((entry, index) => systemText(`${name}[${index}]`, entry));
 }
 
@@ -87,6 +103,7 @@ function absolutePath(name: string, given: string, cwd: string, HOME: string | u
 
 function patterns(name: string, list: unknown): HostPattern[] {
   return entriesOf(name, list).map((text) => {
+    checkSize(`An entry of ${name}`, text.length, MAX_HOST_CHARACTERS, "characters");
     const pattern = parsePattern(text);
     if (pattern) return pattern;
     const shown = text.includes("@") ? "an entry with a user's name" : `the entry ${JSON.stringify(text)}`;

@@ -52,6 +52,9 @@ const ASSIGNMENT = new RegExp(
   "gi",
 );
 
+/** The search can take 200 steps for each word, so the rest of a longer script is not searched. */
+const MAX_SEARCHED = 1024 * 1024;
+
 /** Lets git-helper.sh tell the git settings that a shell's commands made from the settings that existed before. */
 export class GitSettings {
   readonly #since = Date.now();
@@ -63,7 +66,7 @@ export class GitSettings {
     restoreGitHelper();
     // The command is checked later, when it is planned.
     const text = Array.isArray(command) ? command.join(" ") : String(command);
-    const assigned = [...text.matchAll(ASSIGNMENT)].flatMap(([, flags = "", name = ""]) =>
+    const assigned = [...text.slice(0, MAX_SEARCHED).matchAll(ASSIGNMENT)].flatMap(([, flags = "", name = ""]) =>
       /--get|--unset/.test(flags) ? [] : `${/--(global|system)/.exec(flags)?.[1] ?? "local"}:${name.toLowerCase()}`,
     );
     for (const setting of assigned) if (/^local:.*\.editor$/.test(setting)) this.#editors.add(setting);

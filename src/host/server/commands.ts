@@ -17,6 +17,7 @@ import type { JobClient, Registry } from "./registry.js";
 import type { HostedShell } from "./shells.js";
 
 const PARAMS = ["id", "command", "options", "detached", "observe", "stdinFollows", "inherit", "aborted"];
+const MAX_RUNNING = 4096;
 const JOB_ID = is.matching("8 digits or lower-case letters", /^[0-9a-z]{8}$/);
 
 interface RunningCommand {
@@ -82,6 +83,10 @@ export class Commands {
 
   #execute(params: Params, isJob: boolean): { id: string; execution: Execution; register(job: LocalJob): void } {
     checkNames("parameter", params, isJob ? PARAMS : PARAMS.filter((name) => name !== "detached"));
+    if (this.#running.size >= MAX_RUNNING) {
+      const limit = `A client may run at most ${MAX_RUNNING} commands and jobs at once.`;
+      throw new HawserError("INVALID_OPTION", `${limit} Stop some of them, or let them finish.`);
+    }
     const id = this.#unusedId(params.id);
     const detached = oneOf("detached", params.detached, [false, true]);
     const register = (job: LocalJob) => this.#registry.add({ job, shell: this.shell, detached, client: this.#client });

@@ -1,3 +1,4 @@
+import { checkSize, MAX_TYPED_CHARACTERS } from "../../core/size-limits.js";
 import { period } from "../../core/validate.js";
 import type { LocalJob } from "../../exec/job.js";
 import type { SearchOptions, Until, WaitOptions } from "../../exec/job-types.js";
@@ -37,7 +38,11 @@ export const JOB_METHODS: Record<string, JobMethod> = {
     const waitMs = Math.min(period("waitMs", params.waitMs, MAX_POLL_MS), MAX_POLL_MS);
     await job.bytes(optionsOf(params), waitMs);
   },
-  write: (job, params) => job.write(decodeBytes(params.data), optionsOf(params)),
+  write(job, params) {
+    const data = decodeBytes(params.data);
+    if (job.plan.tree.terminal) checkSize("The text for a terminal", data?.length, MAX_TYPED_CHARACTERS, "characters");
+    return job.write(data, optionsOf(params));
+  },
   press: (job, { keys }) => job.press(...[keys as string[]].flat()),
   endInput: (job) => job.endInput(),
   signal: (job, { name }) => job.signal(name as string),

@@ -5,6 +5,8 @@ import { Ledger } from "../../ledger/ledger.js";
 import { listenAs } from "../../process/service/listen.js";
 import { Host } from "./host.js";
 
+const MAX_CONNECTIONS = 4096;
+
 /**
  * Makes this process the host of `home`, or resolves to `undefined` if another process is. `exitWhenIdle` is called
  * synchronously when the host is found idle, so that no client can connect in between.
@@ -15,6 +17,7 @@ export async function becomeHost(
 ): Promise<{ close(): Promise<void> } | undefined> {
   const ledger = await Ledger.open(home).catch(() => undefined);
   const server = createServer();
+  server.maxConnections = MAX_CONNECTIONS;
   const removeSocket = await listenAs("host", home, server, () => ledger?.tryLock()).finally(() =>
     ledger?.[Symbol.dispose](),
   );

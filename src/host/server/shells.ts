@@ -1,7 +1,9 @@
 // The host's shells, and the life of their sandboxes.
+
 import { isDeepStrictEqual } from "node:util";
 import { HawserError } from "../../core/errors.js";
 import { bestEffort, settled } from "../../core/settle.js";
+import { checkSize } from "../../core/size-limits.js";
 import { resolveDirectory } from "../../exec/inherit.js";
 import type { LocalJob } from "../../exec/job.js";
 import { checkedLimits } from "../../exec/limits.js";
@@ -14,6 +16,10 @@ import type { ShellOptions } from "../../shell/types.js";
 
 /** These variables say where a client's secrets are, so they are part of what its sandbox means. */
 const PLACES_OF_SECRETS = ["HOME", "HAWSER_CONFIG", "XDG_CONFIG_HOME", "CARGO_HOME"];
+
+/** A named shell lasts as long as the host. */
+const MAX_NAMED_SHELLS = 10_000;
+const MAX_NAME_CHARACTERS = 4096;
 
 export interface HostedShell {
   name: string | undefined;
@@ -41,10 +47,18 @@ export class Shells {
     const protection = { sandbox: sandboxOf(options, env), limits: checkedLimits(options.limits) };
     const known = name === undefined ? undefined : this.#byName.get(name);
     if (known) insistOnSame(known, protection);
+    else if (name !== undefined) this.#insistOnRoom(name);
     const shell = known ?? { name, protection, core: new ShellCore(options, this.#onForget, env) };
     if (name !== undefined) this.#byName.set(name, shell);
     if (shell.core.sandbox) this.#sandboxed.add(shell);
     return shell;
+  }
+
+  #insistOnRoom(name: string): void {
+    checkSize("The shell's name", name.length, MAX_NAME_CHARACTERS, "characters");
+    if (this.#byName.size < MAX_NAMED_SHELLS) return;
+    const limit = `The host has ${MAX_NAMED_SHELLS} named shells, which is its limit.`;
+    throw new HawserError("INVALID_OPTION", `${limit} Use one of them, or a shell with no name.`);
   }
 
   /**

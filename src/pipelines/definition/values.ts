@@ -1,6 +1,8 @@
 // The rules for single values of a pipeline's definition, and the meaning of durations and limits.
+
 import ms from "ms";
 import * as z from "zod";
+import { MAX_PATH_CHARACTERS } from "../../core/size-limits.js";
 import { size as parseSize } from "../../core/units.js";
 import type { Limits } from "../../exec/types.js";
 import type { StepLimits } from "../types.js";
@@ -45,7 +47,9 @@ export const name = text
 export const variable = z.string().regex(/^[^=\0]+$/, "is not a valid name for an environment variable");
 export const env = z.record(variable, text.meta(ANY_SCALAR));
 const isInWorkspace = (path: string) => !/^[/:]|(^|\/)(\.\.|\.git)(\/|$)/.test(path);
-export const output = nonBlank.refine(isInWorkspace, "must be a relative path inside the workspace, and outside .git");
+export const output = nonBlank
+  .refine((glob) => glob.length <= MAX_PATH_CHARACTERS, `must have at most ${MAX_PATH_CHARACTERS} characters`)
+  .refine(isInWorkspace, "must be a relative path inside the workspace, and outside .git");
 const hasNoCredentials = (url: string) => !/^https?:\/\/[^/]*@|^\w+:\/\/[^/]*:[^/]*@/i.test(url);
 export const address = word
   .refine(hasNoCredentials, "cannot hold credentials, because it is stored with the run. Use token: { env: NAME }")

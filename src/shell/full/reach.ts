@@ -56,9 +56,13 @@ function mayComputeNames(code: string): boolean {
 }
 
 function computesNames(code: string): boolean {
+  // A start can lie within the prefixes of another, as in `a=if a=if`, and reading each anew would take quadratic time.
+  let charactersLeft = 8 * code.length;
   for (const start of code.matchAll(/\bcase\b|=\(/.test(code) ? START_WITH_CASE : START)) {
     let at = start.index + start[0].length;
     for (PREFIX.lastIndex = at; PREFIX.test(code); ) at = PREFIX.lastIndex;
+    charactersLeft -= at - start.index;
+    if (charactersLeft < 0) return true;
     NAME.lastIndex = at;
     const [, name = "", rest = ""] = NAME.exec(code) ?? [];
     if (!PATH.test(name) && isOpenEnded(withoutQuotes(name), rest)) return true;

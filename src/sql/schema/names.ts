@@ -2,7 +2,7 @@
 import type { Value } from "../types.js";
 
 const PLAIN = /^[a-z][a-z\d_]*$/;
-const PART = /\s*(?:"((?:[^"]|"")*)"|`((?:[^`]|``)*)`|\[([^\]]*)\]|([^."`]+?))\s*(\.|$)/y;
+const PART = /\s*(?:"((?:[^"]|"")*)"|`((?:[^`]|``)*)`|\[([^\]]*)\]|([^\s."`](?:[^."`]*[^\s."`])?))\s*(\.|$)/y;
 const MAX_PARTS = 3;
 
 interface NameRules {

@@ -1,6 +1,8 @@
 // Types a model's text into a terminal as a person would: with Enter, and each line at its own prompt. Lines that are
 // typed ahead reach the terminal in the line editor's mode, and the program that a line starts may lose or misread them.
+
 import { HawserError } from "../../core/errors.js";
+import { checkSize, MAX_TYPED_CHARACTERS } from "../../core/size-limits.js";
 import { counted } from "../../core/words.js";
 import type { Job } from "../../exec/job-types.js";
 import { type Caret, caretOf, untilPrompt } from "./prompt.js";
@@ -31,6 +33,7 @@ export async function typeText(
   deadline: number,
   signal: AbortSignal,
 ): Promise<Typed> {
+  checkSize("The text for a terminal", text.length, MAX_TYPED_CHARACTERS, "characters");
   const parts = partsOf(text, first);
   let before = first;
   for (let at = 0; ; ) {
@@ -94,12 +97,14 @@ function partsOf(text: string, { line: prompt, prompt: kind, screen }: Caret): s
 function withChainsJoined(lines: readonly string[]): string[] {
   const joined: string[] = [];
   let isInTemplate = false;
+  let previous = "";
   for (const line of lines) {
     const last = joined.at(-1);
-    const mayEndInComment = /(?<!:)\/\//.test(last ?? "");
+    const mayEndInComment = /(?<!:)\/\//.test(previous);
     if (last && !mayEndInComment && !isInTemplate && CHAINED_CALL.test(line))
       joined.splice(-1, 1, last + line.trimStart());
     else joined.push(line);
+    previous = line;
     if (line.split("`").length % 2 === 0) isInTemplate = !isInTemplate;
   }
   return joined;

@@ -30,25 +30,46 @@ function namesOf(path: string): string[] {
 }
 
 /** `whenShort` is the result for a path that ends before the pattern does. */
-function matches([part, ...parts]: Part[], names: string[], whenShort: boolean): boolean {
-  const [name, ...rest] = names;
-  if (part === undefined) return true;
-  if (part === "**") {
-    return matches(parts, names, whenShort) || (name !== undefined && matches([part, ...parts], rest, whenShort));
+function matches(parts: Part[], names: string[], whenShort: boolean): boolean {
+  const reached = reach(parts, names);
+  return reached.some((places) => places.has(parts.length)) || (whenShort && reached.length > names.length);
+}
+
+/**
+ * Lists the places in `pattern` at which a match can stand after none, one and more of the items, for as long as there
+ * are any. All of them are followed at once, so no pattern backtracks. `**` stands for any number of items.
+ */
+function reach(pattern: Part[], items: string[]): Set<number>[] {
+  const reached: Set<number>[] = [];
+  for (let places = new Set([0]); places.size > 0; ) {
+    for (const place of places) if (pattern[place] === "**") places.add(place + 1);
+    const item = items[reached.push(places) - 1];
+    if (item === undefined) break;
+    const next = new Set<number>();
+    for (const place of places) {
+      const part = pattern[place];
+      if (part === "**") next.add(place);
+      else if (part?.(item)) next.add(place + 1);
+    }
+    places = next;
   }
-  return name === undefined ? whenShort : part(name) && matches(parts, rest, whenShort);
+  return reached;
 }
 
 /** Compiles the glob for one name in a path. A name such as `[id]` also matches itself. */
 function partOf(glob: string): Part {
   if (glob === "**") return glob;
-  const source = glob.replace(GLOB_TOKEN, (token, escaped, negated, members) => {
-    if (members !== undefined) return `[${negated ? "^" : ""}${classOf(members)}]`;
-    if (token.startsWith("*")) return ".*";
-    return token === "?" ? "." : literal(escaped ?? token);
+  if (!/[\\[*?]/.test(glob)) return (name) => name === glob;
+  const pattern = Array.from(glob.matchAll(GLOB_TOKEN), ([token, escaped, negated, members]): Part => {
+    if (token.startsWith("*")) return "**";
+    if (members === undefined) return (character) => token === "?" || character === (escaped ?? token);
+    const anyOf = new RegExp(`[${negated ? "^" : ""}${classOf(members)}]`, "u");
+    return (character) => anyOf.test(character);
   });
-  const pattern = new RegExp(`^${source}$`, "su");
-  return (name) => name === glob || pattern.test(name);
+  return (name) => {
+    const characters = [...name];
+    return name === glob || reach(pattern, characters)[characters.length]?.has(pattern.length) === true;
+  };
 }
 
 const NAMED_CLASSES: Record<string, string> = {
