@@ -1,22 +1,58 @@
-// The owner's CPU for a job that is waited on, beside that of both processes in `cat FILE | cat`.
+// The owner's CPU for a job that is waited on or observed, beside that of both processes in `cat FILE | cat`.
 import { execFileSync } from "node:child_process";
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { start } from "hawser";
+import { connect } from "hawser/host";
 import { interleave, mapValues, median } from "../measure.js";
 
+const BYTES = 100 * 2 ** 20;
 const LINE = "a line of ordinary build output, 40 long";
-const OUTPUTS = { lines: `${LINE}\n`, redraws: `${LINE}\r` };
+const many = (line) => Array.from({ length: 100_000 }, (_, n) => line(n)).join("");
+const OUTPUTS = {
+  lines: `${LINE}\n`,
+  redraws: `${LINE}\r`,
+  "a progress display": many((n) => `Receiving objects: ${Math.floor(n / 1000)}% (${n}/100000)\r`),
+  "coloured lines": `\x1b[32mok\x1b[0m ${LINE}\n`,
+};
 const file = join(process.env.HAWSER_HOME, "output");
+const shell = await connect();
+const hostPid = Number((await shell.run("ps -o ppid= -p $(ps -o ppid= -p $PPID)")).output.text);
+
+function ownMs() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+/** The kernel counts the CPU of all the host's threads in ticks of 10 ms. */
+function hostMs() {
+  const stat = readFileSync(`/proc/${hostPid}/stat`, "utf8");
+  if (!stat.includes("(hawser-host)")) throw new Error(`Process ${hostPid} is not the host.`);
+  const [user, system] = stat.split(") ")[1].split(" ").slice(11);
+  return 10 * (Number(user) + Number(system));
+}
 
 async function ownersMs(text) {
-  const before = process.cpuUsage();
+  const before = ownMs();
   const job = start(["cat", file]);
   if (text && (await job.waitFor({ text })).reason !== "exited") throw new Error(`The wait for ${text} ended early.`);
   await job.result;
-  const { user, system } = process.cpuUsage(before);
+  const ms = ownMs() - before;
   await job.stop();
-  return (user + system) / 1000;
+  return ms;
+}
+
+async function observedMs() {
+  let seen = 0;
+  function onBytes(bytes) {
+    seen += bytes.length;
+  }
+  const before = ownMs() + hostMs();
+  const result = await shell.run(["cat", file], { onBytes });
+  const ms = ownMs() + hostMs() - before;
+  if (seen !== BYTES) throw new Error(`The observer got ${seen} of ${BYTES} bytes.`);
+  await result[Symbol.asyncDispose]();
+  return ms;
 }
 
 const WORK = {
@@ -29,12 +65,14 @@ const WORK = {
   '`"never"`': () => ownersMs("never"),
   "`/never/`": () => ownersMs(/never/),
   "Two words, in any case": () => ownersMs(/never|failed/i),
+  "Observed through the host": observedMs,
 };
 
 const times = {};
-for (const [name, line] of Object.entries(OUTPUTS)) {
-  writeFileSync(file, Buffer.alloc(100 * 2 ** 20, line));
+for (const [name, text] of Object.entries(OUTPUTS)) {
+  writeFileSync(file, Buffer.alloc(BYTES, text));
   times[name] = mapValues(await interleave(Object.keys(WORK), 5, (work) => WORK[work]()), median);
 }
 rmSync(file);
+await shell.close();
 console.log(JSON.stringify(times));

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { deferred } from "./async.js";
 import { debug } from "./debug.js";
-import { Lines } from "./lines.js";
+import { Lines, type RawListener } from "./lines.js";
 
 /** A message that is already encoded, for a sender that must check its size first. */
 export type Encoded<Message> = Buffer & { readonly encodes?: Message };
@@ -99,6 +99,11 @@ export class Channel<Incoming, Outgoing> implements Disposable {
 
   flush(): void {
     while (this.#output.writableCorked > 0) this.#output.uncork();
+  }
+
+  /** Call while a message is being delivered, if `count` raw bytes follow its line. The listener may keep them. */
+  takeRaw(count: number, listener: RawListener): void {
+    this.#lines.takeRaw(count, listener);
   }
 
   /** Reads no more from the socket until `ready` resolves. Messages that were already read are still delivered. */

@@ -20,6 +20,8 @@ interface PeerOptions extends Pick<ChannelOptions<Message>, "maxIncomingBytes" |
   handle(method: string, params: Params, id: Message["id"]): unknown;
   /** Makes the error that requests reject with once the connection has closed. */
   closedError(): unknown;
+  /** Called after each message has been written or queued. */
+  onWritten?(): void;
 }
 
 /** One end of a JSON-RPC 2.0 connection. A message that is not JSON-RPC closes the connection. */
@@ -47,6 +49,14 @@ export class Peer {
     this.#send({ jsonrpc: "2.0", method, params });
   }
 
+  /** Sends a notification with raw bytes after its line. `onSent` runs once `parts` are no longer needed. */
+  notifyWithBytes(method: string, params: Params, parts: Buffer[], onSent: () => void): void {
+    const all = [encodeMessage({ jsonrpc: "2.0", method, params }), ...parts];
+    for (const part of all.slice(0, -1)) this.channel.queue(part);
+    this.channel.send(all.at(-1) as Buffer, onSent);
+    this.#options.onWritten?.();
+  }
+
   #send(message: Message): void {
     const encoded = encodeMessage(message);
     const limit = this.#options.maxOutgoingBytes;
@@ -55,6 +65,7 @@ export class Peer {
       throw new HawserError("INVALID_OPTION", `${problem} Pass large data on stdin.`);
     }
     this.channel.send(encoded);
+    this.#options.onWritten?.();
   }
 
   #onMessage({ id, method, params = {} }: Message): void {

@@ -13,6 +13,11 @@ export const PROTOCOL_VERSION = 1;
 export const FEATURES = ["sandbox", "limits", "state", "profile", "checkpoint"];
 export const MAX_REQUEST_BYTES = 16 * 1024 * 1024;
 
+/** How observed output travels: as base64 inside a message, or raw after the message's line. */
+export type OutputForm = "base64" | "raw";
+/** A command is paused while its client has not acknowledged this much output. */
+export const WINDOW_BYTES: Record<OutputForm, number> = { base64: 256 * 1024, raw: 1024 * 1024 };
+
 export type Params = Record<string, unknown>;
 
 export interface ListedJob extends JobStatus {
@@ -133,11 +138,12 @@ export function decodeBytes(data: unknown): string | Buffer {
   return typeof base64 === "string" ? Buffer.from(base64, "base64") : (data as string);
 }
 
-/** JSON has no bytes, so the `data` of a result's streams travels as base64. */
+/** JSON has no bytes, so the `data` of a result's streams travels as base64. It is encoded only when it is sent. */
 export function encodeResult(result: Result): object {
   if (!result.output.data) return result;
+  const lazily = (data: Uint8Array) => ({ length: data.length, toJSON: () => encodeBytes(data) });
   const [output, stderr] = [result.output, result.stderr].map(
-    (part) => part?.data && { ...part, data: encodeBytes(part.data) },
+    (part) => part?.data && { ...part, data: lazily(part.data) },
   );
   return { ...result, output, stderr };
 }

@@ -11,17 +11,22 @@ export const ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\r\n]*(?:\x0
 const MAX_ESCAPE_BYTES = 512;
 const UNFINISHED =
   /(?:\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\r\n]*\x1b?|[ -/]*)|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})$/;
-export const CONTROL = /[\x01-\x08\x0b-\x1f\x7f-\x9f]/g;
+const CONTROL = /[\x01-\x08\x0b-\x1f\x7f-\x9f]/g;
+/** The control characters that binary data is full of, and that programs do not send to a terminal. */
+export const DATA_BYTE = /[\0\x03-\x06\x10-\x1a\x1c-\x1f]/;
+/** Telnet puts one NUL after a carriage return, so that one is no sign of binary data. */
+const START_OF_DATA = /[\x03-\x06\x10-\x1a\x1c-\x1f]|(?<!^|\r)\0/;
 
 /** Turns terminal output into plain text: removes escapes, and applies carriage returns and backspaces. Idempotent. */
 export function clean(raw: string): string {
   let text = withoutEscapes(raw);
-  if (/[\r\b]/.test(text)) text = text.split("\n").map(lastFrame).join("\n");
+  if (/[\r\b]/.test(text)) text = text.split("\n").map(shownLine).join("\n");
   return text.replace(CONTROL, "\ufffd").replace(/\0+/g, ({ length }) => "␀".repeat(length));
 }
 
 /** Removes escapes, and leaves carriage returns and backspaces in. A move to column 1 becomes a carriage return. */
 export function withoutEscapes(raw: string): string {
+  if (!raw.includes("\x1b") && !raw.includes("\x07")) return raw;
   return raw.replace(TO_LINE_START, "\r").replace(ESCAPE, "");
 }
 
@@ -40,9 +45,37 @@ export function completeLength(bytes: Buffer): number {
   return bytes.length - (UNFINISHED.exec(end)?.[0].length ?? 0);
 }
 
+/** Returns how much of `bytes` can be cleaned now, and again with the rest, with the same result as cleaning once. */
+export function settledLength(bytes: Buffer): number {
+  const lineStart = bytes.lastIndexOf("\n") + 1;
+  const lastReturn = bytes.lastIndexOf("\r");
+  return lastReturn < lineStart || DATA_BYTE.test(bytes.toString("latin1", lineStart)) ? lineStart : lastReturn;
+}
+
+/** Returns the part of a line that comes before its first frame with binary data. Only that part is redrawn. */
+export function redrawnPart(line: string): string {
+  const data = DATA_BYTE.test(line) ? line.search(START_OF_DATA) : -1;
+  return data < 0 ? line : line.slice(0, line.lastIndexOf("\r", data) + 1);
+}
+
+/** In binary data, a carriage return or a backspace is a byte like any other, and must not erase the text before it. */
+function shownLine(line: string): string {
+  const redrawn = redrawnPart(line);
+  const shown = lastFrame(redrawn);
+  if (redrawn.length === line.length) return shown;
+  const data = line.slice(redrawn.length, line.endsWith("\r") ? -1 : undefined);
+  return shown === "" ? data : `${shown}\n${data}`;
+}
+
 function lastFrame(line: string): string {
-  const frames = line.split("\r").map((frame) => (frame.includes("\b") ? overstrike(frame) : frame));
-  return frames.findLast((frame) => frame !== "") ?? "";
+  for (let end = line.length; end > 0; ) {
+    const start = line.lastIndexOf("\r", end - 1) + 1;
+    const frame = line.slice(start, end);
+    const shown = frame.includes("\b") ? overstrike(frame) : frame;
+    if (shown !== "") return shown;
+    end = start - 1;
+  }
+  return "";
 }
 
 /** Applies the backspaces in a frame. `onReplace` receives each character that a different character overwrites. */

@@ -4,6 +4,7 @@ import { completeLength, everyFrame } from "./clean.js";
 import type { Echoes } from "./echo/echoes.js";
 import { Matcher } from "./patterns/matcher.js";
 import { takeShare } from "./patterns/share.js";
+import { MAX_SIGN_BYTES } from "./patterns/sieve.js";
 import type { Recorder } from "./recorder.js";
 
 const LF = 0x0a;
@@ -41,6 +42,7 @@ export class TextFinder {
   #windowEnd: number;
   #scanned: number;
   #queuedBytes = 0;
+  #isScanning = false;
   #release: Cancel | undefined;
 
   constructor(recorder: Recorder, pattern: string | RegExp, cursor: number, echoes?: Echoes) {
@@ -65,7 +67,7 @@ export class TextFinder {
 
   /** Call with each chunk just after the recorder gets it. */
   push(chunk: Buffer): void {
-    if (this.stopped) return;
+    if (this.stopped || this.#passOver(chunk)) return;
     this.#queue.push(copyOf(chunk, this.#recorder));
     this.#queuedBytes += chunk.length;
     if (this.#isFull(1)) this.#release ??= this.#recorder.hold();
@@ -73,6 +75,7 @@ export class TextFinder {
 
   /** Scans more of the output. Resolves to the cursor at the end of the first matching line, if any. */
   async next(): Promise<number | undefined> {
+    this.#isScanning = true;
     try {
       if (this.#scanned >= this.#backlogEnd) return await this.#scanQueue();
       const wanted = Math.max(this.#start, this.#scanned - this.#overlap);
@@ -83,6 +86,8 @@ export class TextFinder {
     } catch (error) {
       if (this.stopped) return undefined;
       throw error;
+    } finally {
+      this.#isScanning = false;
     }
   }
 
@@ -90,6 +95,21 @@ export class TextFinder {
   stop(): void {
     this.#stop.abort(null);
     this.#release?.();
+  }
+
+  /** Rules out a large chunk where it lies, which saves two copies. Several finders must share their time instead. */
+  #passOver(chunk: Buffer): boolean {
+    const isIdle = !this.#isScanning && !this.behind;
+    if (!isIdle || chunk.length < this.#overlap || this.#recorder.listeners.size > 1) return false;
+    const before = this.#window.view().subarray(-this.#overlap);
+    const seam = Buffer.concat([before, chunk.subarray(0, MAX_SIGN_BYTES)]);
+    const needsScan = (bytes: Buffer, from: number) =>
+      (this.#echoes?.hide(bytes, from) ?? bytes) !== bytes || this.#matcher.mayMatch(bytes);
+    if (needsScan(seam, this.#windowEnd - before.length) || needsScan(chunk, this.#windowEnd)) return false;
+    this.#window.keepLast(0);
+    this.#window.append(chunk.subarray(-this.#overlap));
+    this.#windowEnd += chunk.length;
+    return true;
   }
 
   #isFull(share: number): boolean {

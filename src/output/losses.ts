@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
 import { isUtf8 } from "node:buffer";
 import type { Warning } from "../core/errors.js";
-import { CONTROL, ESCAPE, withoutEscapes } from "./clean.js";
+import { ESCAPE, withoutEscapes } from "./clean.js";
 import { overwritesText } from "./redraws.js";
 
 const NOTICES = {
@@ -16,6 +16,8 @@ type Loss = keyof typeof NOTICES;
 
 /** Output without these characters loses nothing in cleaning. */
 const SPECIAL = /[\0-\x08\x0b-\x1f\x7f-\x9f]/;
+/** The control characters that are shown as U+FFFD wherever they stand. */
+const SHOWN_CONTROL = /[\x01-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]/;
 const WIDE_TEXT = /(?:[\t\n\r -~]\0(?:\0\0)?){5}/;
 /** Escapes that move the cursor to the right or to another place, as a program does to lay out a table. */
 const JUMP = /\x1b\[(?:\d*[BCE]|\d+(?:;\d+)?[Hfd]|(?:[2-9]|\d\d+)G)/g;
@@ -37,12 +39,13 @@ export class CleaningLosses {
     const raw = bytes.toString();
     if (!SPECIAL.test(raw)) return this;
     if (raw.includes("\0") && WIDE_TEXT.test(raw)) found.add("wide");
-    if (!found.has("insideEscape") && raw.match(ESCAPE)?.some((sequence) => !DECORATION.test(sequence)))
+    const hasEscapes = raw.includes("\x1b");
+    if (hasEscapes && !found.has("insideEscape") && raw.match(ESCAPE)?.some((sequence) => !DECORATION.test(sequence)))
       found.add("insideEscape");
     const text = withoutEscapes(raw);
     if (!found.has("overwritten") && overwritesText(text, midLine)) found.add("overwritten");
-    if (!found.has("joined") && joinsText(raw)) found.add("joined");
-    if (!found.has("controls") && text.replace(/[\r\b]+/g, "").search(CONTROL) >= 0) found.add("controls");
+    if (hasEscapes && !found.has("joined") && joinsText(raw)) found.add("joined");
+    if (!found.has("controls") && SHOWN_CONTROL.test(text)) found.add("controls");
     return this;
   }
 

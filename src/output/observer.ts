@@ -55,6 +55,11 @@ export class ObserverQueue {
   }
 
   push(bytes: Buffer, stream: Stream, last = false): void {
+    if (this.#state !== "closed") this.adopt(Buffer.from(bytes), stream, last);
+  }
+
+  /** The same as `push`, for bytes that the caller will not use again. */
+  adopt(bytes: Buffer, stream: Stream, last: boolean): void {
     if (this.#state === "abandoned" && this.#queuedBytes > MAX_ABANDONED_BYTES) this.close();
     if (this.#state === "closed") return;
     let batch = this.#batches.slice(this.#batches.length < MAX_BATCHES ? -1 : -2).findLast((b) => b.stream === stream);
@@ -62,7 +67,7 @@ export class ObserverQueue {
       batch = { stream, chunks: [], last };
       this.#batches.push(batch);
     }
-    batch.chunks.push(Buffer.from(bytes));
+    batch.chunks.push(bytes);
     batch.last = last;
     this.#queuedBytes += bytes.length;
     if (!this.#busy) void this.#deliver();

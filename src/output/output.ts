@@ -110,6 +110,7 @@ export class Output {
       recorder.ended = true;
       this.#distribute(redactor?.end() ?? Buffer.alloc(0), stream, recorder, true);
     }
+    this.screen?.end();
     if (!this.observers || (await this.observers.finish())) return [];
     return [{ code: "OBSERVER_ABANDONED", message: "The observer was still busy, and may have missed output." }];
   }

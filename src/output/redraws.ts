@@ -1,6 +1,6 @@
 // Tells a progress display from other overwritten text. Doubtful text does not count as progress, because a needless
 // warning costs one line, while a missing warning hides data. A frame is one version of a redrawn line.
-import { overstrike } from "./clean.js";
+import { overstrike, redrawnPart } from "./clean.js";
 
 /** Only progress displays have these signs. All patterns match a frame's shape, in which every number is 0. */
 const SURE_SIGNS = {
@@ -28,7 +28,8 @@ const MAX_FRAME_LENGTH = 100_000;
 /** Whether carriage returns or backspaces in `text`, which has no escapes, hide anything but progress. */
 export function overwritesText(text: string, midLine: boolean): boolean {
   if (!/\r[^\r\n]|[\b]/.test(text)) return false;
-  return text.split("\n").some((line, index) => {
+  return text.split("\n").some((whole, index) => {
+    const line = redrawnPart(whole);
     const frames = line.split("\r");
     if (line.includes("\b") && frames.some(backspacesHideText)) return true;
     return frames.length > 1 && framesHideText(frames, midLine && index === 0);

@@ -50,10 +50,11 @@ export class SpillWriter {
   }
 
   /** The result begins after `cursor` if the bytes at `cursor` have been overwritten. */
-  async read(cursor: number, most: number): Promise<StreamSlice> {
+  async read(cursor: number, most: number, into?: Buffer): Promise<StreamSlice> {
     const start = this.written - this.size;
     const from = Math.max(cursor, start);
-    const bytes = Buffer.allocUnsafe(Math.max(Math.min(most, this.written - from), 0));
+    const count = Math.max(Math.min(most, this.written - from), 0);
+    const bytes = into?.subarray(0, count) ?? Buffer.allocUnsafe(count);
     const handle = this.#handle ?? (await fs.open(this.file.path, "r"));
     try {
       for (let done = 0; done < bytes.length; ) {
@@ -88,15 +89,20 @@ export class SpillWriter {
   async #putInOrder(): Promise<void> {
     const ordered = `${this.file.path}.ordered`;
     try {
-      await fs.writeFile(ordered, this.#oldestFirst(), { flag: "wx", mode: 0o600 });
+      await this.#copyOldestFirst(await fs.open(ordered, "wx", 0o600));
       await fs.rename(ordered, this.file.path);
     } finally {
       await fs.rm(ordered, { force: true });
     }
   }
 
-  async *#oldestFirst(): AsyncGenerator<Buffer> {
-    for (let at = this.written - this.size; at < this.written; at += COPY_BYTES)
-      yield (await this.read(at, COPY_BYTES)).bytes;
+  async #copyOldestFirst(target: fs.FileHandle): Promise<void> {
+    const block = Buffer.allocUnsafe(Math.min(COPY_BYTES, this.size));
+    try {
+      for (let at = this.written - this.size; at < this.written; at += COPY_BYTES)
+        await target.writeFile((await this.read(at, COPY_BYTES, block)).bytes);
+    } finally {
+      await target.close();
+    }
   }
 }

@@ -1,10 +1,9 @@
 import { ByteQueue } from "./byte-queue.js";
-import { clean, completeLength } from "./clean.js";
+import { clean, completeLength, settledLength } from "./clean.js";
 import { cleanInTurns, TURN_BYTES } from "./in-turns.js";
 import { CleaningLosses } from "./losses.js";
+import { withoutInnerFrames } from "./thin.js";
 
-const LF = 0x0a;
-const CR = 0x0d;
 /** This much more than `maxBytes` is kept, because cleaning shrinks the text. */
 const MARGIN_BYTES = 64 * 1024;
 /** Cleaning is far slower than reading, so a stream beyond this size is no longer cleaned as it arrives. */
@@ -89,8 +88,8 @@ export class OutputWindow {
 
   /** Cleans up to the last line break, which no character or escape spans. The last frame may still be redrawn. */
   #compact(): void {
-    const raw = this.#bytes.view();
-    const end = Math.max(raw.lastIndexOf(LF) + 1, raw.lastIndexOf(CR));
+    const raw = withoutInnerFrames(this.#bytes.view());
+    const end = settledLength(raw);
     const compacted = Buffer.concat([Buffer.from(this.#clean(raw.subarray(0, end))), raw.subarray(end)]);
     this.#bytes.keepLast(0);
     this.#bytes.append(compacted);

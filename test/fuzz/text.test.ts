@@ -1,7 +1,7 @@
 // The readers of a user's SQL and of a command's output.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { clean, completeLength } from "../../src/output/clean.js";
+import { clean, completeLength, settledLength } from "../../src/output/clean.js";
 import { overwritesText } from "../../src/output/redraws.js";
 import { OutputWindow } from "../../src/output/window.js";
 import { nextToken, tokens } from "../../src/sql/lex.js";
@@ -74,7 +74,7 @@ test("any output is cleaned the same, however it is cut", () => {
     for (const piece of pieces(bytes, sizes)) window.push(piece);
     // A window that fills up cleans what it has as far as a line break, and later cleans that again with the rest.
     const head = bytes.subarray(0, sizes[0]);
-    const end = Math.max(head.lastIndexOf("\n") + 1, head.lastIndexOf("\r"));
+    const end = settledLength(head);
     const early = clean(clean(bytes.toString("utf8", 0, end)) + bytes.toString("utf8", end));
     expect([window.ends().head, early, clean(whole)]).toEqual([whole, whole, whole]);
     expect(whole).not.toMatch(/[^\P{Cc}\n\t]/u);

@@ -10,15 +10,23 @@ import { toBytes } from "../../exec/stdin.js";
 import type { Command, Limits, RunOptions } from "../../exec/types.js";
 import { ObserverQueue } from "../../output/observer.js";
 import type { Stream } from "../../output/types.js";
-import { encodeBytes, encodeEnv, encodeOptions, ObserverFailed, type Params } from "../protocol.js";
+import {
+  encodeBytes,
+  encodeEnv,
+  encodeOptions,
+  ObserverFailed,
+  type OutputForm,
+  type Params,
+  WINDOW_BYTES,
+} from "../protocol.js";
 import type { HostConnection } from "./connection.js";
 import { environmentForSandbox, refuseWrap } from "./protection.js";
 import { byteLengthOf, StdinSource } from "./stdin.js";
 
 /** Larger input is sent in chunks on request, which works only while the client is connected. */
 const MAX_INLINE_BYTES = 8 * 1024 * 1024;
-/** Less output than this is not worth a message, because it is far from filling the host's window. */
-const ACKNOWLEDGE_BYTES = 32 * 1024;
+/** Less output than this share of the host's window is not worth a message. */
+const ACKNOWLEDGE_SHARE = 1 / 2;
 
 /** What a command needs from the client's shell. */
 interface CommandHost {
@@ -44,6 +52,7 @@ export class ClientCommand {
   readonly #stdin: StdinSource | undefined;
   readonly #observerFailure = new FirstCause();
   #unacknowledgedBytes = 0;
+  #form: OutputForm = "base64";
 
   /** An invalid option throws here, as it does in a local shell. */
   constructor(shell: CommandHost, command: Command, options: RunOptions, job?: { detached: boolean }) {
@@ -85,7 +94,8 @@ export class ClientCommand {
       options: sent,
       ...job,
       aborted: signal?.aborted,
-      observe: this.#observers !== undefined,
+      // A host that cannot send raw output takes "raw" for true.
+      observe: this.#observers ? "raw" : false,
       stdinFollows: isStreamed,
       inherit: { env: options.sandbox ? environmentForSandbox() : { ...process.env }, umask: tree.umask },
     };
@@ -141,14 +151,15 @@ export class ClientCommand {
     if (method === "outputEnd") return this.#observers?.finish();
     if (method === "outputAbandoned") return this.#observers?.abandon();
     if (method !== "output") return undefined;
-    const bytes = Buffer.from(params.base64 as string, "base64");
+    this.#form = Buffer.isBuffer(params.raw) ? "raw" : "base64";
+    const bytes = Buffer.isBuffer(params.raw) ? params.raw : Buffer.from(params.base64 as string, "base64");
     this.#unacknowledgedBytes += bytes.length;
-    this.#observers?.push(bytes, params.stream as Stream, params.last === true);
+    this.#observers?.adopt(bytes, params.stream as Stream, params.last === true);
     return this.#acknowledge();
   }
 
   #acknowledge(): void {
-    if (this.#observers?.congested || this.#unacknowledgedBytes < ACKNOWLEDGE_BYTES) return;
+    if (this.#observers?.congested || this.#unacknowledgedBytes < ACKNOWLEDGE_SHARE * WINDOW_BYTES[this.#form]) return;
     this.#connection.notify("outputTaken", { id: this.id, bytes: this.#unacknowledgedBytes });
     this.#unacknowledgedBytes = 0;
   }

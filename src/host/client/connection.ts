@@ -91,10 +91,10 @@ export class HostConnection {
   }
 
   #attach(socket: Socket): Peer {
-    const peer = new Peer(socket, {
+    const peer: Peer = new Peer(socket, {
       maxIncomingBytes: MAX_RESPONSE_BYTES,
       maxOutgoingBytes: MAX_REQUEST_BYTES,
-      handle: (method, params) => this.handlers.get(params.id)?.(method, params),
+      handle: (method, params) => this.#handle(peer, method, params),
       closedError: () => this.#closeReason.reason ?? new HawserError("HOST_LOST", this.#lossMessage),
     });
     this.#socket = socket;
@@ -102,6 +102,16 @@ export class HostConnection {
     socket.on("data", () => (this.#silentPings = 0)).on("close", () => clearInterval(pings));
     this.#countPending(0);
     return peer;
+  }
+
+  /** Raw output is taken off the connection even if its command has no handler any more. */
+  #handle({ channel }: Peer, method: string, params: Params): unknown {
+    const { id, stream, bytes, last } = params;
+    if (method !== "output" || !Number.isSafeInteger(bytes)) return this.handlers.get(id)?.(method, params);
+    return channel.takeRaw(bytes as number, (piece, isLast) => {
+      const raw = Buffer.from(piece.buffer, piece.byteOffset, piece.length);
+      this.handlers.get(id)?.(method, { stream, raw, last: last === true && isLast });
+    });
   }
 
   #ping(peer: Peer): void {

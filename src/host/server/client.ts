@@ -29,6 +29,7 @@ import type { HostedJob, JobClient, Registry } from "./registry.js";
 import { MAX_UNREAD_BYTES, ResponseQueue } from "./responses.js";
 import { SearchQueue } from "./search-queue.js";
 import { type HostedShell, isAsProtected } from "./shells.js";
+import type { SlowReaders } from "./unread.js";
 
 const SHELL_OPTIONS = ["cwd", "env", "state", "profile", "maxFinishedJobs", "sandbox", "limits"];
 const DEFAULT_RECONNECT_GRACE_MS = 15_000;
@@ -57,7 +58,7 @@ export class HostClient implements JobClient {
   #pendingCount = 0;
   #reservedBytes = 0;
 
-  constructor(socket: Socket, registry: Registry) {
+  constructor(socket: Socket, registry: Registry, slowReaders: SlowReaders) {
     debug("client connected", { client: this.#number });
     this.#registry = registry;
     this.#peer = new Peer(socket, {
@@ -67,8 +68,9 @@ export class HostClient implements JobClient {
       admit: (line) => this.#admit(line),
       handle: (method, params, id) => this.#handle(method, params, id),
       closedError: () => new Error("its client has disconnected"),
+      onWritten: () => this.#responses.count(),
     });
-    this.#responses = new ResponseQueue(this.#peer.channel);
+    this.#responses = new ResponseQueue(this.#peer.channel, slowReaders);
     this.ended = this.#peer.channel.closed.then(() => this.#onDisconnect());
   }
 

@@ -92,7 +92,7 @@ export class Commands {
     const register = (job: LocalJob) => this.#registry.add({ job, shell: this.shell, detached, client: this.#client });
     let observers: ClientObservers | undefined;
     const observe = (events: ObserverEvents) => {
-      observers = new ClientObservers(this.#peer, id, events);
+      observers = new ClientObservers(this.#peer, id, params.observe === "raw" ? "raw" : "base64", events);
       return observers;
     };
     const client = { jobId: id, ...inherited(params.inherit), observers: params.observe ? observe : undefined };

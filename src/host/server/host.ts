@@ -4,6 +4,7 @@ import { debug } from "../../core/debug.js";
 import { bestEffort } from "../../core/settle.js";
 import { HostClient } from "./client.js";
 import { Registry } from "./registry.js";
+import { SlowReaders } from "./unread.js";
 
 const IDLE_MS = 10_000;
 const REACHABLE_CHECK_MS = 2000;
@@ -12,6 +13,7 @@ const REACHABLE_CHECK_MS = 2000;
 export class Host {
   readonly #clients = new Set<HostClient>();
   readonly #registry = new Registry(() => this.#restartIdleTimer());
+  readonly #slowReaders = new SlowReaders();
   readonly #onIdle: (() => void) | undefined;
   readonly #isReachable: () => boolean;
   #cancelIdleTimer: Cancel | undefined;
@@ -25,7 +27,7 @@ export class Host {
   }
 
   serve(socket: Socket): void {
-    const client = new HostClient(socket, this.#registry);
+    const client = new HostClient(socket, this.#registry, this.#slowReaders);
     this.#clients.add(client);
     this.#restartIdleTimer();
     void client.ended.then(() => {

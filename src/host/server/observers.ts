@@ -2,10 +2,10 @@ import { deferred, sleep } from "../../core/async.js";
 import { MAX_ABANDONED_BYTES, type ObserverEvents, type ObserverSink } from "../../output/observer.js";
 import type { Stream } from "../../output/types.js";
 import type { Peer } from "../peer.js";
-import { ObserverFailed } from "../protocol.js";
+import { ObserverFailed, type OutputForm, WINDOW_BYTES } from "../protocol.js";
+import { copyToBlocks } from "./blocks.js";
+import { MAX_UNREAD_BYTES } from "./responses.js";
 
-/** The command is paused while its client has not acknowledged this much output. */
-const WINDOW_BYTES = 256 * 1024;
 /** How long the host waits for a client's observers once their command is being stopped. */
 const ABANDONED_WAIT_MS = 1000;
 
@@ -13,27 +13,43 @@ const ABANDONED_WAIT_MS = 1000;
 export class ClientObservers implements ObserverSink {
   readonly #peer: Peer;
   readonly #id: string;
+  readonly #form: OutputForm;
   readonly #events: ObserverEvents;
   readonly #abandoned = deferred();
   readonly #closed = deferred<false>();
   #state: "awaited" | "abandoned" | "closed" = "awaited";
   #unacknowledgedBytes = 0;
+  #waitsForReader = false;
 
-  constructor(peer: Peer, id: string, events: ObserverEvents) {
+  constructor(peer: Peer, id: string, form: OutputForm, events: ObserverEvents) {
+    this.#form = form;
     this.#peer = peer;
     this.#id = id;
     this.#events = events;
   }
 
   get congested(): boolean {
-    return this.#state === "awaited" && this.#unacknowledgedBytes >= WINDOW_BYTES;
+    return this.#state === "awaited" && (this.#waitsForReader || this.#unacknowledgedBytes >= WINDOW_BYTES[this.#form]);
   }
 
   push(bytes: Buffer, stream: Stream, last = false): void {
     if (this.#state === "abandoned" && this.#unacknowledgedBytes > MAX_ABANDONED_BYTES) this.close();
     if (this.#state === "closed") return;
     this.#unacknowledgedBytes += bytes.length;
-    this.#peer.notify("output", { id: this.#id, stream, base64: bytes.toString("base64"), last });
+    if (this.#form === "raw") {
+      const { parts, release } = copyToBlocks(bytes);
+      this.#peer.notifyWithBytes("output", { id: this.#id, stream, bytes: bytes.length, last }, parts, release);
+    } else this.#peer.notify("output", { id: this.#id, stream, base64: bytes.toString("base64"), last });
+    if (!this.#waitsForReader && this.#peer.channel.socket.writableLength > MAX_UNREAD_BYTES)
+      void this.#waitForReader();
+  }
+
+  /** The windows of many commands would add up, so each command also pauses while the connection is behind. */
+  async #waitForReader(): Promise<void> {
+    this.#waitsForReader = true;
+    await this.#peer.channel.waitForReader();
+    this.#waitsForReader = false;
+    this.#events.onDrain();
   }
 
   acknowledge(bytes: unknown): void {

@@ -1,14 +1,18 @@
 import { setImmediate } from "node:timers/promises";
 import type { Channel } from "../../core/channel.js";
 import { debug } from "../../core/debug.js";
+import { HawserError } from "../../core/errors.js";
 import { settled } from "../../core/settle.js";
 import type { Result } from "../../exec/types.js";
+import type { SlowReader, SlowReaders } from "./unread.js";
 
 const MIB = 1024 * 1024;
 /** Above this, the host reads nothing more from a client, and holds back its long responses. */
 export const MAX_UNREAD_BYTES = MIB;
 /** A client that has stopped reading is dropped once the results that are held back for it have this much output. */
-const MAX_HELD_BYTES = 64 * MIB;
+const MAX_IGNORED_BYTES = 64 * MIB;
+/** However a client reads, no more than this is held back for it. One result has at most half of this. */
+const MAX_HELD_BYTES = 256 * MIB;
 /** Silence is counted in checks and not in time, so that a stall of the host is not blamed on the client. */
 const CHECK_MS = 1000;
 const MAX_SILENT_CHECKS = 5;
@@ -18,14 +22,30 @@ const BYTES_PER_CHECK = 8 * MIB;
 type Connection = Pick<Channel<unknown, never>, "socket" | "waitForReader" | "destroy">;
 
 /** Sends one client's long responses one at a time, and only while the client reads them, so that their memory is bounded. */
-export class ResponseQueue {
+export class ResponseQueue implements SlowReader {
   /** Resolves when the last of the queued responses has been written. */
   written: Promise<unknown> = Promise.resolve();
   readonly #channel: Connection;
+  readonly #slowReaders: SlowReaders;
   #heldBytes = 0;
 
-  constructor(channel: Connection) {
+  constructor(channel: Connection, slowReaders: SlowReaders) {
     this.#channel = channel;
+    this.#slowReaders = slowReaders;
+    for (const event of ["drain", "close"]) channel.socket.on(event, () => slowReaders.delete(this));
+  }
+
+  get unreadBytes(): number {
+    return this.#channel.socket.destroyed ? 0 : this.#heldBytes + this.#channel.socket.writableLength;
+  }
+
+  drop(): void {
+    this.#channel.destroy();
+  }
+
+  /** Call whenever the client gets more to read. */
+  count(): void {
+    if (this.unreadBytes > MAX_UNREAD_BYTES) this.#slowReaders.add(this);
   }
 
   add(makeResponse: () => unknown): Promise<unknown> {
@@ -43,7 +63,12 @@ export class ResponseQueue {
     const result = await answer;
     if (this.#heldBytes === 0 && !this.#isBehind) return result;
     const bytes = outputBytes(result);
+    if (this.#heldBytes + bytes > MAX_HELD_BYTES) {
+      const problem = `The command has run, but its result was dropped, because the results that this client has yet to read would exceed ${MAX_HELD_BYTES / MIB} MiB.`;
+      throw new HawserError("TOO_LARGE", `${problem} Run fewer such commands at once, or lower maxOutputBytes.`);
+    }
     this.#heldBytes += bytes;
+    this.count();
     try {
       return await this.add(() => result);
     } finally {
@@ -58,7 +83,7 @@ export class ResponseQueue {
   async #waitForReader(): Promise<void> {
     let checksLeft = MAX_SILENT_CHECKS + Math.floor(this.#channel.socket.writableLength / BYTES_PER_CHECK);
     const checks = setInterval(() => {
-      if (--checksLeft > 0 || this.#heldBytes <= MAX_HELD_BYTES) return;
+      if (--checksLeft > 0 || this.#heldBytes <= MAX_IGNORED_BYTES) return;
       debug("dropped a client that does not read", { heldBytes: this.#heldBytes });
       this.#channel.destroy();
     }, CHECK_MS);
@@ -67,12 +92,9 @@ export class ResponseQueue {
   }
 }
 
-/** An estimate, which counts each character as one byte. Exact output is in base64 by now. */
+/** An estimate, which counts each character as one byte. */
 function outputBytes({ output, stderr }: Partial<Result>): number {
   let bytes = 0;
-  for (const part of [output, stderr]) {
-    const data = part?.data as { base64?: string } | undefined;
-    bytes += (part?.text.length ?? 0) + (data?.base64?.length ?? 0);
-  }
+  for (const part of [output, stderr]) bytes += (part?.text.length ?? 0) + (part?.data?.length ?? 0);
   return bytes;
 }

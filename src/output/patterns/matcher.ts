@@ -1,4 +1,5 @@
 import { longestLine, mostSteps } from "./cost.js";
+import { printablePart, Sieve } from "./sieve.js";
 import { type PatternNode, parsePattern, requiredText } from "./syntax.js";
 
 /** A search that cannot take more steps than this ends within a few milliseconds, and so runs on the event loop. */
@@ -7,8 +8,11 @@ const MAX_STEPS_HERE = 4e6;
 const MAX_SOURCE_HERE = 300;
 /** The runtime's search for a longer string can take quadratic time. */
 const MAX_PLAIN_CHARACTERS = 200;
-/** Cleaning removes these bytes, or text along with them, and so can join two pieces of text: ESC, BEL and backspace. */
-const JOINERS = [0x1b, 0x07, 0x08];
+/** Shorter required text is in so much output that a sieve is worth its time. */
+const MIN_TELLING_CHARACTERS = 4;
+/** The characters that are common in output, with the most common first. */
+const BY_FREQUENCY = " etsoirnalcd/.01pum2-hgf:_bywkv";
+const [BEL, BACKSPACE, ESC] = [0x07, 0x08, 0x1b];
 
 /** Finds a caller's string or RegExp in text, and never holds up the event loop for long. */
 export class Matcher {
@@ -17,6 +21,7 @@ export class Matcher {
   readonly #tree: PatternNode | undefined;
   /** Every match contains this text, which has no character that cleaning could produce. */
   readonly #required: string;
+  #sieve: { made: Sieve | undefined } | undefined;
 
   constructor(pattern: string | RegExp, signal: AbortSignal) {
     this.#pattern = pattern;
@@ -32,7 +37,11 @@ export class Matcher {
 
   /** Rules out most output without decoding or cleaning it. */
   mayMatch(raw: Buffer): boolean {
-    return JOINERS.some((byte) => raw.includes(byte)) || raw.includes(this.#required);
+    // Cleaning removes these three bytes, or text along with them, and so can join two pieces of text.
+    if (raw.includes(BEL) || raw.includes(BACKSPACE)) return true;
+    if (raw.includes(ESC)) return this.#sieveOnce()?.passes(raw, true) ?? true;
+    const sieve = this.#required.length < MIN_TELLING_CHARACTERS ? this.#sieveOnce() : undefined;
+    return sieve ? sieve.passes(raw, false) : includesText(raw, this.#required);
   }
 
   async matches(text: string): Promise<boolean> {
@@ -52,6 +61,17 @@ export class Matcher {
     return scanElsewhere({ source, flags, texts, maxHits }, this.#tree, steps, this.#signal);
   }
 
+  #sieveOnce(): Sieve | undefined {
+    const pattern = this.#pattern;
+    this.#sieve ??= {
+      made:
+        typeof pattern === "string"
+          ? Sieve.of(printablePart(pattern), "")
+          : this.#tree && Sieve.of(this.#tree, pattern.flags),
+    };
+    return this.#sieve.made;
+  }
+
   #mostSteps(texts: string[], flags: string): number {
     if (!this.#tree) return Infinity;
     const longest = texts.reduce((a, b) => (b.length > a.length ? b : a));
@@ -60,6 +80,15 @@ export class Matcher {
     if (rough <= MAX_STEPS_HERE || texts.length > 1) return rough;
     return mostSteps(this.#tree, flags, longest.length, longestLine(longest));
   }
+}
+
+/** The runtime stops at each copy of the text's first character, so the search begins with the rarest one. */
+function includesText(raw: Buffer, text: string): boolean {
+  const rarity = (at: number) => BY_FREQUENCY.indexOf(text.charAt(at)) + 1 || Infinity;
+  let rarest = 0;
+  for (let at = 1; at < text.length - 1; at++) if (rarity(at) > rarity(rarest)) rarest = at;
+  const first = raw.indexOf(text.slice(rarest));
+  return first >= 0 && raw.includes(text, Math.max(first - Buffer.byteLength(text), 0));
 }
 
 /** Like `indexOf`, in linear time. A long string is found by the method of Knuth, Morris and Pratt. */

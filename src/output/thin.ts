@@ -1,0 +1,73 @@
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
+// Leaves out the frames of a display that decide neither its clean text nor its warnings, without decoding them.
+import { DATA_BYTE, ESCAPE } from "./clean.js";
+
+const CR = 0x0d;
+/** A run is measured only if this many frames of one length begin it. */
+const MIN_RUN_FRAMES = 6;
+/** A line feed or a move to column 1 ends a frame too, and a backspace makes each digit count. */
+const NOT_ONE_FRAME = /[\n\b]|\x1b\[[01]?G|\r./s;
+
+/**
+ * Shortens each run of frames that differ only in their digits. `overwritesText` judges all the inner frames of such a
+ * run alike, unless it has to compare them with the last frame, which two different ones cannot both begin. So the run
+ * keeps its first two frames, the next one that differs, and its last.
+ */
+export function withoutInnerFrames(raw: Buffer): Buffer {
+  const words = new DataView(raw.buffer, raw.byteOffset, raw.length);
+  const kept: Buffer[] = [];
+  let from = 0;
+  for (let start = raw.indexOf(CR) + 1; start > 0; ) {
+    let next = raw.indexOf(CR, start) + 1;
+    const size = next - start;
+    if (size > 0 && beginsRun(raw, start, size)) {
+      const inner = start + 2 * size;
+      const { end, changesAt } = measureRun(raw, words, start, size);
+      if (end - start >= MIN_RUN_FRAMES * size) {
+        kept.push(raw.subarray(from, inner));
+        from = end - size;
+        if (changesAt < from) kept.push(raw.subarray(changesAt, changesAt + size));
+      }
+      next = end;
+    }
+    start = next;
+  }
+  if (from === 0) return raw;
+  const thinned = Buffer.concat([...kept, raw.subarray(from)]);
+  // Cleaning keeps every frame that follows binary data in a line.
+  return DATA_BYTE.test(thinned.toString("latin1")) ? raw : thinned;
+}
+
+function beginsRun(raw: Buffer, start: number, size: number): boolean {
+  for (let count = 2; count <= MIN_RUN_FRAMES; count++) if (raw[start + count * size - 1] !== CR) return false;
+  return true;
+}
+
+/** Finds where the run ends, and where the first frame begins that differs from the second and comes after it. */
+function measureRun(raw: Buffer, words: DataView, start: number, size: number): { end: number; changesAt: number } {
+  const frame = raw.toString("latin1", start, start + size);
+  let changesAt = Infinity;
+  if (NOT_ONE_FRAME.test(frame)) return { end: start + size, changesAt };
+  // The digits in an escape are its meaning, so they must not change.
+  const text = frame.includes("\x1b") ? frame.replace(ESCAPE, ({ length }) => " ".repeat(length)) : frame;
+  let at = nextChange(raw, words, start + size, size);
+  for (; at < raw.length; at = nextChange(raw, words, at + 1, size)) {
+    const column = (at - start) % size;
+    if (!isDigit(raw[at] as number) || !isDigit(text.charCodeAt(column))) break;
+    if (at >= start + 2 * size && at < changesAt) changesAt = at - column;
+  }
+  return { end: at - ((at - start) % size), changesAt };
+}
+
+/** Returns the first place from `from` on whose byte differs from the byte `size` before it, or else the end. */
+function nextChange(raw: Buffer, words: DataView, from: number, size: number): number {
+  const { length } = raw;
+  let at = from;
+  while (at + 4 <= length && words.getInt32(at, true) === words.getInt32(at - size, true)) at += 4;
+  while (at < length && raw[at] === raw[at - size]) at++;
+  return at;
+}
+
+function isDigit(code: number): boolean {
+  return code >= 0x30 && code <= 0x39;
+}

@@ -1,0 +1,33 @@
+import { createHash } from "node:crypto";
+import { expect, test } from "vitest";
+import { clean } from "../../src/output/clean.js";
+import { foldLines } from "../../src/output/fold.js";
+import { OutputWindow } from "../../src/output/window.js";
+
+const TEXT = '{"status":"ok","file":"report.bin"}';
+const noise = createHash("shake256", { outputLength: 4000 })
+  .update("noise")
+  .digest()
+  .filter((byte) => byte !== 0x0a);
+
+test.each([
+  ["in its middle", "\x1f\x8b\x08\0\r"],
+  ["first", "\r"],
+  ["after a byte that is not UTF-8", "\x8b\r"],
+  ["after backspaces", "\b\b\b\b\0\0\r"],
+])("text stays before binary data with a carriage return %s", (_, start) => {
+  const bytes = Buffer.concat([Buffer.from(TEXT), Buffer.from(start, "latin1"), noise]);
+  const shown = foldLines(clean(bytes.toString())).map(({ text }) => text);
+  expect(shown).toEqual([`${TEXT}\n`, expect.stringContaining("[binary data")]);
+});
+
+test("it also stays in a long stream, whose frames after the data look like a display", () => {
+  const bytes = Buffer.from(`10%\r${TEXT}\x1f\r${"50%\r".repeat(100_000)}`);
+  const window = new OutputWindow(1000);
+  for (let at = 0; at < bytes.length; at += 65_536) window.push(bytes.subarray(at, at + 65_536));
+  expect(window.ends().head.slice(0, 200)).toBe(`10%\n${TEXT}\ufffd\ufffd${"50%\ufffd".repeat(50)}`.slice(0, 200));
+});
+
+test("a display in an old encoding, with a shifted character set or with telnet's NUL, is still redrawn", () => {
+  expect(clean("\ufffd\ufffd 1%\r\ufffd\ufffd 2%\n\x0f1%\r2%\n1%\r\x002%\rdone")).toBe("\ufffd\ufffd 2%\n2%\ndone");
+});
