@@ -11,6 +11,7 @@
 #include "members.h"
 #include "relay.h"
 #include "setup.h"
+#include "standby.h"
 #include "system.h"
 #include "tree.h"
 
@@ -38,6 +39,7 @@ struct keeper {
   struct tree tree;
   struct sampler sampler;
   struct sandbox *sandbox;
+  struct standby standby;
   enum phase phase;
   enum cause cause;
   pid_t command; /* 0 once reaped */
@@ -254,12 +256,13 @@ static void keep_one(struct keeper *k) {
   k->from.slot->grace_ms = k->request.grace_ms;
   k->relay = (struct relay){.owner = &k->owner, .credit = setup.output_window_bytes};
   k->started_at = now_ms();
-  write_label(k->request.marker);
+  write_label(k->request.marker, SIGN_RUNNING);
   k->timeout_at = k->started_at + k->request.timeout_ms;
   k->quiet_until = k->started_at + k->request.idle_ms;
   if (k->request.note_listeners) send_listeners(&k->owner);
   add_trail(&k->tree, k->from.slot->trail);
-  k->command = start_command(&k->request, k->owner.fd, &k->relay.pipes, &k->tree, &k->sandbox);
+  if (k->standby.bash.pid) k->command = wake_standby(&k->standby, &k->request, &k->owner, &k->relay.pipes);
+  else k->command = start_command(&k->request, k->owner.fd, &k->relay.pipes, &k->tree, &k->sandbox);
   k->sampler.sample_at = now_ms() + setup.sample_ms;
   take_frames(k);
 
@@ -289,6 +292,10 @@ _Noreturn void keep_command(struct assignment assignment) {
   struct keeper k = {.from = assignment, .owner.fd = assignment.owner_fd};
   channel_queue(&k.owner, FRAME_HELLO, NUMBERS(getpid()), k.from.token, TOKEN_BYTES);
   while (await_request(&k.from, &k.owner, &k.request)) {
+    if (k.request.watched_paths) {
+      start_standby(&k.standby, &k.request, &k.tree);
+      await_script(&k.standby, &k.from, &k.owner, &k.request);
+    }
     keep_one(&k);
     if (k.phase != OFFERED) break;
     forget_command(&k);

@@ -4,8 +4,10 @@
  */
 #pragma once
 
-enum sign { SIGN_RUNNING = 'r', SIGN_HOLDING = 'h', SIGN_KEPT = 'k', SIGN_STOPPING = 's' };
+enum sign { SIGN_RUNNING = 'r', SIGN_HOLDING = 'h', SIGN_KEPT = 'k', SIGN_STOPPING = 's', SIGN_WAITING = 'w' };
 
-void write_label(const char *marker);
+void write_label(const char *marker, enum sign sign);
+/* Shows how long the command's bash waited for its script, which is no part of the job's age. */
+void show_wait(double waited_ms);
 void set_sign(enum sign sign);
 void clear_label(void);

@@ -36,6 +36,8 @@ static const struct field FIELDS[MAX_FIELDS] = {
     [26] = NUMBER(sandbox.holder_started, INFINITY),
     [27] = NUMBER(sandbox.proxy_port, USHRT_MAX),
     [28] = NUMBER(sandbox.proxy_client, 0xffffff),
+    [29] = FIELD(TEXTS, watched_paths),
+    [30] = FIELD(BYTES, gate_text),
 };
 
 bool parse_request(struct frame frame, struct request *request) {

@@ -17,6 +17,9 @@ struct request {
   /* These point into the frame, and are used only to start the command. */
   char *marker, *cwd, *search_path, **argv, **envp;
   struct bytes script;
+  /* A request with the first starts a bash that waits for `timeout_ms`, and one with the second wakes it. See standby.h. */
+  char **watched_paths;
+  struct bytes gate_text;
   struct sandbox_request sandbox;
 };
 

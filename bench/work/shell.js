@@ -1,15 +1,35 @@
+// Arguments: the gap between calls in milliseconds. On Bun, the shell is compared with `Bun.spawn`, which reads both pipes.
+import { setTimeout as sleep } from "node:timers/promises";
 import { createShell } from "hawser";
 import { interleave, mapValues, median, timed } from "../measure.js";
 import { RUNNERS } from "../runners.js";
 
+const [gapMs = 0] = process.argv.slice(2).map(Number);
+const [rounds, callsInTurn] = gapMs > 0 ? [10, 10] : [20, 50];
 const [spawn, shell] = [await RUNNERS.spawn(), createShell()];
-const calls = { spawn: () => spawn(["bash", "-c", "echo hi"]), hawser: () => shell.run("echo hi") };
+const BASH = ["bash", "-c", "echo hi"];
 
-async function turn(name) {
+async function spawnOnBun() {
+  const child = globalThis.Bun.spawn(BASH, { stdin: "ignore", stdout: "pipe", stderr: "pipe" });
+  await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
+}
+
+const calls = {
+  ...(globalThis.Bun ? { "Bun.spawn": spawnOnBun } : { spawn: () => spawn(BASH) }),
+  async hawser() {
+    if ((await shell.run("echo hi")).output.text !== "hi\n") throw new Error("The shell gave a wrong answer.");
+  },
+};
+
+async function turn(name, count = callsInTurn, pauseMs = gapMs) {
   const times = [];
-  for (let call = 0; call < 50; call++) times.push(await timed(calls[name]));
+  for (let call = 0; call < count; call++) {
+    if (pauseMs > 0) await sleep(pauseMs);
+    times.push(await timed(calls[name]));
+  }
   return times;
 }
 
-await interleave(Object.keys(calls), 1, turn);
-console.log(JSON.stringify(mapValues(await interleave(Object.keys(calls), 20, turn), (turns) => median(turns.flat()))));
+await interleave(Object.keys(calls), 1, (name) => turn(name, 50, 0));
+const samples = await interleave(Object.keys(calls), rounds, turn);
+console.log(JSON.stringify(mapValues(samples, (turns) => median(turns.flat()))));

@@ -45,7 +45,7 @@ export async function wrapRequest(
   const argv = await within(limitMs, Promise.race([applyAll(wraps, request.argv), stop])).finally(cancel);
   if (argv === TIMED_OUT)
     throw sandboxUnavailable(`its wrap function did not return within ${limitMs} ms`, "Make that function faster.");
-  return { ...request, argv: argv ?? request.argv };
+  return { ...request, argv: argv ?? request.argv, isWrapped: true };
 }
 
 async function applyAll(wraps: readonly Wrap[], inner: TreeRequest["argv"]): Promise<TreeRequest["argv"]> {

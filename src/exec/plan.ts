@@ -111,6 +111,8 @@ export interface PlanContext {
   shell?: ShellContext;
   /** The marker that the command already has, if it is being planned again. */
   marker?: string;
+  /** The id that a shell chose for the command. */
+  jobId?: string;
   /** Hears how far a checkpoint has come, while it reads many files. */
   onCheckpointProgress?: CheckpointPlan["onProgress"];
   /** In the host: the id and observers that the client chose, and the client's environment and umask. */
@@ -208,7 +210,7 @@ export function planForAdopted(original: CommandPlan): CommandPlan {
 function treeRequest(
   command: Command,
   options: RunOptions,
-  { job = false, shell, client, marker: givenMarker }: PlanContext,
+  { job = false, shell, client, marker: givenMarker, jobId }: PlanContext,
   leftovers: CommandPlan["leftovers"],
 ): { tree: TreeRequest; home: string } {
   const separateStderr = check.oneOf("stderr", options.stderr, ["merge", "separate"]) === "separate";
@@ -216,7 +218,7 @@ function treeRequest(
   if (terminal && separateStderr)
     throw new HawserError("INVALID_OPTION", 'A terminal has one stream. Remove either pty or stderr: "separate".');
   const cwd = resolveDirectory(options.cwd, shell?.cwd);
-  const marker = givenMarker ?? createMarker(client?.jobId);
+  const marker = givenMarker ?? createMarker(client?.jobId ?? jobId);
   const inherited = client?.env ?? process.env;
   const terminalEnv = terminal ? { TERM: "xterm-256color" } : {};
   const base = shell ? { ...terminalEnv, ...shell.env, PWD: tidyPath(cwd) } : terminalEnv;

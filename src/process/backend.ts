@@ -14,6 +14,16 @@ export interface Backend {
   launch(request: TreeRequest, sink: OutputSink): Tree;
   /** Has `path` removed when the owner ends, in whatever way. Call it before making the folder. */
   guardFolder(path: string): void;
+  /** Resolves to `undefined` if this back end starts no bash ahead of its script. */
+  loadStandbys?(): Promise<WaitingBashes | undefined>;
+}
+
+/** Bashes that were started ahead of their scripts. `launch` uses the one with its request's marker, if that one fits. */
+export interface WaitingBashes {
+  /** Starts a bash for a script like that of `model`, which waits for `waitMs`. Any failure only means that none waits. */
+  add(model: TreeRequest, waitMs: number): void;
+  /** Resolves once the bash with this marker is gone, unless a command has taken it. */
+  dismiss(marker: string): Promise<void>;
 }
 
 type Stream = "stdout" | "stderr";
@@ -44,6 +54,8 @@ export interface TreeRequest {
   captureState: boolean;
   /** With this, the script reports its full state. `argv` and `script` already include what it says. */
   fullStart?: FullStart | undefined;
+  /** Whether `argv` is that of a user's wrapper. */
+  isWrapped?: boolean;
   separateStderr: boolean;
   /** Report leftovers alive, and leave it to the owner to hand them over or close the tree. */
   holdLeftovers: boolean;

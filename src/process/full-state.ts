@@ -58,8 +58,8 @@ export const FULL: SaveLines = {
 };
 
 /** On a socket, only `-N` reads more than a byte at a time. Bash 3.2 lacks it, but reads a line of a file in blocks. */
-export function readRestore({ restore }: FullStart, isRecent: boolean): string {
-  const count = isRecent ? `-rN${restore.length}` : "-r";
+export function readRestore(length: number | string, isRecent: boolean): string {
+  const count = isRecent ? `-rN${length}` : "-r";
   return `IFS= \\builtin read -u ${SCRIPT_FD} ${count} ${RESTORE_VARIABLE}`;
 }
 

@@ -1,7 +1,7 @@
 import type { TreeRequest } from "./backend.js";
 import type { FullStart } from "./full-state.js";
 import { SCRIPT_FD, STATE_MARK } from "./state-saving.js";
-import { capturingWrapper, PLAIN_WRAPPER, quoted } from "./wrapper.js";
+import { capturingWrapper, GATE_FD, PLAIN_WRAPPER, quoted } from "./wrapper.js";
 
 const SHELLOPTS = "SHELLOPTS=";
 const OLDPWD = "OLDPWD=";
@@ -12,7 +12,7 @@ const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
 const BASH = ["bash", "--norc", "-c"] as const;
 const INTERACTIVE_BASH = ["bash", "--norc", "+m", "+H", "-i", "-c"] as const;
 /** The start of a wrapper's command line, from this release or an earlier one. */
-const WRAPPER = new RegExp(`^${BASH.join(" ")} .{0,80}read -u ${SCRIPT_FD} -rd `);
+const WRAPPER = new RegExp(`^${BASH.join(" ")} .{0,80}read -u (?:${SCRIPT_FD} -rd|${GATE_FD} -r) `);
 
 export type Program = Pick<TreeRequest, "argv" | "script" | "searchPath">;
 
@@ -28,6 +28,12 @@ export function capturingState(program: Program, env: readonly string[], full?: 
   if (program.script === undefined) return program;
   const argv = [...bashFor(full), capturingWrapper(program.script, oldDirectoryIn(env), full)] as const;
   return { ...program, argv, script: program.script + (full?.restore ?? "") + STATE_MARK };
+}
+
+/** The `argv` of a bash that waits until it is given a script like that of `request`, which reports its state. */
+export function waitingArgv({ script = "", env, fullStart }: TreeRequest): Program["argv"] {
+  const own = script.slice(0, script.indexOf("\0") + 1);
+  return [...BASH, capturingWrapper(own, oldDirectoryIn(env), fullStart, "later")];
 }
 
 function bashFor(full: FullStart | undefined): Program["argv"] {
@@ -65,7 +71,7 @@ export function selfContained(
   const script = request.script.slice(0, request.script.indexOf("\0"));
   if (!request.captureState) return { ...outside, argv: [...BASH, start + script] };
   const { fullStart } = request;
-  const wrapper = capturingWrapper(`${script}\0`, oldDirectoryIn(request.env), fullStart, true);
+  const wrapper = capturingWrapper(`${script}\0`, oldDirectoryIn(request.env), fullStart, "argument");
   if (fullStart) {
     const argv = [...bashFor(fullStart), wrapper, "bash", script, start] as const;
     return { ...outside, argv, script: fullStart.restore + STATE_MARK };

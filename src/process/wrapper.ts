@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are bash's expansions
 // The line of bash around every script. The script is in no command line, where `pkill -f` and other users would see it.
 
-import { FULL, type FullStart, RUN_RESTORE, readRestore, setStatus } from "./full-state.js";
+import { FULL, type FullStart, RESTORE_VARIABLE, RUN_RESTORE, readRestore, setStatus } from "./full-state.js";
 import * as oldBash from "./old-bash.js";
 import {
   CLOSE_OTHERS,
@@ -21,6 +21,13 @@ type Save = (fds: readonly number[], lines: SaveLines) => string;
  * /dev/fd/N instead would change `$0` and leave the descriptor open. `\builtin` passes over aliases and functions.
  */
 const READ = `IFS= \\builtin read -u ${SCRIPT_FD} -rd "" BASH_EXECUTION_STRING || \\builtin exit 125`;
+/** A bash that was started ahead of its script waits on this descriptor. */
+export const GATE_FD = 62;
+/** The one variable that differs for each of a shell's commands, and that cannot be chosen ahead. */
+export const LATE_VARIABLE = "HAWSER_GIT_OWN";
+const readGate = (name: string) => `IFS= \\builtin read -u ${GATE_FD} -r ${name} || \\builtin exit 125`;
+/** The assignment also restarts the clock of `printf '%(%s)T' -2`. */
+const RESTART_CLOCK = "SECONDS=0";
 /** Takes the place of READ when the script is the first argument. */
 const TAKE_ARGUMENT = "BASH_EXECUTION_STRING=$1; \\builtin shift";
 /** With a full state, the second argument sets the exported variables, before any of them becomes readonly. */
@@ -46,25 +53,28 @@ export const PLAIN_WRAPPER = wrap([READ, close(EXEC)], [READ, oldBash.UNSHADOW_E
 
 /**
  * A wrapper that ends by writing the shell's state. It does so from an EXIT trap, and also at the script's end if that
- * trap may be gone by then. With `isArgument`, the script is the first argument, and the descriptor serves only the state.
+ * trap may be gone by then. From `"argument"`, the script is the first argument, and the descriptor serves only the state.
+ * From `"later"`, bash first waits for a line with `LATE_VARIABLE`, and for a full state, a line with the length of `restore`.
  */
 export function capturingWrapper(
   script: string,
   oldDirectory: string | undefined,
   full: FullStart | undefined,
-  isArgument = false,
+  from: "descriptor" | "argument" | "later" = "descriptor",
 ): string {
+  const [isArgument, waits] = [from === "argument", from === "later"];
   const [code, lines] = full ? [script + full.reach, FULL] : [script, EXPORTED];
   const { trap, saveAtEnd } = approachFor(code);
   const fds = stateDescriptorsFor(code);
   const take = isArgument ? (full ? TAKE_ARGUMENTS : TAKE_ARGUMENT) : READ;
   const ifOpen = isArgument ? `${HAS_DESCRIPTOR} && ` : "";
-  const recent = [take, ifOpen + keepDescriptor(EXEC, fds), close(EXEC)];
-  const old = [take, oldBash.UNSHADOW_EXEC, ifOpen + keepDescriptor(OLD_EXEC, fds), close(OLD_EXEC)];
+  const recent = [take, ifOpen + keepDescriptor(EXEC, fds), close(EXEC, waits)];
+  const old = [take, oldBash.UNSHADOW_EXEC, ifOpen + keepDescriptor(OLD_EXEC, fds), close(OLD_EXEC, waits)];
   if (oldDirectory) old.push(oldBash.restoreOldDirectory(quoted(oldDirectory)));
   if (full) {
-    recent.splice(1, 0, ifOpen + readRestore(full, true));
-    old.splice(1, 0, ifOpen + readRestore(full, false));
+    const length = waits ? `"$${RESTORE_VARIABLE}"` : full.restore.length;
+    recent.splice(1, 0, ifOpen + readRestore(length, true));
+    old.splice(1, 0, ifOpen + readRestore(length, false));
     for (const steps of [recent, old]) steps.push(RUN_RESTORE);
   }
   if (trap) {
@@ -72,6 +82,10 @@ export function capturingWrapper(
     old.push(`\\builtin trap ${quoted(oldExitTrap(trap, fds, lines))} EXIT`);
   }
   if (full) for (const steps of [recent, old]) steps.push(setStatus(full));
+  if (waits) {
+    const wait = [readGate(LATE_VARIABLE), ...(full ? [readGate(RESTORE_VARIABLE)] : []), RESTART_CLOCK];
+    for (const steps of [recent, old]) steps.unshift(...wait);
+  }
   const wrapped = wrap(recent, old) + (full?.hasLongAlias ? oldBash.EXTRA_LINE : "");
   if (!saveAtEnd) return wrapped;
   // `&&` keeps a failed status from the ERR trap, and a definition is the one command that the DEBUG trap does not see.
@@ -103,8 +117,8 @@ function wrap(recent: string[], old: string[]): string {
   return `if ${oldBash.IS_RECENT}; then ${setUp(recent)}; else ${setUp(old)}; fi; ${EVALUATE}`;
 }
 
-function close(exec: string): string {
-  return `${exec} ${SCRIPT_FD}<&-`;
+function close(exec: string, withGate = false): string {
+  return `${exec} ${SCRIPT_FD}<&-${withGate ? ` ${GATE_FD}<&-` : ""}`;
 }
 
 /** `!` keeps a failure from changing the exit code under `set -e`. */

@@ -15,6 +15,7 @@ import { SandboxHandle } from "../sandbox/handle.js";
 import { checkedPolicy } from "../sandbox/policy.js";
 import type { FullShell, PlanInShell, PlannedVisit } from "./full/shell.js";
 import { JobTable } from "./job-table.js";
+import { NextBash } from "./next-bash.js";
 import { GitSettings, quietEnv } from "./quiet.js";
 import { ShellState } from "./state.js";
 import { checkedStateOptions, type StateOptions } from "./state-options.js";
@@ -40,6 +41,8 @@ const OPTION_NAMES = [
 /** The state and jobs of a shell. Both `createShell` and the host's shared shells are built on this class. */
 export class ShellCore {
   readonly jobs: JobTable;
+  /** Whoever closes the shell must close this. */
+  readonly nextBash = new NextBash((options, context) => this.#planNow(":", options, context).planned);
   readonly #gitSettings = new GitSettings();
   readonly #state: ShellState;
   readonly #wayBack: WayBack;
@@ -69,16 +72,15 @@ export class ShellCore {
     this.jobs = new JobTable(wholeNumber("maxFinishedJobs", maxFinishedJobs, 0, Infinity), onForget);
   }
 
-  execute(command: Command, options: RunOptions, context: PlanContext, onAdopt?: (job: LocalJob) => void): Execution {
+  execute(command: Command, options: RunOptions, given: PlanContext, onAdopt?: (job: LocalJob) => void): Execution {
+    const jobId = given.client?.jobId ?? this.nextBash.jobId;
+    const context = { ...given, jobId };
     const state = this.#state;
     const stateOptions = this.#stateOptions;
-    // Until the shell is ready, the plan serves to check the call.
-    const placeholder = stateOptions?.state === "full" ? () => EMPTY_START : undefined;
     const isReady = !stateOptions || this.#full?.isReady;
-    const current: PlannedVisit = this.#full?.isReady
-      ? this.#full.plan(command, options, context)
-      : { planned: this.#plan(command, options, context, placeholder) };
+    const current = this.#planNow(command, options, context);
     const { planned } = current;
+    const canFollow = this.nextBash.noteStart(jobId) && planned.tree.captureState && !planned.confinement;
     return execute(planned, {
       prepare: isReady ? undefined : this.#preparation(stateOptions, current, command, options, context),
       adopt: (successor, commands) => {
@@ -90,6 +92,7 @@ export class ShellCore {
         if (result.checkpoint) this.#wayBack.noteCheckpoint(planned.tree.cwd, options.cwd === undefined);
         carryState(state, current, result, dump);
         this.#full?.finish(planned, result);
+        if (canFollow) this.nextBash.noteEnd(options, context);
       },
       onFailure: (reason) => {
         if (!(reason instanceof HawserError) || options.cwd !== undefined) return reason;
@@ -98,6 +101,13 @@ export class ShellCore {
         return reason.path === state.cwd ? state.leaveDirectory(reason) : reason;
       },
     });
+  }
+
+  #planNow(command: Command, options: RunOptions, context: PlanContext): PlannedVisit {
+    if (this.#full?.isReady) return this.#full.plan(command, options, context);
+    // Until the shell is ready, the plan serves to check the call.
+    const placeholder = this.#stateOptions?.state === "full" ? () => EMPTY_START : undefined;
+    return { planned: this.#plan(command, options, context, placeholder) };
   }
 
   readonly #plan: PlanInShell = (command, options, context, fullStart) => {

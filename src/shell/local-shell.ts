@@ -36,7 +36,7 @@ export function shellOn(core: ShellCore): Shell {
     for (const execution of running) execution.stop("stopped");
     const failures: unknown[] = [];
     const disposals = jobs.list().map((job) => job.dispose().catch((error: unknown) => failures.push(error)));
-    await settled(...disposals, ...[...running].map(({ result }) => result));
+    await settled(core.nextBash.close(), ...disposals, ...[...running].map(({ result }) => result));
     await core.sandbox?.close().catch((error: unknown) => failures.push(error));
     throwFailures([...failures, ...(await spills.release())]);
   }

@@ -6,12 +6,14 @@ import type { Backend, OutputSink, Tree, TreeRequest } from "../backend.js";
 import type { Strength } from "../capabilities.js";
 import { isShortage } from "../start-error.js";
 import { KeeperPool } from "./pool.js";
+import type { Standbys } from "./standbys.js";
 import { KeeperTree } from "./tree.js";
 
 export class KeeperBackend implements Backend {
   readonly name = "keeper";
   readonly strength: Strength;
   readonly #pool: KeeperPool;
+  #standbys: Standbys | undefined;
 
   /** Rejects with `KeeperUnusable` if the binary does not work on this system. */
   static async start(keeperPath: KeeperPath): Promise<KeeperBackend> {
@@ -34,7 +36,15 @@ export class KeeperBackend implements Backend {
   }
 
   launch(request: TreeRequest, sink: OutputSink): Tree {
-    return new KeeperTree(this.#pool, request, sink);
+    return new KeeperTree(this.#pool, request, sink, this.#standbys?.claim(request));
+  }
+
+  /** Without a subreaper there is no /proc either, in which a keeper checks that its bash is as good as new. */
+  async loadStandbys(): Promise<Standbys | undefined> {
+    if (this.strength !== "keeper") return undefined;
+    const { Standbys } = await import("./standbys.js");
+    this.#standbys ??= new Standbys(this.#pool);
+    return this.#standbys;
   }
 
   guardFolder(path: string): void {

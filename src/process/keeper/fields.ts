@@ -54,6 +54,8 @@ export const REQUEST_TAGS = {
   holderStarted: 26,
   proxyPort: 27,
   proxyClient: 28,
+  watchedPaths: 29,
+  gateText: 30,
 } as const;
 
 /** A field that is `false` or `undefined` is left out. A string is sent as it is, and each text of a list gets a NUL. */

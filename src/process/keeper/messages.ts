@@ -51,7 +51,11 @@ export function encodeSetup(service: LauncherService | undefined): Buffer {
   return encodeFields(Frame.setup, SETUP_TAGS, { ...POLICY, serviceAddresses, serviceArgv, serviceEnv });
 }
 
-export function encodeRequest(request: TreeRequest): Buffer {
+/** `standby` makes the request one that starts a waiting bash, or one that wakes it and so needs no `argv` or `env`. */
+export function encodeRequest(
+  request: TreeRequest,
+  standby?: { watchedPaths?: readonly string[]; gateText?: string },
+): Buffer {
   const { limits, sandbox } = request;
   return encodeFields(Frame.request, REQUEST_TAGS, {
     // Spreading `request` here would cost each command some 30 microseconds.
@@ -65,8 +69,10 @@ export function encodeRequest(request: TreeRequest): Buffer {
     holdLeftovers: request.holdLeftovers,
     captureState: request.captureState,
     noteListeners: request.noteListeners,
-    argv: request.argv,
-    env: request.env,
+    argv: standby?.gateText ? [request.argv[0]] : request.argv,
+    env: standby?.gateText ? [] : request.env,
+    watchedPaths: standby?.watchedPaths,
+    gateText: standby?.gateText,
     script: request.script,
     columns: request.terminal?.columns,
     rows: request.terminal?.rows,

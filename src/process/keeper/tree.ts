@@ -34,6 +34,7 @@ import {
 } from "./messages.js";
 import type { KeeperPool, Waiter } from "./pool.js";
 import { Questions } from "./questions.js";
+import type { Wake } from "./standbys.js";
 
 const MAX_KEEPERS_TRIED = 5;
 /** Whatever stops a whole service signals a keeper and its owner together. If the owner then asks for a stop, no keeper was lost. */
@@ -71,11 +72,12 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   /** The first cause, should the report never come. */
   #knownCause: TreeCause | undefined;
 
-  constructor(pool: KeeperPool, request: TreeRequest, sink: OutputSink) {
+  constructor(pool: KeeperPool, request: TreeRequest, sink: OutputSink, wake?: Wake) {
     this.#pool = pool;
     this.#request = request;
     this.#sink = sink;
-    pool.take(this);
+    if (wake) this.accept(wake.connection, wake.frame);
+    else pool.take(this);
   }
 
   get ended(): Promise<TreeEnd> {
@@ -167,13 +169,13 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     return this.#final.promise;
   }
 
-  accept(connection: Connection): void {
+  accept(connection: Connection, frame = encodeRequest(this.#request)): void {
     this.#state = "sent";
     this.#connection = connection;
     this.#sentAt = performance.now();
     connection.listener = this;
     this.#requestRefused = false;
-    connection.send(encodeRequest(this.#request), () => {
+    connection.send(frame, () => {
       this.#requestRefused ||= this.#connection === connection;
     });
     this.#expectReport(this.#request.timeoutMs + this.#request.graceMs, { kind: "timeout" });

@@ -93,7 +93,7 @@ export async function viewJobs(home: string, table = processTable, meter = inspe
       kind: kindOf(processes[0]?.command.trim() ?? ""),
       owner: { ...owner, name: (fate.is === "alive" && !owner.elsewhere && names.get(owner.pid)) || null },
       state: stateOf(tree, found, home),
-      ageMs: ageOf(startOf(tree)),
+      ageMs: Math.max(ageOf(startOf(tree)) - waitedMs(tree), 0),
       cpuMs: sum("cpuMs"),
       cpuPercent: sum("cpuPercent"),
       memoryBytes: sum("memoryBytes"),
@@ -102,6 +102,11 @@ export async function viewJobs(home: string, table = processTable, meter = inspe
       processes,
     };
   });
+}
+
+/** How long the tree's oldest process was a bash that waited for its script. */
+function waitedMs({ keeper, members: [first] }: FoundTree): number {
+  return keeper?.phase === "running" && first?.parent === keeper.pid ? (keeper.waitedMs ?? 0) : 0;
 }
 
 /** Leaves out this process, an inner hawser's guardians, and a job that only runs us. */

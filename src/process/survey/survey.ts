@@ -18,7 +18,7 @@ export interface FoundTree {
   /** Its job's. */
   id: string;
   fate: Fate;
-  keeper: (ProcessStatus & { phase: KeeperPhase }) | undefined;
+  keeper: (ProcessStatus & { phase: KeeperPhase; waitedMs?: number | undefined }) | undefined;
   kept: boolean;
   adopted: boolean;
   /** Never empty. Parents first, and with the members of trees inside it. */
@@ -82,13 +82,13 @@ async function look(home: string, table: ProcessTable): Promise<Survey> {
   const clues = { markers: new Map<number, string[]>(), keepers: new Map<number, string>() };
   const keepers = new Map<string, FoundTree["keeper"]>();
   const guarded = new Set<string>();
-  for (const [pid, { trees, keeps, guards }] of labels) {
+  for (const [pid, { trees, keeps, guards, waitedMs }] of labels) {
     const [status, role] = [living.get(pid), GUARDIAN.exec(commands.get(pid) ?? "")?.[1]];
     if (trees.length > 0) clues.markers.set(pid, trees.filter(isMarker));
     if (role && role !== "keeper" && guards) guarded.add(guards);
     if (role !== "keeper" || !status || !keeps || !isMarker(keeps.marker)) continue;
     clues.keepers.set(pid, keeps.marker);
-    keepers.set(keeps.marker, { ...status, phase: keeps.phase });
+    keepers.set(keeps.marker, { ...status, phase: keeps.phase, waitedMs });
   }
   for (const { marker, processes } of records) {
     const owner = parseOwner(marker);
@@ -101,7 +101,8 @@ async function look(home: string, table: ProcessTable): Promise<Survey> {
   const recorded = new Set(records.map(({ marker }) => marker));
   const fates = new Map<string | undefined, Fate>();
   const trees: FoundTree[] = [];
-  for (const tree of gather(membership([...all, ...hidden], clues))) {
+  const atWork = [...all, ...hidden].filter(({ parent }) => !labels.get(parent)?.standsBy);
+  for (const tree of gather(membership(atWork, clues))) {
     const owner = parseOwner(tree.marker)?.id;
     const fate = fates.get(owner) ?? (await judgeOwner(tree.marker, home, living));
     fates.set(owner, fate);
