@@ -52,6 +52,8 @@ export interface TreeRequest {
   terminal: { columns: number; rows: number } | undefined;
   /** Have the script report its directory and exported variables. */
   captureState: boolean;
+  /** The script cannot change its state, so `script` tells bash to report none. */
+  isStateless?: boolean | undefined;
   /** With this, the script reports its full state. `argv` and `script` already include what it says. */
   fullStart?: FullStart | undefined;
   /** Whether `argv` is that of a user's wrapper. */

@@ -1,7 +1,8 @@
 import type { TreeRequest } from "./backend.js";
 import type { FullStart } from "./full-state.js";
-import { SCRIPT_FD, STATE_MARK } from "./state-saving.js";
-import { capturingWrapper, GATE_FD, PLAIN_WRAPPER, quoted } from "./wrapper.js";
+import { NO_STATE_MARK, SCRIPT_FD, STATE_MARK } from "./state-saving.js";
+import { changesNoState } from "./stateless.js";
+import { capturingWrapper, PLAIN_WRAPPER, quoted } from "./wrapper.js";
 
 const SHELLOPTS = "SHELLOPTS=";
 const OLDPWD = "OLDPWD=";
@@ -12,22 +13,28 @@ const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
 const BASH = ["bash", "--norc", "-c"] as const;
 const INTERACTIVE_BASH = ["bash", "--norc", "+m", "+H", "-i", "-c"] as const;
 /** The start of a wrapper's command line, from this release or an earlier one. */
-const WRAPPER = new RegExp(`^${BASH.join(" ")} .{0,80}read -u (?:${SCRIPT_FD} -rd|${GATE_FD} -r) `);
+const WRAPPER = new RegExp(`^${BASH.join(" ")} .{0,80}(?:read -u ${SCRIPT_FD} -rd |exec \\d+>&10 )`);
 
-export type Program = Pick<TreeRequest, "argv" | "script" | "searchPath">;
+export type Program = Pick<TreeRequest, "argv" | "script" | "searchPath" | "isStateless">;
+
+let lastSearch: { ownersPath: string | undefined; searchPath: string } | undefined;
 
 /** Bash is ours to find: neither the command's PATH nor its directory decides which one runs. */
 export function bashScript(script: string, ownersPath: string | undefined): Program {
-  const folders = (ownersPath ?? "").split(":").filter((folder) => folder.startsWith("/"));
-  const searchPath = [...folders, DEFAULT_PATH].join(":");
-  return { argv: [...BASH, PLAIN_WRAPPER], script: `${script}\0`, searchPath };
+  if (!lastSearch || lastSearch.ownersPath !== ownersPath) {
+    const folders = (ownersPath ?? "").split(":").filter((folder) => folder.startsWith("/"));
+    lastSearch = { ownersPath, searchPath: [...folders, DEFAULT_PATH].join(":") };
+  }
+  return { argv: [...BASH, PLAIN_WRAPPER], script: `${script}\0`, searchPath: lastSearch.searchPath };
 }
 
 /** Makes a script of `bashScript` end by reporting its state. Any other program stays as it is. */
 export function capturingState(program: Program, env: readonly string[], full?: FullStart): Program {
   if (program.script === undefined) return program;
   const argv = [...bashFor(full), capturingWrapper(program.script, oldDirectoryIn(env), full)] as const;
-  return { ...program, argv, script: program.script + (full?.restore ?? "") + STATE_MARK };
+  const isStateless = !full?.reach && changesNoState(program.script.slice(0, -1), env);
+  const script = program.script + (full?.restore ?? "") + (isStateless ? NO_STATE_MARK : STATE_MARK);
+  return { argv, script, searchPath: program.searchPath, isStateless };
 }
 
 /** The `argv` of a bash that waits until it is given a script like that of `request`, which reports its state. */
@@ -89,6 +96,7 @@ function oldDirectoryIn(env: readonly string[]): string | undefined {
  */
 export function postponeTracing(script: string, env: string[]): string {
   const at = env.findIndex((entry) => entry.startsWith(SHELLOPTS));
+  if (at < 0) return script;
   const options = env[at]?.slice(SHELLOPTS.length).split(":") ?? [];
   const tracing = ["xtrace", "verbose"].filter((option) => options.includes(option));
   if (tracing.length === 0) return script;

@@ -10,6 +10,8 @@ export const SCRIPT_FD = 61;
  * have closed the descriptor and opened a file of its own under the same number.
  */
 export const STATE_MARK = "<hawser>";
+/** Takes the place of the mark where no state is wanted. It is as long, so bash does not wait for more. */
+export const NO_STATE_MARK = "<silent>";
 
 /** The state is the directory, the exported variables and the version of bash. A NUL ends each of them. */
 export const STATE_FIELDS = 3;
@@ -46,7 +48,8 @@ const MARK_WAIT_SECONDS = 2;
 export const CLOSE_OTHERS = "3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-";
 
 /** Bash takes a close-on-exec descriptor for one of its own, and would undo a script's `exec 947>file`. */
-export function stateDescriptorsFor(script: string): number[] {
+export function stateDescriptorsFor(script: string): readonly number[] {
+  if (!/[<>]/.test(script)) return STATE_FDS;
   const named = new Set(script.match(/\b\d{2,3}(?=[<>])|(?<=[<>]&)\d{2,3}\b/g));
   return STATE_FDS.map((first) => {
     let fd = first;

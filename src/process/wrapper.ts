@@ -15,6 +15,12 @@ import {
 } from "./state-saving.js";
 
 type Save = (fds: readonly number[], lines: SaveLines) => string;
+type Source = "descriptor" | "argument" | "later";
+type Approach = { trap: Save | undefined; saveAtEnd: boolean };
+
+/** Most of a shell's scripts have the same wrapper. */
+const recentWrappers = new Map<string, string>();
+const MAX_RECENT_WRAPPERS = 16;
 
 /**
  * Reads the script up to a NUL, so half of one never runs, into the variable where `bash -c` would have it. Running
@@ -22,7 +28,7 @@ type Save = (fds: readonly number[], lines: SaveLines) => string;
  */
 const READ = `IFS= \\builtin read -u ${SCRIPT_FD} -rd "" BASH_EXECUTION_STRING || \\builtin exit 125`;
 /** A bash that was started ahead of its script waits on this descriptor. */
-export const GATE_FD = 62;
+const GATE_FD = 62;
 /** The one variable that differs for each of a shell's commands, and that cannot be chosen ahead. */
 export const LATE_VARIABLE = "HAWSER_GIT_OWN";
 const readGate = (name: string) => `IFS= \\builtin read -u ${GATE_FD} -r ${name} || \\builtin exit 125`;
@@ -60,33 +66,48 @@ export function capturingWrapper(
   script: string,
   oldDirectory: string | undefined,
   full: FullStart | undefined,
-  from: "descriptor" | "argument" | "later" = "descriptor",
+  from: Source = "descriptor",
 ): string {
-  const [isArgument, waits] = [from === "argument", from === "later"];
-  const [code, lines] = full ? [script + full.reach, FULL] : [script, EXPORTED];
-  const { trap, saveAtEnd } = approachFor(code);
-  const fds = stateDescriptorsFor(code);
-  const take = isArgument ? (full ? TAKE_ARGUMENTS : TAKE_ARGUMENT) : READ;
-  const ifOpen = isArgument ? `${HAS_DESCRIPTOR} && ` : "";
-  const recent = [take, ifOpen + keepDescriptor(EXEC, fds), close(EXEC, waits)];
-  const old = [take, oldBash.UNSHADOW_EXEC, ifOpen + keepDescriptor(OLD_EXEC, fds), close(OLD_EXEC, waits)];
-  if (oldDirectory) old.push(oldBash.restoreOldDirectory(quoted(oldDirectory)));
-  if (full) {
-    const length = waits ? `"$${RESTORE_VARIABLE}"` : full.restore.length;
-    recent.splice(1, 0, ifOpen + readRestore(length, true));
-    old.splice(1, 0, ifOpen + readRestore(length, false));
-    for (const steps of [recent, old]) steps.push(RUN_RESTORE);
-  }
-  if (trap) {
-    recent.push(`\\builtin trap ${quoted(exitTrap(trap, fds, lines))} EXIT`);
-    old.push(`\\builtin trap ${quoted(oldExitTrap(trap, fds, lines))} EXIT`);
-  }
-  if (full) for (const steps of [recent, old]) steps.push(setStatus(full));
-  if (waits) {
+  const code = full ? script + full.reach : script;
+  const [approach, fds] = [approachFor(code), stateDescriptorsFor(code)];
+  const length = from === "later" ? `"$${RESTORE_VARIABLE}"` : (full?.restore.length ?? 0);
+  const start = full && `${length} ${full.status} ${full.hasLongAlias}`;
+  const key = `${from} ${approach.trap === quickSave} ${!approach.trap} ${approach.saveAtEnd} ${fds} ${start} ${oldDirectory ?? ""}`;
+  const known = recentWrappers.get(key);
+  if (known) return known;
+  if (recentWrappers.size >= MAX_RECENT_WRAPPERS) recentWrappers.clear();
+  const wrapper = buildWrapper(from, approach, fds, oldDirectory, full && { ...full, length });
+  recentWrappers.set(key, wrapper);
+  return wrapper;
+}
+
+function buildWrapper(
+  from: Source,
+  { trap, saveAtEnd }: Approach,
+  fds: readonly number[],
+  oldDirectory: string | undefined,
+  full: (FullStart & { length: number | string }) | undefined,
+): string {
+  const lines = full ? FULL : EXPORTED;
+  const ifOpen = from === "argument" ? `${HAS_DESCRIPTOR} && ` : "";
+
+  function stepsFor(isRecent: boolean): string[] {
+    const exec = isRecent ? EXEC : OLD_EXEC;
+    const take = [from === "argument" ? (full ? TAKE_ARGUMENTS : TAKE_ARGUMENT) : READ];
+    if (full) take.push(ifOpen + readRestore(full.length, isRecent));
+    const keep = [...(isRecent ? [] : [oldBash.UNSHADOW_EXEC]), ifOpen + keepDescriptor(exec, fds)];
+    const restore = !isRecent && oldDirectory ? [oldBash.restoreOldDirectory(quoted(oldDirectory))] : [];
+    if (full) restore.push(RUN_RESTORE);
+    const setTrap = trap ? [`\\builtin trap ${quoted((isRecent ? exitTrap : oldExitTrap)(trap, fds, lines))} EXIT`] : [];
+    const last = full ? [...setTrap, setStatus(full)] : setTrap;
+    if (from !== "later") return [...take, ...keep, close(exec), ...restore, ...last];
     const wait = [readGate(LATE_VARIABLE), ...(full ? [readGate(RESTORE_VARIABLE)] : []), RESTART_CLOCK];
-    for (const steps of [recent, old]) steps.unshift(...wait);
+    const woken = [...wait, ...take, `${close(exec)} ${GATE_FD}<&-`];
+    // All that can come before the wait does. A trap must not report a full state that is only half restored.
+    return full ? [...keep, ...woken, ...restore, ...last] : [...keep, ...restore, ...last, ...woken];
   }
-  const wrapped = wrap(recent, old) + (full?.hasLongAlias ? oldBash.EXTRA_LINE : "");
+
+  const wrapped = wrap(stepsFor(true), stepsFor(false)) + (full?.hasLongAlias ? oldBash.EXTRA_LINE : "");
   if (!saveAtEnd) return wrapped;
   // `&&` keeps a failed status from the ERR trap, and a definition is the one command that the DEBUG trap does not see.
   return `${wrapped}; ${silently(`${unseenSave(fds, lines)} && ( _() { :; } )`)}`;
@@ -101,7 +122,7 @@ export function echoesOfWrapper(script: string, full: FullStart | undefined): st
   return traps.flatMap((trap) => [`trap -- ${quoted(trap)} EXIT`, trap]);
 }
 
-function approachFor(script: string): { trap: Save | undefined; saveAtEnd: boolean } {
+function approachFor(script: string): Approach {
   const includes = INCLUDES.test(script);
   if (!includes && SHOWS_TRAP.test(script) && !ENDS_EARLY.test(script)) return { trap: undefined, saveAtEnd: true };
   const saveAtEnd = includes || SETS_TRAPS.test(script);
@@ -117,8 +138,8 @@ function wrap(recent: string[], old: string[]): string {
   return `if ${oldBash.IS_RECENT}; then ${setUp(recent)}; else ${setUp(old)}; fi; ${EVALUATE}`;
 }
 
-function close(exec: string, withGate = false): string {
-  return `${exec} ${SCRIPT_FD}<&-${withGate ? ` ${GATE_FD}<&-` : ""}`;
+function close(exec: string): string {
+  return `${exec} ${SCRIPT_FD}<&-`;
 }
 
 /** `!` keeps a failure from changing the exit code under `set -e`. */

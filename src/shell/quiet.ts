@@ -66,23 +66,28 @@ export class GitSettings {
     restoreGitHelper();
     // The command is checked later, when it is planned.
     const text = Array.isArray(command) ? command.join(" ") : String(command);
+    return {
+      // The command's start time, and each `SCOPE:NAME` that the command sets.
+      HAWSER_GIT_OWN: /config/i.test(text) ? [Date.now(), ...this.#settingsIn(text)].join(" ") : `${Date.now()}`,
+      // The shell's start time, and each editor that its commands have set in a repository's config.
+      HAWSER_GIT_EARLIER: this.#editors.size > 0 ? [this.#since, ...this.#editors].join(" ") : `${this.#since}`,
+      HAWSER_GIT_INHERITED: inheritedSettings(inherited),
+    };
+  }
+
+  #settingsIn(text: string): string[] {
     const assigned = [...text.slice(0, MAX_SEARCHED).matchAll(ASSIGNMENT)].flatMap(([, flags = "", name = ""]) =>
       /--get|--unset/.test(flags) ? [] : `${/--(global|system)/.exec(flags)?.[1] ?? "local"}:${name.toLowerCase()}`,
     );
     for (const setting of assigned) if (/^local:.*\.editor$/.test(setting)) this.#editors.add(setting);
     const ownFiles = ["global", "system"].filter((scope) => text.includes(`GIT_CONFIG_${scope.toUpperCase()}=`));
-    return {
-      // The command's start time, and each `SCOPE:NAME` that the command sets.
-      HAWSER_GIT_OWN: [Date.now(), ...new Set(assigned), ...ownFiles.map((scope) => `${scope}:all`)].join(" "),
-      // The shell's start time, and each editor that its commands have set in a repository's config.
-      HAWSER_GIT_EARLIER: [this.#since, ...this.#editors].join(" "),
-      HAWSER_GIT_INHERITED: inheritedSettings(inherited),
-    };
+    return [...new Set(assigned), ...ownFiles.map((scope) => `${scope}:all`)];
   }
 }
 
 /** The editors, pagers and askpass programs in the owner's environment, as `GIT_CONFIG_PARAMETERS` spells them. */
 function inheritedSettings(env: Env): string | undefined {
+  if (env.GIT_CONFIG_COUNT === undefined && env.GIT_CONFIG_PARAMETERS === undefined) return undefined;
   const settings: string[] = [];
   for (let at = 0; at < Number(env.GIT_CONFIG_COUNT) && env[`GIT_CONFIG_KEY_${at}`]; at++)
     settings.push(quoted(`${env[`GIT_CONFIG_KEY_${at}`]}=${env[`GIT_CONFIG_VALUE_${at}`]}`));

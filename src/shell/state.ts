@@ -46,6 +46,7 @@ export class ShellState {
     parse: (bytes: Buffer) => Dump | string = parseDump,
   ): string | undefined {
     if (outcome.kind !== "exit") return "the command did not exit by itself";
+    if (!bytes && began.isStateless) return undefined;
     const noReport = "the command ended by exec, or exited inside a function or under its own EXIT trap";
     if (!bytes) return began.fullStart ? `${noReport}, or its state is too large` : noReport;
     const dump = parse(bytes);
