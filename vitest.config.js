@@ -25,6 +25,9 @@ const shared = {
   setupFiles: "test/support/home.ts",
 };
 
+/** The scripts of test/shell then go to a bash that was started ahead of them. */
+const WITH_WAITING_BASH = { setupFiles: [shared.setupFiles, "test/support/waiting-bash.ts"] };
+
 export const project = (name, include, env = {}, more = {}) => ({ test: { ...shared, name, include, env, ...more } });
 
 /** Each test of a place runs a whole file of tests, whose own timeouts are shorter. A hook may fetch a system. */
@@ -87,6 +90,7 @@ export default defineConfig({
             HAWSER_CONTAINMENT: "keeper",
             TEST_LIBRARY: "test/support/hosted-owner.js",
           },
+          WITH_WAITING_BASH,
         ),
         resolve: { alias: { "../../src/entries/index.js": `${import.meta.dirname}/test/support/hosted.ts` } },
       },
@@ -115,7 +119,7 @@ export default defineConfig({
           "test/{shell/shell,process/keeper,process/reuse}.test.ts",
         ],
         { HAWSER_CONTAINMENT: "keeper" },
-        { globalSetup: "test/support/sanitized.ts" },
+        { ...WITH_WAITING_BASH, globalSetup: "test/support/sanitized.ts" },
       ),
     ],
   },

@@ -239,7 +239,7 @@ static void wait_and_serve(struct keeper *k, double due, double sample_at) {
 }
 
 /* The owner lists the listeners by itself unless this frame comes before FRAME_STARTED, which the command's process sends. */
-static void send_listeners(struct channel *owner) {
+void send_listeners(struct channel *owner) {
   double inodes[MAX_LISTENERS];
   ssize_t count = list_tcp_listeners(inodes, MAX_LISTENERS);
   if (count >= 0) channel_queue(owner, FRAME_LISTENERS, inodes, (size_t)count, NULL, 0);

@@ -28,4 +28,5 @@ struct assignment {
 };
 
 bool await_request(const struct assignment *from, struct channel *owner, struct request *request);
+void send_listeners(struct channel *owner);
 _Noreturn void keep_command(struct assignment assignment);

@@ -38,6 +38,7 @@ static const struct field FIELDS[MAX_FIELDS] = {
     [28] = NUMBER(sandbox.proxy_client, 0xffffff),
     [29] = FIELD(TEXTS, watched_paths),
     [30] = FIELD(BYTES, gate_text),
+    [31] = FIELD(FLAG, is_checked),
 };
 
 bool parse_request(struct frame frame, struct request *request) {

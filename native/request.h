@@ -20,6 +20,7 @@ struct request {
   /* A request with the first starts a bash that waits for `timeout_ms`, and one with the second wakes it. See standby.h. */
   char **watched_paths;
   struct bytes gate_text;
+  bool is_checked; /* the last FRAME_CHECK was for this request */
   struct sandbox_request sandbox;
 };
 

@@ -133,18 +133,30 @@ static bool was_disturbed(const struct assignment *from) {
   return getppid() != from->launcher;
 }
 
-void await_script(struct standby *standby, const struct assignment *from, struct channel *owner, struct request *request) {
+static struct frame await_frame(struct standby *standby, const struct assignment *from, struct channel *owner) {
   struct frame frame;
-  free_request(request);
   while (!channel_next(owner, &frame)) {
     struct pollfd fds[] = {{from->signals_fd, POLLIN, 0}, {owner->fd, POLLIN, 0}};
     wait_until(standby->until, fds, 2);
     if (fds[1].revents) channel_receive(owner);
     if (owner->fd < 0 || now_ms() >= standby->until || (fds[0].revents && was_disturbed(from))) dismiss(standby);
   }
-  if (!parse_request(frame, request) || !request->gate_text.size || request->sandbox.rules || !is_as_new(standby) ||
-      pwrite(standby->pipes.script, request->script.data, request->script.size, 0) != (ssize_t)request->script.size)
-    dismiss(standby);
+  return frame;
+}
+
+/* FRAME_CHECK lets the keeper do its part of a call while the owner is still planning the script. */
+void await_script(struct standby *standby, const struct assignment *from, struct channel *owner, struct request *request) {
+  struct frame frame;
+  bool was_checked = false;
+  free_request(request);
+  for (; (frame = await_frame(standby, from, owner)).type == FRAME_CHECK; was_checked = true) {
+    if (!is_as_new(standby)) dismiss(standby);
+    send_listeners(owner);
+  }
+  if (!parse_request(frame, request) || !request->gate_text.size || request->sandbox.rules) dismiss(standby);
+  if (was_checked && request->is_checked) request->note_listeners = false;
+  else if (!is_as_new(standby)) dismiss(standby);
+  if (pwrite(standby->pipes.script, request->script.data, request->script.size, 0) != (ssize_t)request->script.size) dismiss(standby);
 }
 
 /* The owner keeps the text short enough for the empty pipe to take it whole. */

@@ -21,6 +21,7 @@ enum frame_type {
   FRAME_LIST = 9,      /* asks for FRAME_MEMBERS */
   FRAME_ASK_MODES = 10, /* asks for FRAME_MODES */
   FRAME_EXTEND = 11,    /* ms to add to the timeout; asks for FRAME_EXTENDED */
+  FRAME_CHECK = 12,     /* a script is being planned for the bash that waits; asks for FRAME_LISTENERS */
   /* owner to launcher */
   FRAME_FOLDER = 16, /* ; a folder to remove when the owner ends, and NUL */
   FRAME_SETUP = 17,  /* ; the tagged fields of setup.c. This is the first frame. */

@@ -5,6 +5,7 @@ import { compare, table, verdict } from "../report.js";
 export default {
   async mcp() {
     compare("An MCP `shell` call, beside spawning bash", await inFreshOwner("mcp"), "spawn", 2);
+    compare("The same with 50 ms between calls", await inFreshOwner("mcp", 10, 10, 50), "spawn", 1);
   },
   async host() {
     compare("`shell.run('echo hi')` through the host, beside a local shell", await inFreshOwner("host"), "local", 1.5);

@@ -1,13 +1,14 @@
-// Arguments: the gap between calls in milliseconds. On Bun, the shell is compared with `Bun.spawn`, which reads both pipes.
+// Arguments: the gap between calls in milliseconds, and a script that prints "hi".
+// On Bun, the shell is compared with `Bun.spawn`, which reads both pipes.
 import { setTimeout as sleep } from "node:timers/promises";
 import { createShell } from "hawser";
 import { interleave, mapValues, median, timed } from "../measure.js";
 import { RUNNERS } from "../runners.js";
 
-const [gapMs = 0] = process.argv.slice(2).map(Number);
+const [gapMs, script] = [Number(process.argv[2] ?? 0), process.argv[3] ?? "echo hi"];
 const [rounds, callsInTurn] = gapMs > 0 ? [10, 10] : [20, 50];
 const [spawn, shell] = [await RUNNERS.spawn(), createShell()];
-const BASH = ["bash", "-c", "echo hi"];
+const BASH = ["bash", "-c", script];
 
 async function spawnOnBun() {
   const child = globalThis.Bun.spawn(BASH, { stdin: "ignore", stdout: "pipe", stderr: "pipe" });
@@ -17,7 +18,7 @@ async function spawnOnBun() {
 const calls = {
   ...(globalThis.Bun ? { "Bun.spawn": spawnOnBun } : { spawn: () => spawn(BASH) }),
   async hawser() {
-    if ((await shell.run("echo hi")).output.text !== "hi\n") throw new Error("The shell gave a wrong answer.");
+    if ((await shell.run(script)).output.text !== "hi\n") throw new Error("The shell gave a wrong answer.");
   },
 };
 

@@ -18,6 +18,8 @@ const MAX_PID = 2 ** 31 - 1;
 const OWNER_ID_VERSION = "v1";
 const JOB_ID_DIGITS = 8;
 const JOB_ID_BASE = 36;
+/** It shares no factor with the base, so the steps pass through every id before one comes again. */
+const JOB_ID_STEP = 1_743_541_808_669;
 /** Added to a job's id, this gives the id of the job that adopts its leftovers. The leftovers stay in the same tree. */
 export const ADOPTED_SUFFIX = "-bg";
 let ownId: string | undefined;
@@ -85,6 +87,11 @@ export function enclosingTrees(): string[] {
 
 export function newJobId(): string {
   return asJobId(Math.floor(Math.random() * JOB_ID_BASE ** JOB_ID_DIGITS));
+}
+
+/** The id of a shell's next script. A host can thus tell which id its client will choose. */
+export function jobIdAfter(id: string): string {
+  return asJobId((Number.parseInt(id, JOB_ID_BASE) + JOB_ID_STEP) % JOB_ID_BASE ** JOB_ID_DIGITS);
 }
 
 /** A tree's number is its job's id, so that a process's marker is enough to name its job. */

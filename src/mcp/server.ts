@@ -40,11 +40,16 @@ export function createServer(tools: readonly ServedTool[], instructions: string)
   );
   let callCount = 0;
   for (const tool of tools) {
-    const { name, execute: _, inputSchema, ...config } = tool;
+    const { name, execute: _, inputSchema, outputSchema, ...config } = tool;
     const _meta = name.startsWith("sql") ? undefined : ALWAYS_LOAD;
     server.registerTool(
       name,
-      { ...config, ...(_meta && { _meta }), inputSchema: listedOnly(inputSchema) },
+      {
+        ...config,
+        ...(_meta && { _meta }),
+        inputSchema: listedOnly(inputSchema),
+        ...(outputSchema && { outputSchema: unchecked(outputSchema) }),
+      },
       (input, { mcpReq }) => {
         if (callCount >= MAX_CALLS) return { isError: true, content: [{ type: "text", text: TOO_MANY_CALLS }] };
         callCount++;
@@ -62,6 +67,11 @@ function listedOnly({ required, ...schema }: Tool["inputSchema"]) {
   return {
     "~standard": { version: 1, vendor: "hawser", validate, jsonSchema: { input: json, output: json } },
   } as const;
+}
+
+/** The same for an answer, which the tool's types have checked, and which a client checks again. */
+function unchecked(schema: z.ZodType) {
+  return { "~standard": { ...schema["~standard"], vendor: "hawser", validate: (value: unknown) => ({ value }) } };
 }
 
 async function answer(

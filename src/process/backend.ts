@@ -22,6 +22,8 @@ export interface Backend {
 export interface WaitingBashes {
   /** Starts a bash for a script like that of `model`, which waits for `waitMs`. Any failure only means that none waits. */
   add(model: TreeRequest, waitMs: number): void;
+  /** Calls `launch`, which may give this bash a script. The back end checks meanwhile that the bash is as good as new. */
+  whileChecking<T>(marker: string, launch: () => T): T;
   /** Resolves once the bash with this marker is gone, unless a command has taken it. */
   dismiss(marker: string): Promise<void>;
 }

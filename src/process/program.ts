@@ -13,7 +13,7 @@ const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
 const BASH = ["bash", "--norc", "-c"] as const;
 const INTERACTIVE_BASH = ["bash", "--norc", "+m", "+H", "-i", "-c"] as const;
 /** The start of a wrapper's command line, from this release or an earlier one. */
-const WRAPPER = new RegExp(`^${BASH.join(" ")} .{0,80}(?:read -u ${SCRIPT_FD} -rd |exec \\d+>&10 )`);
+const WRAPPER = new RegExp(`^${BASH.join(" ")} .{0,100}(?:read -u ${SCRIPT_FD} -rd |exec \\d+>&10 )`);
 
 export type Program = Pick<TreeRequest, "argv" | "script" | "searchPath" | "isStateless">;
 

@@ -47,7 +47,8 @@ export function gateTextFor(request: TreeRequest, standby: StandbyRequest): stri
   }
   if (late === undefined || !ONE_SHORT_LINE.test(late) || waitingArgv(request).at(-1) !== standby.argv.at(-1))
     return undefined;
-  return request.fullStart ? `${late}\n${request.fullStart.restore.length}\n` : `${late}\n`;
+  const length = request.fullStart ? `${request.fullStart.restore.length}\n` : "";
+  return `${late}\n${length}${request.isStateless ? "\n" : ""}`;
 }
 
 /** A sandbox is put together from the files as they are at the call. A user's wrapper gives a request another `argv`. */

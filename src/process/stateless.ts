@@ -7,11 +7,11 @@ const COMMAND = new RegExp(
   String.raw`[ \t\n]*([\w./+-]+)(?:[ \t](?:[ \t]|${WORD}|>&\d|>|<(?![<>]))*)?(?:&&|\|\|?|[;\n]|$)`,
   "y",
 );
-/** Bash's reserved words and builtins, except `echo`, `pwd`, `true` and `false`. Every other command is a process of its own. */
+/** Bash's reserved words and builtins, except `echo`, `true` and `false`. Every other command is a process of its own. */
 const RUNS_IN_BASH = new Set(
   `case coproc do done elif else esac fi for function if in select then time until while . alias bg bind break builtin
   caller cd command compgen complete compopt continue declare dirs disown enable eval exec exit export fc fg getopts hash
-  help history jobs kill let local logout mapfile popd printf pushd read readarray readonly return set shift shopt source
+  help history jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return set shift shopt source
   suspend test times trap type typeset ulimit umask unalias unset wait`.split(/\s+/),
 );
 /** With one of these variables, or an exported function, bash runs code that is not in the script. */

@@ -34,6 +34,8 @@ export const LATE_VARIABLE = "HAWSER_GIT_OWN";
 const readGate = (name: string) => `IFS= \\builtin read -u ${GATE_FD} -r ${name} || \\builtin exit 125`;
 /** The assignment also restarts the clock of `printf '%(%s)T' -2`. */
 const RESTART_CLOCK = "SECONDS=0";
+/** With any EXIT trap, bash handles signals as it does with the usual one, and does not `exec` its last command. */
+const EMPTY_TRAP = "\\builtin trap '#' EXIT";
 /** Takes the place of READ when the script is the first argument. */
 const TAKE_ARGUMENT = "BASH_EXECUTION_STRING=$1; \\builtin shift";
 /** With a full state, the second argument sets the exported variables, before any of them becomes readonly. */
@@ -61,6 +63,7 @@ export const PLAIN_WRAPPER = wrap([READ, close(EXEC)], [READ, oldBash.UNSHADOW_E
  * A wrapper that ends by writing the shell's state. It does so from an EXIT trap, and also at the script's end if that
  * trap may be gone by then. From `"argument"`, the script is the first argument, and the descriptor serves only the state.
  * From `"later"`, bash first waits for a line with `LATE_VARIABLE`, and for a full state, a line with the length of `restore`.
+ * One more line says that the script has no state to report.
  */
 export function capturingWrapper(
   script: string,
@@ -98,13 +101,18 @@ function buildWrapper(
     const keep = [...(isRecent ? [] : [oldBash.UNSHADOW_EXEC]), ifOpen + keepDescriptor(exec, fds)];
     const restore = !isRecent && oldDirectory ? [oldBash.restoreOldDirectory(quoted(oldDirectory))] : [];
     if (full) restore.push(RUN_RESTORE);
-    const setTrap = trap ? [`\\builtin trap ${quoted((isRecent ? exitTrap : oldExitTrap)(trap, fds, lines))} EXIT`] : [];
-    const last = full ? [...setTrap, setStatus(full)] : setTrap;
-    if (from !== "later") return [...take, ...keep, close(exec), ...restore, ...last];
+    const setTrap = trap
+      ? [`\\builtin trap ${quoted((isRecent ? exitTrap : oldExitTrap)(trap, fds, lines))} EXIT`]
+      : [];
+    const status = full ? [setStatus(full)] : [];
+    if (from !== "later") return [...take, ...keep, close(exec), ...restore, ...setTrap, ...status];
     const wait = [readGate(LATE_VARIABLE), ...(full ? [readGate(RESTORE_VARIABLE)] : []), RESTART_CLOCK];
-    const woken = [...wait, ...take, `${close(exec)} ${GATE_FD}<&-`];
     // All that can come before the wait does. A trap must not report a full state that is only half restored.
-    return full ? [...keep, ...woken, ...restore, ...last] : [...keep, ...restore, ...last, ...woken];
+    const [early, late] = full ? [[], restore] : [[...restore, ...setTrap], []];
+    const woken = (traps: string[]) =>
+      [...take, `${close(exec)} ${GATE_FD}<&-`, ...late, ...traps, ...status].join("; ");
+    const [stateless, usual] = [woken(trap ? [EMPTY_TRAP] : []), woken(full ? setTrap : [])];
+    return [...keep, ...early, ...wait, `if \\builtin read -u ${GATE_FD} _; then ${stateless}; else ${usual}; fi`];
   }
 
   const wrapped = wrap(stepsFor(true), stepsFor(false)) + (full?.hasLongAlias ? oldBash.EXTRA_LINE : "");

@@ -38,6 +38,8 @@ const OPTION_NAMES = [
   "checkpoint",
 ];
 
+type OnAdopt = (job: LocalJob) => void;
+
 /** The state and jobs of a shell. Both `createShell` and the host's shared shells are built on this class. */
 export class ShellCore {
   readonly jobs: JobTable;
@@ -72,15 +74,18 @@ export class ShellCore {
     this.jobs = new JobTable(wholeNumber("maxFinishedJobs", maxFinishedJobs, 0, Infinity), onForget);
   }
 
-  execute(command: Command, options: RunOptions, given: PlanContext, onAdopt?: (job: LocalJob) => void): Execution {
-    const jobId = given.client?.jobId ?? this.nextBash.jobId;
-    const context = { ...given, jobId };
+  execute(command: Command, options: RunOptions, context: PlanContext, onAdopt?: OnAdopt): Execution {
+    if (typeof command !== "string") return this.#execute(command, options, context, onAdopt);
+    const jobId = context.client?.jobId ?? this.nextBash.jobId;
+    return this.nextBash.take(jobId, () => this.#execute(command, options, { ...context, jobId }, onAdopt));
+  }
+
+  #execute(command: Command, options: RunOptions, context: PlanContext, onAdopt: OnAdopt | undefined): Execution {
     const state = this.#state;
     const stateOptions = this.#stateOptions;
     const isReady = !stateOptions || this.#full?.isReady;
     const current = this.#planNow(command, options, context);
     const { planned } = current;
-    const canFollow = this.nextBash.noteStart(jobId) && planned.tree.captureState && !planned.confinement;
     return execute(planned, {
       prepare: isReady ? undefined : this.#preparation(stateOptions, current, command, options, context),
       adopt: (successor, commands) => {
@@ -92,7 +97,7 @@ export class ShellCore {
         if (result.checkpoint) this.#wayBack.noteCheckpoint(planned.tree.cwd, options.cwd === undefined);
         carryState(state, current, result, dump);
         this.#full?.finish(planned, result);
-        if (canFollow) this.nextBash.noteEnd(options, context);
+        if (context.jobId && !planned.confinement) this.nextBash.noteEnd(options, context);
       },
       onFailure: (reason) => {
         if (!(reason instanceof HawserError) || options.cwd !== undefined) return reason;

@@ -34,6 +34,7 @@ interface CommandHost {
   readonly requireKeeper: boolean;
   readonly limits: Limits | undefined;
   readonly checkpoint: RunOptions["checkpoint"];
+  nextScriptId(): string;
   insistOnCheckpoints(): Promise<void>;
   insistOnKeeper(): Promise<void>;
   insistOnProtection(): Promise<unknown>;
@@ -41,7 +42,7 @@ interface CommandHost {
 
 /** The part of a command that stays in the client: its observers, its input and its signal. */
 export class ClientCommand {
-  readonly id = newJobId();
+  readonly id: string;
   readonly params: Params | Promise<Params>;
   /** `throwOnFailure` is applied in the client, so the host sends an ordinary result. */
   readonly plan: FailurePlan;
@@ -57,6 +58,7 @@ export class ClientCommand {
   /** An invalid option throws here, as it does in a local shell. */
   constructor(shell: CommandHost, command: Command, options: RunOptions, job?: { detached: boolean }) {
     const { connection } = shell;
+    this.id = typeof command === "string" ? shell.nextScriptId() : newJobId();
     const context = { cwd: "/", env: {}, requireKeeper: shell.requireKeeper, limits: shell.limits };
     const { output, tree, requireKeeper, throwOnFailure } = plan(command, options, {
       job: job !== undefined,

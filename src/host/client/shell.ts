@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import { HawserError, hasCode, messageOf } from "../../core/errors.js";
+import { jobIdAfter, newJobId } from "../../core/identity.js";
 import { settled } from "../../core/settle.js";
 import { stateFolder } from "../../core/state.js";
 import { checkNames, oneOf } from "../../core/validate.js";
@@ -77,6 +78,7 @@ export class ShellClient implements ConnectedShell {
   readonly limits: Limits | undefined;
   readonly checkpoint: boolean | "optional";
   readonly #handles = new Map<string, JobHandle>();
+  #lastScriptId = newJobId();
   #closing: Promise<void> | undefined;
   #keeperCheck: Promise<void> | undefined;
   #checkpointCheck: Promise<void> | undefined;
@@ -134,6 +136,12 @@ export class ShellClient implements ConnectedShell {
     const result = clientCommand.serveUntil(started.then(() => ended));
     return this.#remember(new JobHandle(this.connection, id, result, clientCommand.plan));
   };
+
+  /** The host starts a bash ahead for the id that it expects next. */
+  nextScriptId(): string {
+    this.#lastScriptId = jobIdAfter(this.#lastScriptId);
+    return this.#lastScriptId;
+  }
 
   insistOnKeeper(): Promise<void> {
     this.#keeperCheck ??= insistOnHostKeeper(this.connection).catch((error: unknown) => {

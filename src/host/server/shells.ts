@@ -66,6 +66,7 @@ export class Shells {
    * with no name. If jobs still run there, it resolves at once, and the sandbox closes after the last of them.
    */
   async leave(shell: HostedShell): Promise<void> {
+    if (shell.name === undefined) await shell.core.nextBash.close();
     if (shell.name !== undefined || !this.#sandboxed.has(shell)) return;
     const running = shell.core.jobs.list().filter((job) => job.running);
     if (running.length === 0) return this.#closeSandbox(shell);
@@ -76,6 +77,7 @@ export class Shells {
 
   /** Stop the commands of all shells first. */
   async close(): Promise<void> {
+    await settled(...[...this.#byName.values()].map(({ core }) => core.nextBash.close()));
     const closed = [...this.#sandboxed].map((shell) => this.#closeSandbox(shell));
     await bestEffort("close the sandbox of a shell of the host", closed, "CLEANUP_FAILED");
   }

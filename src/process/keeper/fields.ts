@@ -56,6 +56,7 @@ export const REQUEST_TAGS = {
   proxyClient: 28,
   watchedPaths: 29,
   gateText: 30,
+  isChecked: 31,
 } as const;
 
 /** A field that is `false` or `undefined` is left out. A string is sent as it is, and each text of a list gets a NUL. */

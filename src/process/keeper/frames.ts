@@ -14,6 +14,7 @@ export const Frame = {
   list: 9,
   askModes: 10,
   extend: 11,
+  check: 12,
   folder: 16,
   setup: 17,
   open: 18,

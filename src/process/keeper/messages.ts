@@ -54,7 +54,7 @@ export function encodeSetup(service: LauncherService | undefined): Buffer {
 /** `standby` makes the request one that starts a waiting bash, or one that wakes it and so needs no `argv` or `env`. */
 export function encodeRequest(
   request: TreeRequest,
-  standby?: { watchedPaths?: readonly string[]; gateText?: string },
+  standby?: { watchedPaths?: readonly string[]; gateText?: string; isChecked?: boolean },
 ): Buffer {
   const { limits, sandbox } = request;
   return encodeFields(Frame.request, REQUEST_TAGS, {
@@ -73,6 +73,7 @@ export function encodeRequest(
     env: standby?.gateText ? [] : request.env,
     watchedPaths: standby?.watchedPaths,
     gateText: standby?.gateText,
+    isChecked: standby?.isChecked,
     script: request.script,
     columns: request.terminal?.columns,
     rows: request.terminal?.rows,

@@ -11,7 +11,8 @@ import { encodeRequest } from "./messages.js";
 import type { KeeperPool, Waiter } from "./pool.js";
 
 /** For all of an owner's shells together. The bash that has waited longest makes room. */
-export const MAX_STANDBYS = 8;
+const MAX_STANDBYS = 8;
+const CHECK = encodeFrame(Frame.check);
 
 /** A keeper whose bash can take a script, and the request that gives it the script. */
 export interface Wake {
@@ -27,6 +28,8 @@ interface Standby extends Waiter {
 export class Standbys implements WaitingBashes {
   readonly #pool: KeeperPool;
   readonly #byMarker = new Map<string, Standby>();
+  /** A command that is launched later, as after its checkpoint, needs another check. */
+  #beingChecked: Connection | undefined;
 
   constructor(pool: KeeperPool) {
     this.#pool = pool;
@@ -44,13 +47,24 @@ export class Standbys implements WaitingBashes {
       refuse: drop,
       accept(connection) {
         standby.connection = connection;
-        connection.listener = { onFrame: drop, onClose: drop };
+        connection.listener = { onFrame: () => undefined, onClose: drop };
         connection.keepNodeAlive(false);
         connection.send(encodeRequest(request, { watchedPaths: request.watchedPaths }));
       },
     };
     this.#byMarker.set(marker, standby);
     this.#pool.take(standby);
+  }
+
+  whileChecking<T>(marker: string, launch: () => T): T {
+    const connection = this.#byMarker.get(marker)?.connection;
+    connection?.send(CHECK);
+    this.#beingChecked = connection;
+    try {
+      return launch();
+    } finally {
+      this.#beingChecked = undefined;
+    }
   }
 
   /** Returns the keeper whose bash was started for this request. A bash that no longer fits is dismissed. */
@@ -63,10 +77,10 @@ export class Standbys implements WaitingBashes {
     debug("a bash waited for a command", { id: jobIdOf(request.marker), fits: gateText !== undefined });
     if (gateText === undefined) return void connection.close();
     connection.keepNodeAlive(true);
-    return { connection, frame: encodeRequest(request, { gateText }) };
+    return { connection, frame: encodeRequest(request, { gateText, isChecked: connection === this.#beingChecked }) };
   }
 
-  /** The keeper ends at any frame but a request. */
+  /** The keeper ends at any frame but a check or a request. */
   async dismiss(marker: string): Promise<void> {
     const connection = this.#remove(marker);
     if (!connection) return;

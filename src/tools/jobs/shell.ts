@@ -15,6 +15,8 @@ import { endPart, JobReport, joinParts, type ReportPart } from "./report.js";
 import { type ToolWait, waitPart } from "./wait.js";
 
 const PROMPT_QUIET_MS = 1000;
+/** Without a reason, each abort would make an error with a stack. */
+const WAIT_ENDED = "The call has stopped waiting.";
 
 const Input = z.strictObject({
   command: z.string().describe("A bash script."),
@@ -103,7 +105,7 @@ async function runCommand(input: z.infer<typeof Input>, call: ToolCall): Promise
 async function waitAndReport(call: ToolCall, job: Job, wait: ToolWait, waiting: AbortController): Promise<JobReport> {
   const { session } = call;
   const deadline = performance.now() + Math.min(wait.waitMs, MAX_WAIT_MS);
-  let waited = await waitPart(call, job, wait).finally(() => waiting.abort());
+  let waited = await waitPart(call, job, wait).finally(() => waiting.abort(WAIT_ENDED));
   // A command that changed the shell's state just before the abort has its result after this, and is reported as ended.
   await setImmediate();
   const status = await job.status();

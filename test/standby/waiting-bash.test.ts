@@ -1,0 +1,265 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are bash's expansions
+import { execFileSync } from "node:child_process";
+import * as fs from "node:fs";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { createShell } from "../../src/entries/index.js";
+import { plan } from "../../src/exec/plan.js";
+import { KeeperPool } from "../../src/process/keeper/pool.js";
+import { KeeperTree } from "../../src/process/keeper/tree.js";
+import { readableCommand } from "../../src/process/program.js";
+import { selectBackend } from "../../src/process/select.js";
+import { changesNoState } from "../../src/process/stateless.js";
+import { viewJobs } from "../../src/process/survey/jobs.js";
+import { NextBash } from "../../src/shell/next-bash.js";
+import { createShell as createHostedShell } from "../support/hosted.js";
+import { descendantsOf, failureOf, isAlive, pause, scratchFolder, signal } from "../support/outside.js";
+import { startOwner } from "../support/owner.js";
+
+const BASH = execFileSync("sh", ["-c", "command -v bash"], { encoding: "utf8" }).trim();
+const SOON = { interval: 5 };
+
+const waitingUnder = (pid = process.pid) =>
+  descendantsOf(pid).filter(({ command, state }) => /^bash .*read -u 62/.test(command) && state === "S");
+
+async function waitingBash(owner = process.pid) {
+  await expect.poll(() => waitingUnder(owner), SOON).toHaveLength(1);
+  return waitingUnder(owner)[0];
+}
+
+function open(options = {}, create = createShell) {
+  const cwd = `${scratchFolder()}/project`;
+  fs.mkdirSync(`${cwd}/sub`, { recursive: true });
+  const shell = create({ cwd, ...options });
+  onTestFinished(() => shell.close());
+  const text = async (script: string, more = {}) => (await shell.run(script, more)).output.text;
+  /** Runs two scripts, after which a bash waits. */
+  async function prime(script = "true") {
+    await shell.run("true");
+    await shell.run(script);
+    return waitingBash();
+  }
+  return { shell, cwd, text, prime };
+}
+
+const SCRIPTS = [
+  'echo "$? $_ $0 $# $- $LINENO $SHLVL $BASH_SUBSHELL ${PIPESTATUS[*]} [${REPLY-unset}]"\necho $LINENO',
+  'echo "$BASH_EXECUTION_STRING"; echo "$BASH_COMMAND"',
+  "env | grep -Ev '^HAWSER_(TREE|GIT_OWN|GIT_EARLIER)='",
+  "compgen -v; compgen -A function; umask; ulimit -a; hash; dirs",
+  "ls /proc/$$/fd /proc/self/fd; readlink /proc/$$/fd/0; cat; grep ^SigCgt /proc/$$/status",
+  "grep ^Sig[BI] /proc/self/status",
+  "no-such-program; cd nowhere\n${missing?}",
+  "echo first\nif then",
+  "set -eu; cd sub; export A=${A-}1; B=2; (exit 4)",
+  "echo $?; cd -; greet; echo $A $B $C",
+  "sh -c 'kill -KILL $$' 2>/dev/null",
+  "kill -TERM $$",
+  "ls sub missing 2>&1 | sort",
+  "ls >",
+  "exec echo replaced",
+];
+
+describe.runIf(process.platform === "linux")("a bash that was started ahead of its script", () => {
+  test.for(["exported", "full"] as const)("gives the results of a fresh one, with the state %s", async (state) => {
+    const { shell, cwd, prime } = open({ state });
+    const start = "greet() { echo hello; }; C=3";
+    // The report of a killed child has its pid.
+    const seen = ({ output, outcome, shell, warnings }) => [
+      output.text.replace(/ +\d+ Killed/, ""),
+      outcome,
+      shell,
+      warnings,
+    ];
+    const never = vi.spyOn(NextBash.prototype, "startIn").mockReturnValue();
+    await using fresh = createShell({ cwd, state });
+    await fresh.run(start);
+    const expected = [];
+    for (const script of SCRIPTS) expected.push(seen(await fresh.run(script)));
+    await fresh.close();
+    never.mockRestore();
+
+    await prime(start);
+    const take = vi.spyOn(KeeperPool.prototype, "take");
+    for (const [at, script] of SCRIPTS.entries()) {
+      await waitingBash();
+      expect(seen(await shell.run(script)), script).toEqual(expected[at]);
+    }
+    expect(take.mock.calls.filter(([waiter]) => waiter instanceof KeeperTree)).toEqual([]);
+  });
+
+  test("uses no CPU, is no job, and starts every clock at the call", async () => {
+    const { shell, prime } = open();
+    const { pid, parent, command } = await prime();
+    const switches = () => [pid, parent].map((id) => fs.readFileSync(`/proc/${id}/status`, "utf8").match(/^vol.*/m)[0]);
+    const ownJobs = async () =>
+      (await viewJobs(process.env.HAWSER_HOME)).filter(({ owner }) => owner.pid === process.pid);
+    expect([await ownJobs(), readableCommand(command)]).toEqual([[], "bash (a part of the script)"]);
+    const before = switches();
+    await pause(1100);
+    expect(switches()).toEqual(before);
+
+    const calledAt = Date.now();
+    const job = shell.start("echo $$ $SECONDS $HAWSER_GIT_OWN $HAWSER_TREE; sleep 60");
+    const [bash, seconds, since, trees] = (await job.waitFor({ text: "\n" })).text.trim().split(" ");
+    const [listed] = await ownJobs();
+    const { durationMs } = await job.stop();
+    const elapsedMs = Date.now() - calledAt;
+    expect([Number(bash), listed.id, listed.marker]).toEqual([pid, job.id, trees.split(":").at(-1)]);
+    expect(Number(since)).toBeGreaterThanOrEqual(calledAt);
+    expect(Number(seconds)).toBeLessThanOrEqual(Math.ceil(elapsedMs / 1000));
+    for (const ms of [durationMs, listed.ageMs]) expect(ms).toBeLessThan(elapsedMs + 100);
+    expect((await job.result).outcome.kind).toBe("stopped");
+  });
+
+  test("gives way to a fresh one after a change to its directory, its old directory or bash itself", async () => {
+    const bin = scratchFolder();
+    vi.stubEnv("PATH", `${bin}:${process.env.PATH}`);
+    const { shell, cwd, text, prime } = open();
+    await prime();
+    fs.renameSync(cwd, `${cwd}.old`);
+    fs.mkdirSync(`${cwd}/new/inner`, { recursive: true });
+    expect(await text("ls")).toBe("new\n");
+
+    await prime("cd new/inner; cd ..");
+    fs.rmdirSync(`${cwd}/new/inner`);
+    expect(await text('echo "[$OLDPWD]"')).toBe(await text("bash -c 'echo \"[$OLDPWD]\"'"));
+
+    await prime();
+    fs.rmdirSync(`${cwd}/new`);
+    expect(await failureOf(shell.run("echo ran"))).toMatchObject({ code: "CWD_NOT_FOUND" });
+
+    await prime();
+    fs.writeFileSync(`${bin}/bash`, `#!/bin/sh\necho new bash; echo >>${bin}/starts; exec ${BASH} "$@"`, {
+      mode: 0o755,
+    });
+    expect(await text("true")).toBe("new bash\n");
+    await pause(100);
+    expect(fs.readFileSync(`${bin}/starts`, "utf8")).toBe("\n");
+  });
+
+  test("gives way to a fresh one for other options or variables", async () => {
+    const { shell, cwd, text, prime } = open();
+    const changes: [string, object, string, (() => unknown)?][] = [
+      ["pwd", { cwd: "sub" }, `${cwd}/sub\n`],
+      ["echo $A", { env: { A: "1" } }, "1\n"],
+      ["cat", { stdin: "in" }, "in"],
+      ["[ -t 0 ] && echo terminal", { pty: true }, "terminal\n"],
+      ["echo out; echo error >&2", { stderr: "separate" }, "out\n"],
+      ["echo $W", { wrap: (argv) => ["env", "W=wrapped", ...argv] }, "wrapped\n"],
+      ["trap 'echo bye' EXIT", {}, "bye\n"],
+      ["echo $LATER", {}, "2\n", () => vi.stubEnv("LATER", "2")],
+    ];
+    await prime();
+    for (const [script, options, expected, change] of changes) {
+      const { pid } = await waitingBash();
+      change?.();
+      expect(await text(script, options), script).toBe(expected);
+      await expect.poll(() => isAlive(pid), SOON).toBe(false);
+      await shell.run("true");
+    }
+    const { pid } = await waitingBash();
+    const result = await shell.run("echo $$ secret; sleep 60", { redact: ["secret"], idleTimeoutMs: 200 });
+    expect([result.output.text.split(" ")[0], result.outcome.kind]).toEqual([`${pid}`, "idle"]);
+    expect(result.output.text).not.toContain("secret");
+  });
+
+  test("is not started for one script, nor with BASH_ENV, whose file is read once for each script", async () => {
+    const folder = scratchFolder();
+    fs.writeFileSync(`${folder}/env`, `echo >>${folder}/reads`);
+    const [single, withFile] = [open(), open({ env: { BASH_ENV: `${folder}/env` } })];
+    for (const { shell } of [single, withFile, withFile]) await shell.run("true");
+    await pause(100);
+    expect([waitingUnder(), fs.readFileSync(`${folder}/reads`, "utf8")]).toEqual([[], "\n\n"]);
+  });
+
+  test("can be killed or stopped, as can its keeper, and the next script runs once", async () => {
+    const { shell, text, prime } = open();
+    await prime();
+    const faults = ["SIGKILL", "SIGTERM", "SIGSTOP"].flatMap((name) => [
+      [name, "pid"],
+      [name, "parent"],
+    ]);
+    for (const [name, whom] of faults) {
+      const bash = await waitingBash();
+      signal(bash[whom], name);
+      expect(await shell.run("echo >>runs"), `${name} to ${whom}`).toMatchObject({ ok: true, warnings: [] });
+      await expect.poll(() => isAlive(bash.pid), SOON).toBe(false);
+    }
+    expect(await text("wc -l <runs")).toBe(`${faults.length}\n`);
+  });
+
+  test("serves one of several calls, also through the host, and ends with its shell", async () => {
+    for (const create of [createShell, createHostedShell]) {
+      const { shell, text, prime } = open({}, create);
+      const { pid } = await prime();
+      const pids = (await Promise.all([1, 2, 3].map(() => text("echo $$")))).map(Number);
+      expect([pids[0], new Set(pids).size]).toEqual([pid, 3]);
+      await waitingBash();
+      await shell.close();
+      expect(waitingUnder()).toEqual([]);
+    }
+  });
+
+  test("is one of at most 8, and ends after its time", async () => {
+    const bashes = await (await selectBackend()).backend.loadStandbys();
+    const models = Array.from({ length: 11 }, () => plan(":", {}, { shell: { cwd: "/", env: {} } }).tree);
+    for (const model of models.slice(1)) bashes.add(model, 60_000);
+    await expect.poll(() => waitingUnder().length, SOON).toBe(8);
+    const earlier = waitingUnder().map(({ pid }) => pid);
+    bashes.add(models[0], 50);
+    await pause(100);
+    await expect.poll(() => waitingUnder().map(({ pid }) => earlier.includes(pid)), SOON).toEqual(Array(7).fill(true));
+    await Promise.all(models.map(({ marker }) => bashes.dismiss(marker)));
+    expect(waitingUnder()).toEqual([]);
+  });
+
+  test.for(["ends", "is killed"])("is gone after its owner %s", async (end) => {
+    const owner = startOwner(
+      'const shell = createShell(); await shell.run("true"); await shell.run("true"); process.stdin.resume();',
+    );
+    const { pid } = await waitingBash(owner.pid);
+    if (end === "ends") owner.stdin.end();
+    else owner.kill("SIGKILL");
+    await owner.ended;
+    await expect.poll(() => isAlive(pid), SOON).toBe(false);
+  });
+});
+
+test("bash reports no state only after a script that cannot change any", () => {
+  const plain = ["echo hi", "git commit -m 'cd $HOME'", 'npm test 2>&1 | tail -n 5 >"a b" && ls *.ts; ./x <y\n'];
+  const others = [
+    ...[
+      "cd x",
+      "ls; cd x",
+      "ls && cd x",
+      "ls\ncd x",
+      "ls | read A",
+      "A=1",
+      ">x cd y",
+      "2>x cd y",
+      "'cd' x",
+      "\\cd x",
+      "c? x",
+    ],
+    ...["echo ${A:=1}", 'echo "$((A=1))"', "echo $[A=1]", "echo {A}>x", "f() { :; }", "printf -v A 1", "time cd x"],
+    ...[
+      "test -v 'a[A=1]'",
+      ". ./x",
+      "ls & cd x",
+      "ls # '\ncd x #'",
+      "cat <<E\nx\nE",
+      "echo \\'; cd x; echo \\'",
+      "! cd x",
+    ],
+  ];
+  expect([...plain, ...others].filter((script) => changesNoState(script, []))).toEqual(plain);
+  for (const entry of ["BASH_ENV=x", "BASH_FUNC_ls%%=() { cd x; }"]) expect(changesNoState("ls", [entry])).toBe(false);
+  const builtins = execFileSync(BASH, ["-c", "compgen -b -k"], { encoding: "utf8" }).trim().split("\n");
+  expect(builtins.filter((name) => changesNoState(`${name} x`, []))).toEqual(["echo", "false", "true"]);
+});
+
+test("in a full state, a plain command that is a function or an alias still changes the state", async () => {
+  const { shell, cwd } = open({ state: "full" });
+  await shell.run("enter() { cd sub; }; alias leave='cd ..'");
+  expect([(await shell.run("enter")).shell.cwd, (await shell.run("leave")).shell.cwd]).toEqual([`${cwd}/sub`, cwd]);
+});
