@@ -34,8 +34,6 @@ export const LATE_VARIABLE = "HAWSER_GIT_OWN";
 const readGate = (name: string) => `IFS= \\builtin read -u ${GATE_FD} -r ${name} || \\builtin exit 125`;
 /** The assignment also restarts the clock of `printf '%(%s)T' -2`. */
 const RESTART_CLOCK = "SECONDS=0";
-/** `set` lists `SECONDS` only after its first use, and must do so whether or not bash has waited. */
-const READ_CLOCK = "((SECONDS|1))";
 /** With any EXIT trap, bash handles signals as it does with the usual one, and does not `exec` its last command. */
 const EMPTY_TRAP = "\\builtin trap '#' EXIT";
 /** Takes the place of READ when the script is the first argument. */
@@ -107,7 +105,7 @@ function buildWrapper(
       ? [`\\builtin trap ${quoted((isRecent ? exitTrap : oldExitTrap)(trap, fds, lines))} EXIT`]
       : [];
     const status = full ? [setStatus(full)] : [];
-    if (from !== "later") return [...take, ...keep, close(exec), READ_CLOCK, ...restore, ...setTrap, ...status];
+    if (from !== "later") return [...take, ...keep, close(exec), ...restore, ...setTrap, ...status];
     const wait = [readGate(LATE_VARIABLE), ...(full ? [readGate(RESTORE_VARIABLE)] : []), RESTART_CLOCK];
     // All that can come before the wait does. A trap must not report a full state that is only half restored.
     const [early, late] = full ? [[], restore] : [[...restore, ...setTrap], []];

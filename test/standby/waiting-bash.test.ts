@@ -45,12 +45,12 @@ const SCRIPTS = [
   'echo "$? $_ $0 $# $- $LINENO $SHLVL $BASH_SUBSHELL ${PIPESTATUS[*]} [${REPLY-unset}]"\necho $LINENO',
   'echo "$BASH_EXECUTION_STRING"; echo "$BASH_COMMAND"',
   "env | grep -Ev '^HAWSER_(TREE|GIT_OWN|GIT_EARLIER)='",
-  "set | cut -d= -f1; declare -p | cut -d= -f1; umask; ulimit -a; hash; dirs",
+  "compgen -v; declare -p | cut -d= -f1; declare -p | grep -c ' SECONDS$'; umask; ulimit -a; hash; dirs",
   "ls /proc/$$/fd; ls /proc/self/fd; readlink /proc/$$/fd/0; cat; grep ^SigCgt /proc/$$/status",
   "grep ^Sig[BI] /proc/self/status",
-  "no-such-program; cd nowhere\n${missing?}",
+  "no-such-program; cd nowhere\necho ${missing?}",
   "echo first\nif then",
-  "set -eu; cd sub; export A=${A-}1; B=2; (exit 4)",
+  "greet() { echo hello; }; set -eu; cd sub; export A=${A-}1; B=2; (exit 4)",
   "echo $?; cd -; greet; echo $A $B $C",
   "sh -c 'kill -KILL $$' 2>/dev/null",
   "kill -TERM $$",
@@ -62,7 +62,7 @@ const SCRIPTS = [
 describe.runIf(process.platform === "linux")("a bash that was started ahead of its script", () => {
   test.for(["exported", "full"] as const)("gives the results of a fresh one, with the state %s", async (state) => {
     const { shell, cwd, prime } = open({ state });
-    const start = "greet() { echo hello; }; C=3";
+    const start = "C=3";
     // The report of a killed child has its pid.
     const seen = ({ output, outcome, shell, warnings }) => [
       output.text.replace(/ +\d+ Killed/, ""),
