@@ -32,8 +32,10 @@ const GATE_FD = 62;
 /** The one variable that differs for each of a shell's commands, and that cannot be chosen ahead. */
 export const LATE_VARIABLE = "HAWSER_GIT_OWN";
 const readGate = (name: string) => `IFS= \\builtin read -u ${GATE_FD} -r ${name} || \\builtin exit 125`;
+/** `declare -p` shows `SECONDS` differently after its first use, so a shell's bash uses it whether or not it waits. */
+const READ_CLOCK = "((SECONDS|1))";
 /** The assignment also restarts the clock of `printf '%(%s)T' -2`. */
-const RESTART_CLOCK = "SECONDS=0";
+const RESTART_CLOCK = `SECONDS=0; ${READ_CLOCK}`;
 /** With any EXIT trap, bash handles signals as it does with the usual one, and does not `exec` its last command. */
 const EMPTY_TRAP = "\\builtin trap '#' EXIT";
 /** Takes the place of READ when the script is the first argument. */
@@ -105,7 +107,7 @@ function buildWrapper(
       ? [`\\builtin trap ${quoted((isRecent ? exitTrap : oldExitTrap)(trap, fds, lines))} EXIT`]
       : [];
     const status = full ? [setStatus(full)] : [];
-    if (from !== "later") return [...take, ...keep, close(exec), ...restore, ...setTrap, ...status];
+    if (from !== "later") return [...take, ...keep, close(exec), READ_CLOCK, ...restore, ...setTrap, ...status];
     const wait = [readGate(LATE_VARIABLE), ...(full ? [readGate(RESTORE_VARIABLE)] : []), RESTART_CLOCK];
     // All that can come before the wait does. A trap must not report a full state that is only half restored.
     const [early, late] = full ? [[], restore] : [[...restore, ...setTrap], []];
