@@ -16,6 +16,23 @@ async function systemClock() {
   };
 }
 
+const TICK_MS = 250;
+const STALL_MS = 1000;
+
+/** Returns a function that tells for how long, from now on, this process stood still for a second or more at a time. */
+export function watchStalls(signal) {
+  let [last, total] = [now(), 0];
+  function tick() {
+    const gapMs = now() - last;
+    if (gapMs > TICK_MS + STALL_MS) total += gapMs - TICK_MS;
+    last += gapMs;
+    return total;
+  }
+  const timer = setInterval(tick, TICK_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  return tick;
+}
+
 /** Looks until `find` gives an empty list or `limitMs` is over, and resolves to the last list. */
 export async function untilNone(limitMs, find) {
   for (const end = now() + limitMs; ; await sleep(2 * LOOK_MS)) {

@@ -8,7 +8,7 @@ import { checkChanges, checkUndoable, noteProjects } from "./check/projects.js";
 import { checkConfined, checkResult } from "./check/results.js";
 import { checkShellState } from "./check/shells.js";
 import { checkBystanders, checkWorkKept } from "./check/untouched.js";
-import { untilNone } from "./clock.js";
+import { untilNone, watchStalls } from "./clock.js";
 import { inject, strikeInGap } from "./faults.js";
 import { startOwner } from "./owner/handle.js";
 import { isBelow, processes, signal } from "./proc.js";
@@ -40,7 +40,9 @@ const AT_LAST = {
 export async function playRound(lane, plan) {
   const stage = setStage(lane, plan);
   const bystanders = await placeBystanders(lane, stage, plan);
+  const over = new AbortController();
   const round = {
+    stalledMs: watchStalls(over.signal),
     lane,
     plan,
     stage,
@@ -88,6 +90,7 @@ export async function playRound(lane, plan) {
     await lane.postgres.sql(sql, [lane.query ?? 0]);
   }
   stage.clear();
+  over.abort();
   return {
     version: 1,
     seed: plan.seed,

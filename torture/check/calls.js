@@ -34,6 +34,9 @@ const CLEAR_LEAD_MS = 300;
 export function checkCalls(round) {
   const { owner, fail } = round;
   const { code, signal } = owner.ended;
+  // While the lane itself got no CPU, neither did hawser.
+  const stalledMs = round.stalledMs();
+  if (stalledMs > 0) round.notes.add("the machine stood still for over a second");
   if (owner.stderr) fail(3, `the owner printed: ${owner.stderr.slice(0, 600)}`);
   else if (code !== 0 && !(signal === "SIGKILL" && round.killed("owner")))
     fail(3, `the owner ended by ${signal ?? code}`);
@@ -45,7 +48,7 @@ export function checkCalls(round) {
     const faults = round.landed.filter((fault) => reaches(fault, work));
     // Closing a shell or a database is a call too, and the owner must then be free to exit.
     const [releasedAt, boundMs] = [owner.heard("released", work)[0]?.at ?? owner.ended.at, bound(owner, work, faults)];
-    if (releasedAt - began.at > boundMs) {
+    if (releasedAt - began.at > boundMs + stalledMs) {
       fail(
         3,
         `${work.name} (${report?.cause}) took ${Math.round(releasedAt - began.at)} ms, of ${Math.round(boundMs)}`,
@@ -61,7 +64,8 @@ export function checkCalls(round) {
   }
   const released = round.plan.works.map((work) => owner.heard("released", work)[0]?.at ?? Infinity);
   const lingeredMs = owner.ended.at - Math.max(...released, ...round.landed.map(({ undoneAt = 0 }) => undoneAt));
-  if (lingeredMs > SLACK_MS.command) fail(3, `the owner stayed for ${Math.round(lingeredMs)} ms after its work`);
+  if (lingeredMs > SLACK_MS.command + stalledMs)
+    fail(3, `the owner stayed for ${Math.round(lingeredMs)} ms after its work`);
 }
 
 function bound(owner, work, faults) {
