@@ -52,8 +52,7 @@ export async function waitFor(until: Until, options: WaitOptions, target: WaitTa
   const { finder } = condition;
   if (finder) {
     const onOutput = (bytes: Buffer) => {
-      finder.push(bytes);
-      wake.resolve();
+      if (finder.push(bytes)) wake.resolve();
     };
     recorder.listeners.add(onOutput);
     scope.defer(() => recorder.listeners.delete(onOutput));

@@ -8,6 +8,7 @@ import { MAX_SIGN_BYTES } from "./patterns/sieve.js";
 import type { Recorder } from "./recorder.js";
 
 const LF = 0x0a;
+const ESC = 0x1b;
 export const SCAN_BYTES = 256 * 1024;
 /** How far back from new output a match may begin. */
 const OVERLAP_BYTES = 16 * 1024;
@@ -65,12 +66,14 @@ export class TextFinder {
     return this.#stop.signal.aborted;
   }
 
-  /** Call with each chunk just after the recorder gets it. */
-  push(chunk: Buffer): void {
-    if (this.stopped || this.#passOver(chunk)) return;
+  /** Call with each chunk just after the recorder gets it. Returns false if the chunk has been ruled out already. */
+  push(chunk: Buffer): boolean {
+    if (this.stopped) return true;
+    if (this.#passOver(chunk)) return false;
     this.#queue.push(copyOf(chunk, this.#recorder));
     this.#queuedBytes += chunk.length;
     if (this.#isFull(1)) this.#release ??= this.#recorder.hold();
+    return true;
   }
 
   /** Scans more of the output. Resolves to the cursor at the end of the first matching line, if any. */
@@ -104,7 +107,8 @@ export class TextFinder {
     const before = this.#window.view().subarray(-this.#overlap);
     const seam = Buffer.concat([before, chunk.subarray(0, MAX_SIGN_BYTES)]);
     const needsScan = (bytes: Buffer, from: number) =>
-      (this.#echoes?.hide(bytes, from) ?? bytes) !== bytes || this.#matcher.mayMatch(bytes);
+      (this.#echoes?.hide(bytes, from) ?? bytes) !== bytes ||
+      this.#matcher.mayMatch(bytes.includes(ESC) ? bytes.subarray(0, completeLength(bytes)) : bytes);
     if (needsScan(seam, this.#windowEnd - before.length) || needsScan(chunk, this.#windowEnd)) return false;
     this.#window.keepLast(0);
     this.#window.append(chunk.subarray(-this.#overlap));

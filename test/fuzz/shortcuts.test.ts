@@ -67,7 +67,7 @@ test("no output that a pattern matches is ruled out", () => {
     ruledOut += missed.length;
     return missed.every((raw) => everyFrame(raw).search(pattern) < 0);
   });
-  fc.assert(property, RUNS);
+  fc.assert(property, { ...RUNS, examples: [["a1", "i", ["a\x1b[1"]]] });
   expect(ruledOut).toBeGreaterThan(RUNS.numRuns);
 });
 

@@ -1,4 +1,5 @@
 // Derives from a pattern a far simpler one, which runs on raw bytes and finds at least the places where the first matches.
+import { completeLength } from "../clean.js";
 import type { PatternNode } from "./syntax.js";
 
 /** These limits bound the steps that a sieve takes for each byte. The runs share `MAX_CHARACTERS`. */
@@ -12,8 +13,8 @@ const PIECE_BYTES = 96 * 1024;
 /** The escapes that set colours, erase and move. A sieve looks past four of them between two characters. */
 const STYLE = String.raw`\x1b(?:\[[0-?]{0,32}[@-~]|\(B)`;
 const STYLES = `(?:${STYLE}){0,4}`;
-/** A sieve lets output with any other escape pass. An escape that is cut off at the end joins nothing yet. */
-const OTHER_ESCAPE = new RegExp(String.raw`\x1b(?!${STYLE.slice(4)}(?!(?:${STYLE}){3}\x1b)|(?:\[[0-?]{0,32}|\()?$)`);
+/** A sieve lets output with any other escape pass. */
+const OTHER_ESCAPE = new RegExp(String.raw`\x1b(?!${STYLE.slice(4)}(?!(?:${STYLE}){3}\x1b))`);
 /** One character, or a class of them, that can only be printable ASCII. Cleaning produces no such character. */
 const PRINTABLE = /^(?:(?![.\\])[ -~]|\\[dw -/:-@[-`{-~]|\[(?!\^)(?:[ -[^-~]|\\[dw -/:-@[-`{-~]){1,40}\])$/;
 
@@ -42,7 +43,12 @@ export class Sieve {
   /** Whether the pattern may match in `raw` once that is cleaned. `raw` must have no BEL and no backspace. */
   passes(raw: Buffer, hasEscapes: boolean): boolean {
     for (let at = 0; at < raw.length; at += PIECE_BYTES) {
-      const piece = raw.toString("latin1", at, at + PIECE_BYTES + MAX_SIGN_BYTES);
+      const end = at + PIECE_BYTES + MAX_SIGN_BYTES;
+      const piece = raw.toString(
+        "latin1",
+        at,
+        hasEscapes && end < raw.length ? completeLength(raw.subarray(0, end)) : end,
+      );
       if (hasEscapes ? this.#styled.test(piece) || OTHER_ESCAPE.test(piece) : this.#plain.test(piece)) return true;
     }
     return false;
