@@ -10,7 +10,7 @@ const TITLES = {
 };
 
 /** A process may end at any moment. */
-function ifThere(read) {
+export function ifThere(read) {
   try {
     return read();
   } catch (error) {

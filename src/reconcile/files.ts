@@ -13,6 +13,7 @@ import { namesIn } from "../process/survey/entries.js";
 import { type KeptRecord, readKeptRecords } from "../process/survey/records.js";
 import { type Survey, survey } from "../process/survey/survey.js";
 import { type ItemPlan, leave, leftItem, type OwnedItem, type OwnedKind } from "./kind.js";
+import { removeSandboxLinks } from "./sandbox-links.js";
 
 const VERBS = { removed: "Removed", "would remove": "Would remove", left: "Left", failed: "Could not remove" };
 
@@ -90,7 +91,11 @@ async function planRemoval(path: string, reason: string): Promise<ItemPlan<Remov
   if (stat.uid !== process.geteuid?.()) return leave("it belongs to another user");
   return {
     outcome: { action: "would remove", reason },
-    cleanUp: () => removeFolder(path).then(() => ({ action: "removed", reason })),
+    async cleanUp() {
+      if (stat.isDirectory()) await removeSandboxLinks(path);
+      await removeFolder(path);
+      return { action: "removed", reason };
+    },
   };
 }
 

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { promises as fs, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { debug } from "../core/debug.js";
+import { bestEffort } from "../core/settle.js";
 import type { Backend } from "../process/backend.js";
 import { tempFolder } from "../process/temp-folder.js";
 
@@ -26,7 +27,8 @@ export async function makeSandboxFiles(backend: Backend): Promise<SandboxFiles> 
     const link = linkTo(temp, backend);
     async function remove(): Promise<void> {
       if (link && linksInUse.delete(link)) rmSync(link, { force: true });
-      await folder[Symbol.asyncDispose]();
+      // A command's result must not be lost over this. The folder goes with its owner at the latest.
+      await bestEffort("remove a sandbox's folder", folder[Symbol.asyncDispose](), "CLEANUP_FAILED");
     }
     const newOverlayFolder = () => fs.mkdtemp(`${top}/caches-`);
     return { temp, shortTemp: link ?? temp, registry, newOverlayFolder, [Symbol.asyncDispose]: remove };

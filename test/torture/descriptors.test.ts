@@ -46,6 +46,16 @@ test.each([
   expect(await starved(prelude, call, [0])).toEqual({ during: [`HawserError ${code} EMFILE`], after: ["ok"] });
 });
 
+test.runIf(process.platform === "linux")("a sandbox's folder that cannot be removed costs no result", async () => {
+  const body = `import { execFileSync } from "node:child_process";
+    ${importing("index")} process.stdout.write("");
+    const warnings = []; hawser.configure({ onWarning: ({ code }) => warnings.push(code) });
+    const onOutput = () => void execFileSync("prlimit", ["--pid=" + process.pid, "--nofile=3:"]);
+    const { ok } = await run("echo done", { cwd: ${js(scratchFolder())}, sandbox: "workspace", onOutput });
+    print([ok, warnings]);`;
+  expect(await inOwner(body)).toEqual([true, ["CLEANUP_FAILED"]]);
+});
+
 test("a SQL helper that cannot be listened for or accepted is EMFILE, and no crash", async () => {
   const call = 'await (await hawser.open("sqlite::memory:")).close()';
   expect(await starved(`${importing("sql")} await run("true");`, call, [0, 1, 2, 3, 8])).toEqual({

@@ -1,7 +1,7 @@
 // Assertion 1: nothing is left, in /proc, on the database server or on the disk.
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { untilNone } from "../clock.js";
-import { commandOf, describe, folderOf, hasMarker, lineage, signal } from "../proc.js";
+import { commandOf, describe, folderOf, hasMarker, ifThere, lineage, signal } from "../proc.js";
 import { REST } from "../scripts.js";
 import { runHawser } from "./cli.js";
 import { checkOneWholeState } from "./landing.js";
@@ -138,6 +138,16 @@ function locks({ stage, bystanders }) {
   return names.filter((name) => !name.endsWith(".new") && !bystanders.owners.includes(name.split(".")[0]));
 }
 
+/** A sandbox's temp folder has a link in /tmp, which all lanes share. */
+function linksInto(root) {
+  const links = readdirSync("/tmp", { withFileTypes: true }).filter(
+    (one) => one.isSymbolicLink() && one.name.startsWith("hawser-"),
+  );
+  return links
+    .map(({ name }) => `/tmp/${name}`)
+    .filter((path) => ifThere(() => readlinkSync(path))?.startsWith(`${root}/`));
+}
+
 export function files({ stage, bystanders, plan }) {
   const keepsLog = plan.works.some(({ name }) => name === "detached");
   const inside = (folder) => (existsSync(folder) ? readdirSync(folder).map((name) => `${folder}/${name}`) : []);
@@ -147,5 +157,6 @@ export function files({ stage, bystanders, plan }) {
     ...["owners", "workspaces", "kept", "handed-over", "run/trees"].map((name) => `${stage.home}/${name}`),
   ]
     .flatMap(inside)
+    .concat(plan.works.some(({ name }) => name === "sandbox") ? linksInto(stage.root) : [])
     .filter((path) => !theirs.includes(path) && !(keepsLog && /\/kept\/v1-job-[^/]*\.log$/.test(path)));
 }

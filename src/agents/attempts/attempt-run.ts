@@ -1,6 +1,6 @@
 import { debug } from "../../core/debug.js";
 import { traced } from "../../core/diagnostics.js";
-import { causesOf, HawserError, plainError } from "../../core/errors.js";
+import { causesOf, failureAs, HawserError, plainError } from "../../core/errors.js";
 import { FirstCause } from "../../core/first-cause.js";
 import { oneOf, systemText, timeout, wholeNumber } from "../../core/validate.js";
 import { checkedLimits } from "../../exec/limits.js";
@@ -147,7 +147,11 @@ export class AttemptRun {
   async #run(attempt: StoredAttempt): Promise<AgentResult> {
     this.#throwIfStopped();
     // The backup comes first, because a hook or the set-up can destroy shared state too.
-    await backUpSharedState(attempt.worktree.shared, attempt.record.id, attempt.record.base);
+    await backUpSharedState(attempt.worktree.shared, attempt.record.id, attempt.record.base).catch((error: unknown) => {
+      throw error instanceof HawserError
+        ? error
+        : failureAs(error, "GIT_FAILED", "The repository's refs and config could not be backed up");
+    });
     if (attempt.record.state === "creating") await this.#prepare(attempt);
     this.#throwIfStopped();
     const { runs, answer, settings, worktree } = attempt.record;
