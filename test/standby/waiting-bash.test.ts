@@ -101,12 +101,14 @@ describe.runIf(process.platform === "linux")("a bash that was started ahead of i
     const calledAt = Date.now();
     const job = shell.start("echo $$ $SECONDS $HAWSER_GIT_OWN $HAWSER_TREE; sleep 60");
     const [bash, seconds, since, trees] = (await job.waitFor({ text: "\n" })).text.trim().split(" ");
+    // Bash counts the whole seconds of a clock that may lag a little.
+    const secondsBegun = Math.floor(Date.now() / 1000) - Math.floor((calledAt - 20) / 1000);
     const [listed] = await ownJobs();
     const { durationMs } = await job.stop();
     const elapsedMs = Date.now() - calledAt;
     expect([Number(bash), listed.id, listed.marker]).toEqual([pid, job.id, trees.split(":").at(-1)]);
     expect(Number(since)).toBeGreaterThanOrEqual(calledAt);
-    expect(Number(seconds)).toBeLessThanOrEqual(Math.ceil(elapsedMs / 1000));
+    expect(Number(seconds)).toBeLessThanOrEqual(secondsBegun);
     for (const ms of [durationMs, listed.ageMs]) expect(ms).toBeLessThan(elapsedMs + 100);
     expect((await job.result).outcome.kind).toBe("stopped");
   });
@@ -120,9 +122,9 @@ describe.runIf(process.platform === "linux")("a bash that was started ahead of i
     fs.mkdirSync(`${cwd}/new/inner`, { recursive: true });
     expect(await text("ls")).toBe("new\n");
 
-    await prime("cd new/inner; cd ..");
+    const { pid } = await prime("cd new/inner; cd ..");
     fs.rmdirSync(`${cwd}/new/inner`);
-    expect(await text('echo "[$OLDPWD]"')).toBe(await text("bash -c 'echo \"[$OLDPWD]\"'"));
+    expect(await text("echo $$")).not.toBe(`${pid}\n`);
 
     await prime();
     fs.rmdirSync(`${cwd}/new`);
