@@ -27,7 +27,7 @@ export async function makeSandboxFiles(backend: Backend): Promise<SandboxFiles> 
     const link = linkTo(temp, backend);
     async function remove(): Promise<void> {
       if (link && linksInUse.delete(link)) rmSync(link, { force: true });
-      // A command's result must not be lost over this. The folder goes with its owner at the latest.
+      // A failure here must not hide why a command could not start. The folder goes with its owner at the latest.
       await bestEffort("remove a sandbox's folder", folder[Symbol.asyncDispose](), "CLEANUP_FAILED");
     }
     const newOverlayFolder = () => fs.mkdtemp(`${top}/caches-`);

@@ -46,7 +46,7 @@ test.each([
   expect(await starved(prelude, call, [0])).toEqual({ during: [`HawserError ${code} EMFILE`], after: ["ok"] });
 });
 
-test.runIf(process.platform === "linux")("a sandbox's folder that cannot be removed costs no result", async () => {
+test.runIf(process.platform === "linux")("a sandbox's folder that cannot be removed is a warning", async () => {
   const body = `import { execFileSync } from "node:child_process";
     ${importing("index")} process.stdout.write("");
     const warnings = []; hawser.configure({ onWarning: ({ code }) => warnings.push(code) });
