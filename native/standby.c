@@ -68,9 +68,14 @@ static bool is_binary(const char *path) {
 
 static void pause_briefly(void) { nanosleep(&(struct timespec){0, PAUSE_NS}, NULL); }
 
-/* Bash is our child and leads its own group, and is not reaped yet. After a failure code, the launcher stops what is left. */
+static void kill_bash(const struct standby *standby) {
+  struct process bash;
+  if (read_child(standby->bash.pid, getpid(), &bash)) signal_process(&bash, SIGKILL);
+}
+
+/* Bash has run nothing, so it has no children. After a failure code, the launcher stops whatever is left. */
 static _Noreturn void dismiss(const struct standby *standby) {
-  if (standby->bash.pid > 1) kill(-standby->bash.pid, SIGKILL);
+  kill_bash(standby);
   for (double until = now_ms() + setup.settle_ms; now_ms() < until; pause_briefly())
     if (waitpid(-1, NULL, WNOHANG | ANY_CHILD) < 0 && errno == ECHILD) _exit(0);
   _exit(1);
@@ -166,7 +171,7 @@ pid_t wake_standby(struct standby *standby, const struct request *request, struc
   channel_queue(owner, FRAME_STARTED, NUMBERS(pid, (double)standby->bash.started), NULL, 0);
   channel_flush(owner);
   if (owner->fd < 0 || buffer_size(&owner->out) > 0) dismiss(standby);
-  if (write(standby->gate, request->gate_text.data, request->gate_text.size) < 0) kill(pid, SIGKILL);
+  if (write(standby->gate, request->gate_text.data, request->gate_text.size) < 0) kill_bash(standby);
   close(standby->gate);
   close(standby->mounts);
   free(standby->paths.data);

@@ -56,5 +56,7 @@ test.each([
   const hostPid = Number(/"protocol":1,"pid":(\d+)/.exec(stdout)?.[1]);
   if (processes().some(({ pid, command }) => pid === hostPid && command === "hawser-host")) signal(hostPid, "SIGKILL");
   const sent = (lines) => lines.filter((line) => line.startsWith(">")).map((line) => masked(line.slice("> ".length)));
-  expect([stderr, sent(stdout.split("\n"))]).toEqual(["", sent(released(name))]);
+  // A client now asks for raw output. The released host only tests that field for truth, and answers as it always did.
+  const asReleased = stdout.replaceAll('"observe":"raw"', '"observe":true');
+  expect([stderr, sent(asReleased.split("\n"))]).toEqual(["", sent(released(name))]);
 });
