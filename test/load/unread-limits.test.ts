@@ -14,7 +14,7 @@ import { shell } from "../support/host.js";
 import { scratchFolder } from "../support/outside.js";
 
 const MIB = 2 ** 20;
-const RESULT = { output: { text: "x".repeat(60 * MIB) } };
+const RESULT = { outcome: { kind: "exit", code: 3 }, output: { text: "x".repeat(60 * MIB) } };
 
 function slowClient(slowReaders: SlowReaders) {
   const socket = Object.assign(new EventEmitter(), { writableLength: 2 * MIB, destroyed: false });
@@ -36,7 +36,8 @@ function slowClient(slowReaders: SlowReaders) {
 test("a result beyond one client's limit is refused alone", async () => {
   const { hold, read, socket } = slowClient(new SlowReaders());
   const answers = await hold(5);
-  await expect(answers.pop()).rejects.toMatchObject({ code: "TOO_LARGE" });
+  const message = expect.stringContaining("The command has run, and exited with 3.");
+  await expect(answers.pop()).rejects.toMatchObject({ code: "TOO_LARGE", message });
   read();
   expect([(await Promise.all(answers)).map((answer) => answer === RESULT), socket.destroyed]).toEqual([
     Array(4).fill(true),

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { setImmediate } from "node:timers/promises";
-import { within } from "../../core/async.js";
+import { setDeadline, within } from "../../core/async.js";
 import { debug } from "../../core/debug.js";
 import { HawserError } from "../../core/errors.js";
 import { JsonMeter } from "../../core/json-limits.js";
@@ -39,6 +39,8 @@ const RELIEVING_METHODS = /^(abort|stopWaiting|cancel|outputTaken|observerFailed
 /** The limit on the text that all of one client's `waitFor` requests may hold together. */
 const MAX_RESERVED_BYTES = 64 * 1024 * 1024;
 const FLUSH_WAIT_MS = 1000;
+/** A client that is refused has this long to send its first request, and to read the reason. */
+const REFUSAL_WAIT_MS = 5000;
 
 export class HostClient implements JobClient {
   static #count = 0;
@@ -54,6 +56,7 @@ export class HostClient implements JobClient {
   /** The waits that `cancel` can abort, by the id of their request. */
   readonly #waits = new Map<unknown, AbortController>();
   #commands: Commands | undefined;
+  #refusal: string | undefined;
   #isClosed = false;
   #pendingCount = 0;
   #reservedBytes = 0;
@@ -81,6 +84,12 @@ export class HostClient implements JobClient {
     await within(FLUSH_WAIT_MS, flushed);
     channel.destroy();
     await this.ended;
+  }
+
+  /** Answers every request with `HOST_UNAVAILABLE`. A client whose connection just closed would think that the host had ended. */
+  refuse(message: string): void {
+    this.#refusal = message;
+    void this.ended.then(setDeadline(REFUSAL_WAIT_MS, () => this.#peer.channel.destroy()));
   }
 
   /** Refuses a request that would take so long to parse that the other clients would notice. */
@@ -112,6 +121,7 @@ export class HostClient implements JobClient {
   }
 
   #dispatch(method: string, params: Params, requestId: unknown): unknown {
+    if (this.#refusal) throw new HawserError("HOST_UNAVAILABLE", this.#refusal);
     if (method === "ping") return null;
     if (method === "backEnd") return describeBackEnd();
     if (method === "features") return FEATURES;

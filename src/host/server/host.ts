@@ -6,6 +6,7 @@ import { HostClient } from "./client.js";
 import { Registry } from "./registry.js";
 import { SlowReaders } from "./unread.js";
 
+export const MAX_CLIENTS = 4096;
 const IDLE_MS = 10_000;
 const REACHABLE_CHECK_MS = 2000;
 
@@ -28,6 +29,10 @@ export class Host {
 
   serve(socket: Socket): void {
     const client = new HostClient(socket, this.#registry, this.#slowReaders);
+    if (this.#clients.size >= MAX_CLIENTS)
+      client.refuse(
+        `The host has ${MAX_CLIENTS} connections, which is its limit. Close some shells, and connect again.`,
+      );
     this.#clients.add(client);
     this.#restartIdleTimer();
     void client.ended.then(() => {

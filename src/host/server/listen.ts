@@ -3,9 +3,10 @@ import { reconcileSoon } from "../../commands/reconcile-soon.js";
 import { debug } from "../../core/debug.js";
 import { Ledger } from "../../ledger/ledger.js";
 import { listenAs } from "../../process/service/listen.js";
-import { Host } from "./host.js";
+import { Host, MAX_CLIENTS } from "./host.js";
 
-const MAX_CONNECTIONS = 4096;
+/** This many more connections can be open while they are told that the host is full. */
+const MAX_REFUSED_CLIENTS = 256;
 
 /**
  * Makes this process the host of `home`, or resolves to `undefined` if another process is. `exitWhenIdle` is called
@@ -17,7 +18,7 @@ export async function becomeHost(
 ): Promise<{ close(): Promise<void> } | undefined> {
   const ledger = await Ledger.open(home).catch(() => undefined);
   const server = createServer();
-  server.maxConnections = MAX_CONNECTIONS;
+  server.maxConnections = MAX_CLIENTS + MAX_REFUSED_CLIENTS;
   const removeSocket = await listenAs("host", home, server, () => ledger?.tryLock()).finally(() =>
     ledger?.[Symbol.dispose](),
   );

@@ -3,6 +3,7 @@ import type { Channel } from "../../core/channel.js";
 import { debug } from "../../core/debug.js";
 import { HawserError } from "../../core/errors.js";
 import { settled } from "../../core/settle.js";
+import { describeOutcome } from "../../exec/describe.js";
 import type { Result } from "../../exec/types.js";
 import type { SlowReader, SlowReaders } from "./unread.js";
 
@@ -64,7 +65,8 @@ export class ResponseQueue implements SlowReader {
     if (this.#heldBytes === 0 && !this.#isBehind) return result;
     const bytes = outputBytes(result);
     if (this.#heldBytes + bytes > MAX_HELD_BYTES) {
-      const problem = `The command has run, but its result was dropped, because the results that this client has yet to read would exceed ${MAX_HELD_BYTES / MIB} MiB.`;
+      const { outcome, limits } = result as Result;
+      const problem = `The command has run, and ${describeOutcome(outcome, limits)}. Its result was dropped, because the results that this client has yet to read would exceed ${MAX_HELD_BYTES / MIB} MiB.`;
       throw new HawserError("TOO_LARGE", `${problem} Run fewer such commands at once, or lower maxOutputBytes.`);
     }
     this.#heldBytes += bytes;
