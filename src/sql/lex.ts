@@ -47,6 +47,12 @@ const REST_OF_LINE = /[^\r\n]*/y;
 const UP_TO_LINE_FEED = /[^\n]*/y;
 const DEPENDS_ON_SESSION: Record<string, RegExp> = { postgres: /\\/, mysql: /[\\$[]/ };
 const COMMENT_EDGE = /\/\*|\*\//g;
+/** The ASCII characters that begin the same kind of token in every dialect, by their code. `e` and `r` can begin a string. */
+const PLAIN_STARTS = Array.from({ length: 128 }, (_, code): Token["kind"] | undefined => {
+  const character = String.fromCharCode(code);
+  if (/[^\Wer]/i.test(character)) return "word";
+  return ",();.=<>+*%|&!:?".includes(character) ? "sign" : undefined;
+});
 
 /** Skips spaces and comments. An unclosed quote or comment reaches to the end, so that the engine reports it. */
 export function* tokens(sql: string, dialect: Dialect): Generator<Token> {
@@ -55,6 +61,11 @@ export function* tokens(sql: string, dialect: Dialect): Generator<Token> {
 
 export function nextToken(sql: string, from: number, dialect: Dialect): Token | undefined {
   for (let start = from; start < sql.length; ) {
+    const plain = PLAIN_STARTS[sql.charCodeAt(start)];
+    if (plain) {
+      const end = plain === "word" ? wordEnd(sql, start, dialect) : start + 1;
+      return { kind: plain, text: sql.slice(start, end), start, end };
+    }
     const [kind, end] = scan(sql, start, dialect);
     if (kind) return { kind, text: sql.slice(start, end), start, end };
     start = end;
@@ -107,10 +118,16 @@ function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undef
     const close = sql.indexOf(tag, at + tag.length);
     return ["quoted", close < 0 ? sql.length : close + tag.length];
   }
-  const end = dialect.delimiter
-    ? delimitedWordEnd(sql, at, dialect.delimiter)
-    : at + (match(dialect.mysql ? MYSQL_WORD : WORD)?.length ?? 0);
+  const end = wordEnd(sql, at, dialect);
   return end > at ? ["word", end] : ["sign", at + 1];
+}
+
+/** Returns `start` if no word begins there. */
+function wordEnd(sql: string, start: number, { delimiter, mysql }: Dialect): number {
+  if (delimiter) return delimitedWordEnd(sql, start, delimiter);
+  const pattern = mysql ? MYSQL_WORD : WORD;
+  pattern.lastIndex = start;
+  return pattern.test(sql) ? pattern.lastIndex : start;
 }
 
 /** Stops soon after a delimiter such as `$$`. One long word could otherwise be read again for each statement in it. */

@@ -7,6 +7,8 @@ import type { Database, QueryResult, Statement } from "./types.js";
 
 /** A run of plain changes ends once it has this many characters. */
 const MAX_RUN_LENGTH = 1024 * 1024;
+/** Where only one statement is allowed, the message counts no more than this many. */
+const MAX_COUNTED = 1000;
 
 /**
  * The SQL of one call. It is split one statement at a time, because running a statement can change how the server
@@ -74,7 +76,9 @@ export class Script {
 
   /** Throws unless there is exactly one statement, which `option` needs. Call it before `next`. */
   requireOne(option: string): void {
-    const count = this.#splitter ? splitStatements(this.#sql, this.#dialect()).length : Number(!this.ended);
+    const count = this.#splitter
+      ? splitStatements(this.#sql, this.#dialect(), MAX_COUNTED).length
+      : Number(!this.ended);
     if (count !== 1) throw notOneStatement(option, count);
   }
 
@@ -96,6 +100,6 @@ function notOneStatement(option: string, count: number): HawserError {
   const message =
     count === 0
       ? "The SQL has no statement."
-      : `With ${option} there can be one statement, but the SQL has ${count}. Send them one by one.`;
+      : `With ${option} there can be one statement, but the SQL has ${count < MAX_COUNTED ? count : `at least ${MAX_COUNTED}`}. Send them one by one.`;
   return new HawserError("INVALID_OPTION", message);
 }

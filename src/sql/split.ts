@@ -22,12 +22,12 @@ export function originOf(statement: Statement): Position | undefined {
 }
 
 /** Splits a whole text without running it, so it notices a change of dialect only from a plain `SET`. */
-export function splitStatements(sql: string, first: Dialect): Statement[] {
+export function splitStatements(sql: string, first: Dialect, maxCount = Infinity): Statement[] {
   const splitter = new Splitter(sql, first);
   const statements: Statement[] = [];
   let dialect = first;
   for (let statement = splitter.next(dialect); statement; statement = splitter.next(dialect)) {
-    statements.push(statement);
+    if (statements.push(statement) >= maxCount) break;
     dialect = dialect.after?.(statement.text, dialect) ?? dialect;
   }
   return statements;

@@ -211,10 +211,14 @@ test("a server's files and programs are refused, and ordinary words are not", ()
     "select pg_catalog.PG_READ_FILE /**/ ('a')",
     "select 1; copy (select 1) to program 'true'",
     "do $$ begin copy t to '/a'; end $$",
+    "copy t to stdout; copy t from e'/a'",
   ];
   const mysql = ["select load_file('a')", "select 1 into /* */ outfile 'a'", "load data local infile 'a' into table t"];
   const plain = [
     "select copy from t where a similar to 'b'",
+    // Each of these would take minutes if the rest of the statement were searched again from each word or space.
+    `select '${"then copy ".repeat(100_000)}x'`,
+    `select 'copy t to${" ".repeat(500_000)}x'`,
     "select 'pg_read_file', load_file from t -- load_file('a')",
   ];
   expect([...postgres, ...plain].filter(isRefused("postgres"))).toEqual(postgres);

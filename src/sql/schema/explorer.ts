@@ -12,6 +12,8 @@ import { unknownNameOf } from "./unknown-name.js";
 export const DEFAULT_MAX_TABLES = 300;
 const MAX_CHECKS_EXPLAINED = 3;
 const MAX_TEXT_LENGTH = 4096;
+/** A hint splits the whole text twice, and the event loop waits meanwhile. */
+const MAX_HINTED_LENGTH = 1024 * 1024;
 /** The longest time by which the search for a hint delays an error. */
 const HINT_TIMEOUT_MS = 2000;
 const DESCRIBE_OPTIONS = [...WAIT_OPTIONS, "cwd"];
@@ -72,7 +74,7 @@ export class SchemaExplorer {
     const sql = typeof query === "string" ? query : query.text;
     if (CLIENT_COMMAND.test(sql)) error.message += `\n${CLIENT_ADVICE}`;
     const unknown = unknownNameOf(this.#engine, error);
-    if (!unknown) throw error;
+    if (!unknown || sql.length > MAX_HINTED_LENGTH) throw error;
     try {
       const { findHint } = await import("./hints.js");
       const limits = { signal, cwd, timeoutMs: HINT_TIMEOUT_MS };

@@ -4,6 +4,8 @@ import type { QueryInProgress } from "../queries/query-job.js";
 import type { ServedDatabase } from "./databases.js";
 
 const MAX_SPARES = 3;
+/** Splitting a longer script in advance would hold up the server, so it is taken to change the session. */
+const MAX_SPLIT_CHARACTERS = 256 * 1024;
 /** On a read-only connection, these statements leave no state that a later statement could see. */
 const PLAIN_READ = /^(\(|(select|with|values|table|show|explain|describe|desc)\b)/i;
 
@@ -60,7 +62,7 @@ export class Connections implements ServedDatabase {
       return await this.#main.query(sql, options);
     } catch (error) {
       const refused = error instanceof HawserError && (error.code === "READ_ONLY" || error.code === "QUERY_FAILED");
-      if (!isPlainRead && refused && statements.length === 1) this.#sessionChanges--;
+      if (!isPlainRead && refused && statements?.length === 1) this.#sessionChanges--;
       throw error;
     } finally {
       this.#queriesOnMain--;
@@ -75,13 +77,15 @@ export class Connections implements ServedDatabase {
     return this.engine === "duckdb" || this.engine === "sqlite";
   }
 
-  #split(sql: string | Statement): Statement[] {
-    return typeof sql === "string" ? this.statements(sql) : [sql];
+  #split(sql: string | Statement): Statement[] | undefined {
+    if (typeof sql !== "string") return [sql];
+    return sql.length > MAX_SPLIT_CHARACTERS ? undefined : this.statements(sql);
   }
 
-  #isPlainRead(statements: readonly Statement[]): boolean {
+  #isPlainRead(statements: readonly Statement[] | undefined): boolean {
+    if (!statements || this.settings.write) return false;
     const mayUseVariable = (text: string) => this.engine === "mysql" && text.includes("@");
-    return !this.settings.write && statements.every(({ text }) => PLAIN_READ.test(text) && !mayUseVariable(text));
+    return statements.every(({ text }) => PLAIN_READ.test(text) && !mayUseVariable(text));
   }
 
   async #queryOnSpare(sql: string | Statement, options: QueryOptions): Promise<QueryResult> {

@@ -8,7 +8,6 @@ import { DIALECT as postgres } from "../../sql/server/postgres/dialect.js";
 const REACHES_OUT = {
   postgres: [
     /\b(pg_read_(?:binary_)?file|pg_stat_file|pg_ls_dir|pg_file_(?:write|rename|unlink)|lo_(?:import|export)|dblink\w*)"?\s*\(/i,
-    /(?:^|[;$']|\b(?:begin|then|else|loop)\b)\s*(copy)\b[^;]*?\b(?:to|from)\s*(?:program\b|(?:e|u&)?\s*'|\$)/i,
   ],
   mysql: [
     /\b(load_file)`?\s*\(/i,
@@ -17,14 +16,22 @@ const REACHES_OUT = {
   ],
 };
 
+/** Each match takes the rest of its statement, so that no part of the text is searched twice. */
+const COPY = /(?:^|[;$']|\b(?:begin|then|else|loop)\b)\s*copy\b([^;]*)/gi;
+const COPY_TARGET = /\b(?:to|from)\s*(?:program\b|(?:(?:e|u&)\s*)?'|\$)/i;
+
 export function refuseServerFiles(engine: string, sql: string): void {
   if (engine !== "postgres" && engine !== "mysql") return;
   // Comments are dropped. Strings stay, because a DO block or a function may run them.
   const text = Array.from(tokens(sql, { mysql, postgres }[engine]), (token) => token.text).join(" ");
-  for (const pattern of REACHES_OUT[engine]) {
-    const name = pattern.exec(text)?.[1];
-    if (name === undefined) continue;
-    const message = `${name.toUpperCase()} reaches files, programs or hosts from the database's server, which these tools do not allow. If those words are only text, send them in params.`;
-    throw new HawserError("QUERY_FAILED", message);
-  }
+  const names = REACHES_OUT[engine].map((pattern) => pattern.exec(text)?.[1]);
+  const name = names.find(Boolean) ?? (engine === "postgres" && copiesOutside(text) ? "copy" : undefined);
+  if (name === undefined) return;
+  const message = `${name.toUpperCase()} reaches files, programs or hosts from the database's server, which these tools do not allow. If those words are only text, send them in params.`;
+  throw new HawserError("QUERY_FAILED", message);
+}
+
+function copiesOutside(text: string): boolean {
+  for (const [, rest = ""] of text.matchAll(COPY)) if (COPY_TARGET.test(rest)) return true;
+  return false;
 }
