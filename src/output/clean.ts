@@ -13,14 +13,26 @@ const UNFINISHED =
   /(?:\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\r\n]*\x1b?|[ -/]*)|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})$/;
 const CONTROL = /[\x01-\x08\x0b-\x1f\x7f-\x9f]/g;
 /** The control characters that binary data is full of, and that programs do not send to a terminal. */
-export const DATA_BYTE = /[\0\x03-\x06\x10-\x1a\x1c-\x1f]/;
+const DATA_BYTE = /[\0\x03-\x06\x10-\x1a\x1c-\x1f]/;
 /** Telnet puts one NUL after a carriage return, so that one is no sign of binary data. */
 const START_OF_DATA = /[\x03-\x06\x10-\x1a\x1c-\x1f]|(?<!^|\r)\0/;
+/**
+ * Binary data may reach a carriage return or a backspace before it has such a byte. What follows then is not UTF-8, and
+ * lacks the space or the percent sign of a display in an old encoding. A manual page in such an encoding strikes over
+ * an underscore or the same letter.
+ */
+const START_OF_NOISE = /(?:\r|[\b](?<![_\ufffd][\b]))[^\r\n\b %\ufffd]*\ufffd[^\r\n\b %]*(?![^\r\n\b])/;
+/** Removing the escapes from more than this, only to look for noise, would take too long. */
+const MAX_NOISE_CHECK_BYTES = 1024 * 1024;
 
 /** Turns terminal output into plain text: removes escapes, and applies carriage returns and backspaces. Idempotent. */
 export function clean(raw: string): string {
   let text = withoutEscapes(raw);
   if (/[\r\b]/.test(text)) text = text.split("\n").map(shownLine).join("\n");
+  return withVisibleControls(text);
+}
+
+export function withVisibleControls(text: string): string {
   return text.replace(CONTROL, "\ufffd").replace(/\0+/g, ({ length }) => "␀".repeat(length));
 }
 
@@ -45,44 +57,66 @@ export function completeLength(bytes: Buffer): number {
   return bytes.length - (UNFINISHED.exec(end)?.[0].length ?? 0);
 }
 
+/** Returns the nearest start of a UTF-8 character from `at`, looking forwards (1) or backwards (-1). */
+export function characterStart(bytes: Buffer, at: number, step: 1 | -1): number {
+  let start = at;
+  while (Math.abs(start - at) < 3 && ((bytes[start] ?? 0) & 0xc0) === 0x80) start += step;
+  return start;
+}
+
 /** Returns how much of `bytes` can be cleaned now, and again with the rest, with the same result as cleaning once. */
 export function settledLength(bytes: Buffer): number {
   const lineStart = bytes.lastIndexOf("\n") + 1;
   const lastReturn = bytes.lastIndexOf("\r");
-  return lastReturn < lineStart || DATA_BYTE.test(bytes.toString("latin1", lineStart)) ? lineStart : lastReturn;
+  return lastReturn < lineStart || mayHaveData(bytes.subarray(lineStart, lastReturn)) ? lineStart : lastReturn;
+}
+
+/** If this is false, `bytes` have no binary data that keeps the frames after it from being redrawn. */
+export function mayHaveData(bytes: Buffer): boolean {
+  const raw = bytes.toString();
+  if (DATA_BYTE.test(raw)) return true;
+  return raw.includes("\ufffd") && (bytes.length > MAX_NOISE_CHECK_BYTES || START_OF_NOISE.test(withoutEscapes(raw)));
 }
 
 /** Returns the part of a line that comes before its first frame with binary data. Only that part is redrawn. */
 export function redrawnPart(line: string): string {
   const data = DATA_BYTE.test(line) ? line.search(START_OF_DATA) : -1;
-  return data < 0 ? line : line.slice(0, line.lastIndexOf("\r", data) + 1);
+  const noise = line.includes("\ufffd") ? line.search(START_OF_NOISE) : -1;
+  const first = data < 0 || (noise >= 0 && noise < data) ? noise : data;
+  return first < 0 ? line : line.slice(0, line.lastIndexOf("\r", first) + 1);
+}
+
+function shownLine(line: string): string {
+  const redrawn = redrawnPart(line);
+  const frame = redrawn.slice(...lastFrameAt(redrawn));
+  const shown = frame.includes("\b") ? overstrike(frame) : frame;
+  return shown + dataPart(line, redrawn, shown);
 }
 
 /** In binary data, a carriage return or a backspace is a byte like any other, and must not erase the text before it. */
-function shownLine(line: string): string {
-  const redrawn = redrawnPart(line);
-  const shown = lastFrame(redrawn);
-  if (redrawn.length === line.length) return shown;
-  const data = line.slice(redrawn.length, line.endsWith("\r") ? -1 : undefined);
-  return shown === "" ? data : `${shown}\n${data}`;
+export function dataPart(line: string, redrawn: string, shown: string): string {
+  if (redrawn.length === line.length) return "";
+  return (shown === "" ? "" : "\n") + line.slice(redrawn.length, line.endsWith("\r") ? -1 : undefined);
 }
 
-function lastFrame(line: string): string {
-  for (let end = line.length; end > 0; ) {
-    const start = line.lastIndexOf("\r", end - 1) + 1;
-    const frame = line.slice(start, end);
-    const shown = frame.includes("\b") ? overstrike(frame) : frame;
-    if (shown !== "") return shown;
-    end = start - 1;
-  }
-  return "";
+/** Returns the start and the end of the last frame that shows anything. */
+export function lastFrameAt(line: string): [number, number] {
+  let end = line.length;
+  while (end > 0 && (line[end - 1] === "\r" || line[end - 1] === "\b")) end--;
+  return [end > 0 ? line.lastIndexOf("\r", end - 1) + 1 : 0, end];
 }
 
 /** Applies the backspaces in a frame. `onReplace` receives each character that a different character overwrites. */
 export function overstrike(frame: string, onReplace?: (old: string) => void): string {
   const cells: string[] = [];
-  let column = 0;
-  for (const character of frame) {
+  strike(cells, 0, frame, onReplace);
+  return cells.join("");
+}
+
+/** Writes `text` into `cells` from the column `start` on, and returns the column at which it ends. */
+export function strike(cells: string[], start: number, text: string, onReplace?: (old: string) => void): number {
+  let column = start;
+  for (const character of text) {
     if (character === "\b") column = Math.max(column - 1, 0);
     else {
       const old = cells[column];
@@ -90,7 +124,7 @@ export function overstrike(frame: string, onReplace?: (old: string) => void): st
       cells[column++] = character;
     }
   }
-  return cells.join("");
+  return column;
 }
 
 /** Control characters, line separators, and the marks that reorder the text around them. */

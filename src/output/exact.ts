@@ -27,17 +27,15 @@ export class ExactBytes {
     this.#bytes.append(chunk.subarray(0, room));
   }
 
-  /** Hands the stream over, and keeps no copy. `redact` finds the secrets that the encoding hid. */
-  take(redact: (text: string) => string): Pick<Capture, "text" | "data"> {
+  /** Hands the stream over, and keeps no copy. */
+  take(): Pick<Capture, "text" | "data"> {
     const { encoding } = this.#options;
     const bytes = this.#bytes.view();
     this.#bytes = new ByteQueue();
     // The queue's block has unused memory after the bytes, which `data.buffer` must not show.
     if (encoding === "buffer") return { text: "", data: Buffer.from(new Uint8Array(bytes).buffer) };
     this.#isUndecodable = /^utf-?8$/i.test(encoding) && !this.truncated && !isUtf8(bytes);
-    return {
-      text: redact(Buffer.isEncoding(encoding) ? bytes.toString(encoding) : decoderFor(encoding).decode(bytes)),
-    };
+    return { text: Buffer.isEncoding(encoding) ? bytes.toString(encoding) : decoderFor(encoding).decode(bytes) };
   }
 
   /** Call after `take`. */

@@ -1,4 +1,5 @@
-import { characterStart, type HeadAndTail } from "./window.js";
+import { characterStart } from "./clean.js";
+import type { HeadAndTail } from "./window.js";
 
 const LF = 0x0a;
 /** A cut moves to a line break if that loses at most this share of the head or tail. */
@@ -9,9 +10,10 @@ export function excerpt(ends: HeadAndTail, maxBytes: number, totalBytes: number,
   const notice = (omitted: number) => `[hawser: ${omitted} of ${totalBytes} bytes omitted; ${where}]\n`;
   const noticeBytes = Buffer.byteLength(notice(totalBytes)) + 1;
   const budget = noticeBytes <= maxBytes / 2 ? maxBytes - noticeBytes : maxBytes;
-  const headBytes = Buffer.from(ends.head);
-  const head = firstPart(headBytes, Math.floor(budget / 2));
-  const tail = lastPart(ends.tail === undefined ? headBytes : Buffer.from(ends.tail), Math.ceil(budget / 2));
+  // The text may be many times the budget. No character has fewer bytes than units, and a cut looks at two more.
+  const units = Math.ceil(budget / 2) + 2;
+  const head = firstPart(Buffer.from(ends.head.slice(0, units)), Math.floor(budget / 2));
+  const tail = lastPart(Buffer.from((ends.tail ?? ends.head).slice(-units)), Math.ceil(budget / 2));
   const omitted = Math.max(totalBytes - rawSize(head) - rawSize(tail), 1);
   return `${head}${head === "" || head.endsWith("\n") ? "" : "\n"}${notice(omitted)}${tail}`;
 }
@@ -33,5 +35,9 @@ function lastPart(bytes: Buffer, most: number): string {
 
 /** Returns the size before cleaning, which replaces each byte that is not text with a character of three bytes. */
 export function rawSize(text: string): number {
-  return Buffer.byteLength(text.replace(/[\ufffd␀]/g, "?"));
+  let size = Buffer.byteLength(text);
+  for (let at = text.search(/[\ufffd␀]/); at >= 0 && at < text.length; at++) {
+    if (text[at] === "\ufffd" || text[at] === "␀") size -= 2;
+  }
+  return size;
 }

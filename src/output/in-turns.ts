@@ -1,16 +1,22 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { takeShare } from "./patterns/share.js";
 
-const LF = 0x0a;
 /** Cleaning this much takes up to a tenth of a second. */
 export const TURN_BYTES = 512 * 1024;
 
-/** Cleans a large text in runs of whole lines, and lets the event loop turn between them. */
-export async function cleanInTurns(bytes: Buffer, clean: (lines: Buffer, isFirst: boolean) => string): Promise<string> {
-  let text = "";
-  for (let from = 0, to = 0; from < bytes.length; from = to) {
-    to = bytes.indexOf(LF, from + TURN_BYTES) + 1 || bytes.length;
-    text += clean(bytes.subarray(from, to), from === 0);
+/** Work that yields wherever other work may come between. */
+export type Steps<Result> = Generator<void, Result, void>;
+
+/** Takes the first step at once, and each further step in a later turn of the event loop. */
+export async function inTurns<Result>(steps: Steps<Result>): Promise<Result> {
+  for (let step = steps.next(); ; step = steps.next()) {
+    if (step.done) return step.value;
     await nextTurn();
+    await takeShare();
   }
-  return text;
+}
+
+/** Returns where a slice of `text` that should end at `wanted` can end without splitting a character. */
+export function sliceEnd(text: string, wanted: number): number {
+  return Math.min((text.codePointAt(wanted - 1) ?? 0) > 0xffff ? wanted + 1 : wanted, text.length);
 }

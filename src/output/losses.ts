@@ -31,22 +31,39 @@ const DECORATION =
 /** Collects the ways in which `clean` hides parts of a stream, so that the clean text can come with a warning. */
 export class CleaningLosses {
   readonly #found = new Set<Loss>();
+  #splitBytes: number;
+
+  /** The first `splitBytes` bytes are the rest of a character that began earlier, and cause no warning. */
+  constructor(splitBytes = 0) {
+    this.#splitBytes = splitBytes;
+  }
 
   /** `bytes` must begin and end between characters. `midLine` says that they may begin inside a line. */
   inspect(bytes: Buffer, midLine = false): this {
+    this.inspectFrames(this.inspectPiece(bytes), midLine);
+    return this;
+  }
+
+  /** `text` must have no escapes. */
+  inspectFrames(text: string, midLine: boolean): void {
+    if (!this.#found.has("overwritten") && overwritesText(text, midLine)) this.#found.add("overwritten");
+  }
+
+  /** Finds the losses for which no whole frames are needed. Returns the text for `inspectFrames`, which may be empty. */
+  inspectPiece(bytes: Buffer): string {
     const found = this.#found;
-    if (!isUtf8(bytes)) found.add("undecodable");
+    if (!isUtf8(this.#splitBytes > 0 ? bytes.subarray(this.#splitBytes) : bytes)) found.add("undecodable");
+    this.#splitBytes = 0;
     const raw = bytes.toString();
-    if (!SPECIAL.test(raw)) return this;
+    if (!SPECIAL.test(raw)) return "";
     if (raw.includes("\0") && WIDE_TEXT.test(raw)) found.add("wide");
     const hasEscapes = raw.includes("\x1b");
     if (hasEscapes && !found.has("insideEscape") && raw.match(ESCAPE)?.some((sequence) => !DECORATION.test(sequence)))
       found.add("insideEscape");
     const text = withoutEscapes(raw);
-    if (!found.has("overwritten") && overwritesText(text, midLine)) found.add("overwritten");
     if (hasEscapes && !found.has("joined") && joinsText(raw)) found.add("joined");
     if (!found.has("controls") && SHOWN_CONTROL.test(text)) found.add("controls");
-    return this;
+    return text;
   }
 
   /** Returns at most one warning for each code. `advice` says how to see the bytes. */

@@ -1,10 +1,11 @@
 import type { Cancel } from "../core/async.js";
 import type { HawserError, Warning } from "../core/errors.js";
-import { bestEffort } from "../core/settle.js";
+import { bestEffort, settled } from "../core/settle.js";
 import { ByteQueue } from "./byte-queue.js";
 import { ExactBytes, type ExactOptions } from "./exact.js";
 import { excerpt } from "./excerpt.js";
-import { redactText } from "./redact.js";
+import { inTurns } from "./in-turns.js";
+import { redactInSteps, redactText } from "./redact.js";
 import { Spill, type SpillContext, type SpillEnd } from "./spill.js";
 import type { StreamSlice } from "./spill-writer.js";
 import type { Capture } from "./types.js";
@@ -48,7 +49,8 @@ export class Recorder {
 
   push(bytes: Buffer): void {
     if (this.#window.total + bytes.length > this.#options.maxOutputBytes) this.#startSpill()?.write(bytes);
-    this.#window.push(bytes);
+    const compaction = this.#window.push(bytes);
+    if (compaction) void settled(compaction).then(this.hold());
     this.#exact?.push(bytes);
     if (this.#options.job) this.#recent.appendKeeping(bytes, Math.max(this.#options.maxOutputBytes, MIN_RECENT_BYTES));
   }
@@ -92,6 +94,11 @@ export class Recorder {
     return redactText(cleanText, this.#options.redact);
   }
 
+  /** The same as `redact`, without holding up the event loop for a long text. */
+  redactInTurns(cleanText: string): Promise<string> {
+    return inTurns(redactInSteps(cleanText, this.#options.redact));
+  }
+
   /** How many bytes at the end of the stream are needed, once nothing else of the stream can be recorded. */
   get tailWanted(): number | undefined {
     const needsAll = this.spill?.writing || this.#options.job || this.#exact?.truncated === false;
@@ -106,12 +113,16 @@ export class Recorder {
   async finish(discard: boolean): Promise<Capture> {
     const { maxOutputBytes, keepSpill, job } = this.#options;
     const bytes = this.total;
-    const exact = this.#exact?.take((text) => this.redact(text));
+    const exact = this.#exact?.take();
     const ends = exact ? { head: "" } : await this.#window.endsInTurns();
-    ends.head = this.redact(ends.head);
-    if (ends.tail !== undefined) ends.tail = this.redact(ends.tail);
-    const truncated =
-      this.#exact?.truncated ?? (ends.tail !== undefined || Buffer.byteLength(ends.head) > maxOutputBytes);
+    if (this.#options.redact.length > 0) {
+      // An encoding can hide a secret too.
+      if (exact) exact.text = await this.redactInTurns(exact.text);
+      ends.head = await this.redactInTurns(ends.head);
+      if (ends.tail !== undefined) ends.tail = await this.redactInTurns(ends.tail);
+    }
+    const isTooLong = ends.head.length > maxOutputBytes || Buffer.byteLength(ends.head) > maxOutputBytes;
+    const truncated = this.#exact?.truncated ?? (ends.tail !== undefined || isTooLong);
     const stillReadByCursor = job && !discard && !keepSpill;
     let end: SpillEnd | undefined;
     if (truncated && !discard) end = await this.#startSpill()?.close(keepSpill);

@@ -1,3 +1,4 @@
+import { type Steps, sliceEnd, TURN_BYTES } from "./in-turns.js";
 import { SecretFinder } from "./secret-finder.js";
 
 const REDACTED = "[redacted]";
@@ -45,8 +46,27 @@ export class Redactor {
 
 /** Leaves any existing `[redacted]` whole. If the text was `cut` short, an end that may begin a secret is dropped. */
 export function redactText(text: string, secrets: readonly string[], cut = false): string {
+  return secrets.length === 0 ? text : redactWith(new Redactor(secrets), text, cut);
+}
+
+/** The same as `redactText`, in steps that each take a short time. */
+export function* redactInSteps(text: string, secrets: readonly string[], size = TURN_BYTES): Steps<string> {
   if (secrets.length === 0) return text;
   const redactor = new Redactor(secrets);
+  let hidden = "";
+  for (let from = 0, to = 0; from < text.length; from = to) {
+    if (from > 0) yield;
+    to = sliceEnd(text, from + size);
+    const nearby = Math.max(to - REDACTED.length + 1, from);
+    const mark = text.slice(nearby, to + REDACTED.length - 1).indexOf(REDACTED);
+    if (mark >= 0) to = nearby + mark + REDACTED.length;
+    hidden += redactWith(redactor, text.slice(from, to), to < text.length);
+  }
+  return hidden;
+}
+
+/** If the text is `cut`, the redactor still holds an end that may begin a secret. */
+function redactWith(redactor: Redactor, text: string, cut: boolean): string {
   const hide = (part: string, index: number, { length }: string[]) =>
     Buffer.concat([redactor.push(Buffer.from(part)), cut && index === length - 1 ? EMPTY : redactor.end()]);
   return text.split(REDACTED).map(hide).join(REDACTED);

@@ -1,10 +1,9 @@
-import { clean, completeLength } from "./clean.js";
+import { characterStart, clean, completeLength } from "./clean.js";
 import { SCAN_BYTES } from "./find.js";
 import { CleaningLosses } from "./losses.js";
 import { Matcher } from "./patterns/matcher.js";
 import { takeShare } from "./patterns/share.js";
 import type { Recorder } from "./recorder.js";
-import { characterStart } from "./window.js";
 
 const LF = 0x0a;
 const MAX_LINE_SHOWN = 400;

@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
 // Leaves out the frames of a display that decide neither its clean text nor its warnings, without decoding them.
-import { DATA_BYTE, ESCAPE } from "./clean.js";
+import { ESCAPE, mayHaveData } from "./clean.js";
 
 const CR = 0x0d;
 /** A run is measured only if this many frames of one length begin it. */
@@ -35,7 +35,7 @@ export function withoutInnerFrames(raw: Buffer): Buffer {
   if (from === 0) return raw;
   const thinned = Buffer.concat([...kept, raw.subarray(from)]);
   // Cleaning keeps every frame that follows binary data in a line.
-  return DATA_BYTE.test(thinned.toString("latin1")) ? raw : thinned;
+  return mayHaveData(thinned) ? raw : thinned;
 }
 
 function beginsRun(raw: Buffer, start: number, size: number): boolean {

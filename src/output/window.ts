@@ -1,6 +1,7 @@
 import { ByteQueue } from "./byte-queue.js";
-import { clean, completeLength, settledLength } from "./clean.js";
-import { cleanInTurns, TURN_BYTES } from "./in-turns.js";
+import { characterStart, clean, completeLength, settledLength } from "./clean.js";
+import { cleanInSteps } from "./clean-in-steps.js";
+import { inTurns, TURN_BYTES } from "./in-turns.js";
 import { CleaningLosses } from "./losses.js";
 import { withoutInnerFrames } from "./thin.js";
 
@@ -24,6 +25,8 @@ export class OutputWindow {
   readonly #bytes = new ByteQueue();
   /** This is set once the middle has been dropped. From then on `#bytes` is the tail. */
   #head: Buffer | undefined;
+  /** The compaction of a large window, while it is under way. */
+  #compaction: Promise<void> | undefined;
 
   constructor(maxBytes: number) {
     this.#span = maxBytes + MARGIN_BYTES;
@@ -44,20 +47,27 @@ export class OutputWindow {
     this.total += count;
   }
 
-  push(bytes: Buffer): void {
+  /** Returns a promise if this has begun to compact a large window. Hold back further output until that settles. */
+  push(bytes: Buffer): Promise<void> | undefined {
     this.total += bytes.length;
     if (this.#head) {
       this.#bytes.appendKeeping(bytes, this.#span);
-      return;
+      return undefined;
     }
     this.#bytes.append(bytes);
-    if (this.#bytes.size <= 3 * this.#span) return;
-    if (this.total <= MAX_COMPACTED_BYTES) this.#compact();
-    if (this.#bytes.size <= 2 * this.#span) return;
-    this.#head = Buffer.from(this.#bytes.view().subarray(0, this.#span));
-    this.#bytes.keepLast(this.#span);
+    if (this.#compaction || this.#bytes.size <= 3 * this.#span) return undefined;
+    if (this.total <= MAX_COMPACTED_BYTES) {
+      if (3 * this.#span > TURN_BYTES) {
+        this.#compaction = this.#compactInTurns();
+        return this.#compaction;
+      }
+      this.#compact();
+    }
+    if (this.#bytes.size > 2 * this.#span) this.#dropMiddle();
+    return undefined;
   }
 
+  /** Only for a window that has no compaction under way. */
   ends(): HeadAndTail {
     if (this.total === 0) return { head: "" };
     if (!this.#head) return { head: this.#clean(this.#bytes.view()) };
@@ -70,15 +80,18 @@ export class OutputWindow {
 
   /** The same as `ends`, without holding up the event loop for a large window. */
   async endsInTurns(): Promise<HeadAndTail> {
-    if (this.#bytes.size <= TURN_BYTES) return this.ends();
-    const inTurns = (bytes: Buffer, midLine = false) =>
-      cleanInTurns(bytes, (lines, isFirst) => this.#clean(lines, midLine && isFirst));
-    if (!this.#head) return { head: await inTurns(this.#bytes.view()) };
+    if (this.#compaction) await this.#compaction;
+    if (this.#bytes.size + (this.#head?.length ?? 0) <= TURN_BYTES) return this.ends();
+    if (!this.#head) return { head: await this.#cleanInTurns(this.#bytes.view()) };
     const tail = this.#bytes.view().subarray(-this.#span);
     return {
-      head: await inTurns(this.#head.subarray(0, completeLength(this.#head))),
-      tail: await inTurns(tail.subarray(characterStart(tail, 0, 1)), true),
+      head: await this.#cleanInTurns(this.#head.subarray(0, completeLength(this.#head))),
+      tail: await this.#cleanInTurns(tail.subarray(characterStart(tail, 0, 1)), true),
     };
+  }
+
+  #cleanInTurns(bytes: Buffer, midLine = false): Promise<string> {
+    return inTurns(cleanInSteps(bytes, this.losses, midLine));
   }
 
   #clean(bytes: Buffer, midLine = false): string {
@@ -90,15 +103,32 @@ export class OutputWindow {
   #compact(): void {
     const raw = withoutInnerFrames(this.#bytes.view());
     const end = settledLength(raw);
-    const compacted = Buffer.concat([Buffer.from(this.#clean(raw.subarray(0, end))), raw.subarray(end)]);
+    this.#replaceWith(this.#clean(raw.subarray(0, end)), raw.subarray(end));
+  }
+
+  /** Output may still be appended meanwhile, which changes none of the bytes that are being cleaned. */
+  async #compactInTurns(): Promise<void> {
+    let hasRoom = true;
+    while (hasRoom && this.#bytes.size > 3 * this.#span) {
+      const totalBefore = this.total;
+      const end = settledLength(this.#bytes.view());
+      const text = await this.#cleanInTurns(this.#bytes.view().subarray(0, end));
+      this.#replaceWith(text, this.#bytes.view().subarray(end));
+      // What came meanwhile has not been cleaned, so it says nothing about the room that is left.
+      hasRoom = this.#bytes.size - (this.total - totalBefore) <= 2 * this.#span;
+    }
+    this.#compaction = undefined;
+    if (!hasRoom) this.#dropMiddle();
+  }
+
+  #replaceWith(cleanText: string, rest: Buffer): void {
+    const compacted = Buffer.concat([Buffer.from(cleanText), rest]);
     this.#bytes.keepLast(0);
     this.#bytes.append(compacted);
   }
-}
 
-/** Returns the nearest start of a UTF-8 character from `at`, looking forwards (1) or backwards (-1). */
-export function characterStart(bytes: Buffer, at: number, step: 1 | -1): number {
-  let start = at;
-  while (Math.abs(start - at) < 3 && ((bytes[start] ?? 0) & 0xc0) === 0x80) start += step;
-  return start;
+  #dropMiddle(): void {
+    this.#head = Buffer.from(this.#bytes.view().subarray(0, this.#span));
+    this.#bytes.keepLast(this.#span);
+  }
 }

@@ -2,6 +2,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { clean, completeLength, settledLength } from "../../src/output/clean.js";
+import { cleanInSteps } from "../../src/output/clean-in-steps.js";
+import type { Steps } from "../../src/output/in-turns.js";
+import { CleaningLosses } from "../../src/output/losses.js";
+import { redactInSteps, redactText } from "../../src/output/redact.js";
 import { overwritesText } from "../../src/output/redraws.js";
 import { OutputWindow } from "../../src/output/window.js";
 import { nextToken, tokens } from "../../src/sql/lex.js";
@@ -81,6 +85,41 @@ test("any output is cleaned the same, however it is cut", () => {
     const complete = completeLength(head);
     if (complete < head.length)
       expect(bytes.toString("utf8", 0, complete) + bytes.toString("utf8", complete)).toBe(`${bytes}`);
+  });
+  fc.assert(property, RUNS);
+});
+
+function atOnce(steps: Steps<string>): string {
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}
+
+test("output that is cleaned in steps is the same, and bytes that are not UTF-8 get the same warning", () => {
+  const isUndecodable = (losses: CleaningLosses) => losses.warnings().some(({ code }) => code === "TEXT_NOT_UTF8");
+  const property = fc.property(output, fc.integer({ min: 1, max: 20 }), (bytes, size) => {
+    const losses = new CleaningLosses();
+    expect(atOnce(cleanInSteps(bytes, losses, false, size))).toBe(clean(`${bytes}`));
+    expect(isUndecodable(losses)).toBe(isUndecodable(new CleaningLosses().inspect(bytes)));
+  });
+  fc.assert(property, RUNS);
+});
+
+test("secrets are hidden as a plain search would hide them, wherever a step ends", () => {
+  const secrets = fc.array(fc.string({ unit: fc.constantFrom(..."aab😀d"), minLength: 1, maxLength: 5 }), {
+    maxLength: 4,
+  });
+  const text = textOf([..."aaab😀d", "[redacted]"]);
+  const property = fc.property(text, secrets, fc.integer({ min: 1, max: 12 }), (whole, all, size) => {
+    const expected = whole.split("[redacted]").map((part) => {
+      let [shown, hiddenUntil] = ["", 0];
+      for (let at = 0; at < part.length; at++) {
+        const end = Math.max(...all.map((secret) => (part.startsWith(secret, at) ? at + secret.length : 0)), 0);
+        if (at >= hiddenUntil) shown += end > 0 ? "[redacted]" : part[at];
+        hiddenUntil = Math.max(hiddenUntil, end);
+      }
+      return shown;
+    });
+    const hidden = [redactText(whole, all), atOnce(redactInSteps(whole, all, size))];
+    expect(hidden).toEqual(Array(2).fill(expected.join("[redacted]")));
   });
   fc.assert(property, RUNS);
 });

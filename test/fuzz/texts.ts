@@ -13,6 +13,6 @@ export const SQL_PARTS = [
 ];
 
 export const OUTPUT_PARTS = [
-  ..."\x1b\x07\r\n\b\0\t\x9b[]\\;:?mGH01a %.=#>/-é😀⠋",
+  ..."\x1b\x07\r\n\b\0\t\x9b[]\\;:?mGH01a %.=#>/-é😀⠋\ufffd_",
   ..."\x1b[|\x1b]|\x1b\\|\x1bP|\x1b[1G|\x1b[31m|\x1b[2C|\x1b]8;;|\r\n|,000|...| MiB".split("|"),
 ];

@@ -14,6 +14,9 @@ test.each([
   ["in its middle", "\x1f\x8b\x08\0\r"],
   ["first", "\r"],
   ["after a byte that is not UTF-8", "\x8b\r"],
+  ["twice before its first control character", "\r\x8bq\r"],
+  ["after a backspace and a byte that is not UTF-8", "\b\x8bq\r"],
+  ["and a line feed before its first control character", "\rq\x8b\n"],
   ["after backspaces", "\b\b\b\b\0\0\r"],
 ])("text stays before binary data with a carriage return %s", (_, start) => {
   const bytes = Buffer.concat([Buffer.from(TEXT), Buffer.from(start, "latin1"), noise]);
@@ -30,4 +33,8 @@ test("it also stays in a long stream, whose frames after the data look like a di
 
 test("a display in an old encoding, with a shifted character set or with telnet's NUL, is still redrawn", () => {
   expect(clean("\ufffd\ufffd 1%\r\ufffd\ufffd 2%\n\x0f1%\r2%\n1%\r\x002%\rdone")).toBe("\ufffd\ufffd 2%\n2%\ndone");
+});
+
+test("a manual page in an old encoding is still struck over", () => {
+  expect(clean("\ufffd\b\ufffdT\bT _\b\ufffd_\bt")).toBe("\ufffdT \ufffdt");
 });
