@@ -55,7 +55,8 @@ export function explains(round, fault, work, report) {
       if (is("failed")) return round.stage.marks(work, "starved").length > 0;
       return (
         gaveUp ||
-        (!cause.startsWith("foreign") && (errno === "ENOSPC" || /No space|disk is full|unable to write/i.test(message)))
+        (!cause.startsWith("foreign") &&
+          (errno === "ENOSPC" || /No space|disk is full|unable to write|Out of diskspace/i.test(message)))
       );
     case "descriptors":
       return (

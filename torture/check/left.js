@@ -63,7 +63,11 @@ export async function checkNothingLeft(round) {
   // Before reconcile has run for it, a landing must have been settled by its owner or its guardian.
   const landing = plan.works.find(({ name }) => name === "land");
   if (landing && !round.starved() && !killed("launcher") && !killed("keeper")) checkOneWholeState(round, landing);
-  await expectNone("files", () => files(round), 0);
+  // A workspace whose work could not be saved is kept by design, and marked so. Reconcile must save and remove it below.
+  const isKept = (path) => round.starved() && existsSync(`${path}/held-by-nobody`);
+  const kept = files(round).filter(isKept);
+  if (kept.length > 0) round.notes.add("a workspace was kept, because its work could not be saved");
+  await expectNone("files", () => files(round).filter((path) => !kept.includes(path)), 0);
 
   // A record outlives its owner by design, and so does one that could not be written to a full disk.
   const starved = round.starved();
@@ -71,6 +75,7 @@ export async function checkNothingLeft(round) {
   const unconfirmed = killed("supervisor") || starved || round.landed.some(({ action }) => action === "drop");
   if ((recorded && (killed("owner") || starved)) || (unconfirmed && leases().length > 0)) await reconcile(round);
   await expectNone("leases on record", leases, 0);
+  await expectNone("kept workspaces", () => kept.filter(existsSync), 0);
 
   // A supervisor that is told to leave does not wait to remove the lock of its last client.
   const isExpected = (name) => round.landed.length > 0 || (name.includes(".leases") && !plan.waitsForIdle);

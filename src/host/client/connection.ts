@@ -19,6 +19,8 @@ export class HostConnection {
   readonly handlers = new Map<unknown, (method: string, params: Params) => unknown>();
   /** Whether a request has failed because the host is lost, or has refused to open the shell. */
   hasReportedLoss = false;
+  /** Whether the client gave the host up, because it stopped answering. */
+  isSilent = false;
   /** This is a promise while the connection, or the parameters of an earlier message, are not ready. */
   #ready!: Peer | Promise<Peer>;
   #socket: Socket | undefined;
@@ -120,6 +122,7 @@ export class HostConnection {
     else {
       const seconds = (MAX_SILENT_PINGS * PING_INTERVAL_MS) / 1000;
       debug("gave up on a silent host", { seconds });
+      this.isSilent = true;
       this.#lossMessage = `${this.#server} has not answered for ${seconds} s. Its jobs may still be running.`;
       peer.channel.destroy();
     }

@@ -52,11 +52,12 @@ export function connect(options: ConnectOptions = {}): Promise<ConnectedShell> {
 
 /** The same as `connect`, for the callers that need the connection too. */
 export async function openInHost(options: ConnectOptions): Promise<ShellClient> {
+  const client = new ShellClient(options);
   try {
-    return await new ShellClient(options).opened;
+    return await client.opened;
   } catch (error) {
-    // An idle host may exit just as this client connects.
-    if (!(error instanceof HawserError) || error.code !== "HOST_LOST") throw error;
+    // An idle host may exit just as this client connects. One that is silent would only make a second try wait as long.
+    if (!hasCode(error, "HOST_LOST") || client.connection.isSilent) throw error;
     return new ShellClient(options).opened;
   }
 }

@@ -11,6 +11,7 @@ import { decodeWaitStatus, keeperLost, launcherLost } from "./messages.js";
 /** Beyond the bounds that a keeper or launcher holds itself. */
 export const SLACK_MS = 2000;
 const LOOK_PAUSE_MS = 20;
+const WAKE_PAUSE_MS = 250;
 
 /** Sees to the end of a tree whose keeper went without a report. Never rejects. */
 export async function stopLostTree(
@@ -19,8 +20,11 @@ export async function stopLostTree(
   root: ProcessIdentity | undefined,
 ): Promise<Swept> {
   const waitMs = request.graceMs + POLICY.killWaitMs + SLACK_MS;
-  connection.launcher.signal("SIGCONT");
-  const swept = await within(waitMs, connection.swept);
+  // A stopped launcher stops no tree, and the keeper that would have woken it is gone.
+  const wake = () => connection.launcher.signal("SIGCONT");
+  const waking = setInterval(wake, WAKE_PAUSE_MS);
+  wake();
+  const swept = await within(waitMs, connection.swept).finally(() => clearInterval(waking));
   if (swept && swept !== TIMED_OUT) {
     const end = decodeWaitStatus(swept.status);
     const lost = keeperLost(end.kind === "signal" ? `was killed by ${end.signal}` : `failed with code ${end.code}`);
