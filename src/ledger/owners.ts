@@ -2,6 +2,7 @@
 
 import { existsSync, promises as fs } from "node:fs";
 import { join } from "node:path";
+import { errnoOf, HawserError, messageOf } from "../core/errors.js";
 import { ownerId } from "../core/identity.js";
 import { dropLock, holdLock, LOCK_KINDS, type LockKind } from "../core/lock.js";
 import { ownersOfMarks, releasedLocks } from "../core/lock-files.js";
@@ -27,11 +28,22 @@ const SETTLED_STATES = [
 const usedHomes = new Set<string>();
 const calls = { begun: 0, ended: 0 };
 
-/** Takes this owner's lock, and returns its id for a record or `held-by` file that is to be written. Never rejects. */
+/** Takes this owner's lock, and returns its id for a record or `held-by` file that is to be written. A lock that fails is no error. */
 export async function lockedOwnerId(home: string): Promise<string> {
+  const owner = recordedOwnerId();
   usedHomes.add(home);
   await holdLock(home, "ledger");
-  return ownerId();
+  return owner;
+}
+
+/** The first use of the id reads files, which fails if no descriptor is free. */
+function recordedOwnerId(): string {
+  try {
+    return ownerId();
+  } catch (cause) {
+    const message = `hawser cannot record this process as the owner of the work: ${messageOf(cause)}`;
+    throw new HawserError("LEDGER_FAILED", message, { cause, errno: errnoOf(cause) });
+  }
 }
 
 /**

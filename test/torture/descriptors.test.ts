@@ -1,6 +1,6 @@
 // What the fault campaign found, at every count of free descriptors in place of a random one.
 import { mkdirSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { descendantsOf, newMarker, scratchFolder, signal } from "../support/outside.js";
 import { inOwner, js, startOwner } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
@@ -148,6 +148,19 @@ test.each(["postgres", "mysql"])(
     expect(await inOwner(body)).toEqual(["CONNECTION_FAILED EMFILE", "CONNECTION_FAILED ECONNREFUSED"]);
   },
 );
+
+test("an owner that cannot read its own identity for a record is LEDGER_FAILED", async () => {
+  vi.resetModules();
+  const { platform } = await import("../../src/platform/platform.js");
+  const { lockedOwnerId } = await import("../../src/ledger/owners.js");
+  vi.spyOn(platform, "ownIdentity").mockImplementationOnce(() => {
+    throw Object.assign(new Error("too many open files"), { code: "EMFILE" });
+  });
+  await expect(lockedOwnerId(process.env.HAWSER_HOME)).rejects.toMatchObject({
+    code: "LEDGER_FAILED",
+    errno: "EMFILE",
+  });
+});
 
 function makeLedger() {
   mkdirSync(`${process.env.HAWSER_HOME}/ledger`);

@@ -73,7 +73,8 @@ export function explains(round, fault, work, report) {
       if (has("server")) return is("server gone");
       if (has("holder")) return is("SANDBOX_UNAVAILABLE");
       if (has("supervisor")) return is("SUPERVISOR_LOST", "SUPERVISOR_UNAVAILABLE");
-      if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
+      // A detached job ends with its host, so the next client finds a new host without it.
+      if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE") || (work.name === "detached" && is("JOB_NOT_FOUND"));
       if (!has("launcher") && !has("keeper") && !has("helper")) return false;
       if (work.kind === "local") return is("ENGINE_EXITED");
       if (is("SPAWN_FAILED")) return has("launcher") && round.stage.marks(work, "pids").length === 0;

@@ -49,7 +49,8 @@ export class Registry {
   find(id: unknown): HostedJob {
     const entry = this.#entries.get(id as string);
     if (entry) return entry;
-    const reasons = "It was disposed, newer jobs replaced it, or its client did not reconnect in time.";
+    const reasons =
+      "It was disposed, newer jobs replaced it, its client did not reconnect in time, or an earlier host ended with it.";
     throw new HawserError("JOB_NOT_FOUND", `The host has no job ${JSON.stringify(id)}. ${reasons}`);
   }
 
