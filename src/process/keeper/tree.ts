@@ -52,9 +52,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   readonly #account = new Account();
   readonly #backstop = new Backstop();
   readonly #started = deferred();
-  readonly #members = new Questions<Members>();
-  readonly #modes = new Questions<TerminalModes | undefined>();
-  readonly #extensions = new Questions<boolean>();
+  readonly #questions = new Questions();
   readonly #stopWanted = deferred();
   #listenersBefore: Promise<number[] | undefined> | undefined;
   /** After the keeper got a signal: whether the owner then asked for a stop too. */
@@ -99,26 +97,19 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   async inspect(): Promise<Members> {
     await this.#started.promise;
     if (this.#state !== "running" && this.#state !== "held") return NO_MEMBERS;
-    this.#connection?.send(encodeFrame(Frame.list));
-    const members = await within(SLACK_MS, this.#members.next());
-    if (members === TIMED_OUT) throw new Error(`the keeper did not answer within ${SLACK_MS} ms`);
-    return members;
+    return this.#questions.askForMembers(this.#connection);
   }
 
   async terminalModes(): Promise<TerminalModes | undefined> {
     await this.#started.promise;
     if (this.#state !== "running" && this.#state !== "held") return undefined;
-    this.#connection?.send(encodeFrame(Frame.askModes));
-    return this.#modes.next();
+    return this.#questions.askForModes(this.#connection);
   }
 
   async extendTimeout(extraMs: number): Promise<boolean> {
     await this.#started.promise;
     if (this.#state !== "running" || this.#stopAsked) return false;
-    this.#connection?.send(encodeFrame(Frame.extend, [extraMs]));
-    const extended = await within(SLACK_MS, this.#extensions.next());
-    if (extended === TIMED_OUT) throw new Error(`the keeper did not answer within ${SLACK_MS} ms`);
-    return extended;
+    return this.#questions.askForMoreTime(this.#connection, extraMs);
   }
 
   listenersBefore(): Promise<number[] | undefined> {
@@ -206,8 +197,8 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
       this.refuse(startError(stage, errno, this.#request));
     } else if (type === Frame.stdinTaken) this.#input.grant(payload.number());
     else if (type === Frame.stdinClosed) this.#input.close();
-    else if (type === Frame.members) this.#members.answer(decodeMembers(payload, this.#root?.pid ?? 0));
-    else if (type === Frame.modes) this.#modes.answer(decodeModes(payload));
+    else if (type === Frame.members) this.#questions.members.answer(decodeMembers(payload, this.#root?.pid ?? 0));
+    else if (type === Frame.modes) this.#questions.modes.answer(decodeModes(payload));
     else if (type === Frame.extended) this.#onExtended(payload.number());
     else if (type === Frame.listeners) this.#listenersBefore = Promise.resolve(payload.numbers());
     else if (type === Frame.stopping) this.#onStopping(decodeCause(payload));
@@ -237,7 +228,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
       this.#backstop.clear();
       this.#expectReport(leftMs + this.#request.graceMs, { kind: "timeout" });
     }
-    this.#extensions.answer(isExtended);
+    this.#questions.extensions.answer(isExtended);
   }
 
   #onStopping({ cause, warnings }: Pick<TreeEnd, "cause" | "warnings">): void {
@@ -299,9 +290,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     this.#final.resolve(end);
     this.#backstop.clear();
     this.#started.resolve();
-    this.#members.answerAll(NO_MEMBERS);
-    this.#modes.answerAll(undefined);
-    this.#extensions.answerAll(false);
+    this.#questions.close();
     this.#pool.forget(this);
     this.#input.close();
     this.#connection?.close();
