@@ -38,6 +38,10 @@ bool parse_fields(struct frame frame, const struct field table[MAX_FIELDS], void
 }
 
 void free_fields(const struct field table[MAX_FIELDS], void *parsed) {
-  for (const struct field *field = table; field < table + MAX_FIELDS; field++)
-    if (field->kind == FIELD_TEXTS) free(*(void **)((char *)parsed + field->offset));
+  for (const struct field *field = table; field < table + MAX_FIELDS; field++) {
+    if (field->kind != FIELD_TEXTS) continue;
+    char ***texts = (char ***)((char *)parsed + field->offset);
+    free(*texts);
+    *texts = NULL;
+  }
 }

@@ -16,7 +16,6 @@
 #include "tree.h"
 
 #define SMALL_BUFFER_BYTES (512 << 10)
-#define MAX_LISTENERS 4000 /* as many as the owner takes in one frame */
 
 enum phase {
   RUNNING,
@@ -106,6 +105,7 @@ static void reap(struct keeper *k) {
     if (k->phase == HOLDING) k->status = status; /* held leftovers end as the last of them does */
     if (pid != k->command) continue;
     k->command = 0;
+    clear_wait();
     relay_command_ended(&k->relay);
     if (k->phase != RUNNING) continue;
     k->phase = DRAINING;
@@ -236,14 +236,6 @@ static void wait_and_serve(struct keeper *k, double due, double sample_at) {
   take_frames(k);
   relay_pump(&k->relay, fds + 2);
   if (k->phase == RUNNING && k->relay.carried > carried) k->quiet_until = now_ms() + k->request.idle_ms;
-}
-
-/* The owner lists the listeners by itself unless this frame comes before FRAME_STARTED, which the command's process sends. */
-void send_listeners(struct channel *owner) {
-  double inodes[MAX_LISTENERS];
-  ssize_t count = list_tcp_listeners(inodes, MAX_LISTENERS);
-  if (count >= 0) channel_queue(owner, FRAME_LISTENERS, inodes, (size_t)count, NULL, 0);
-  channel_flush(owner);
 }
 
 /* A forwarded connection dies with the launcher. The keeper then stays a moment, so that the owner sees its cleared label. */

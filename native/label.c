@@ -20,12 +20,16 @@ void show_wait(double waited_ms) {
   for (size_t at = digits ? strlen(digits) : 0; at > 0; rest /= 10) digits[--at] = (char)('0' + rest % 10);
 }
 
+void clear_wait(void) {
+  if (wait_digits) memset(wait_digits, '0', strlen(wait_digits));
+  wait_digits = NULL;
+}
+
 void set_sign(enum sign sign) {
   if (label) *label = (char)sign;
 }
 
 void clear_label(void) {
   if (label) memset(label, '_', strlen(label));
-  if (wait_digits) memset(wait_digits, '0', strlen(wait_digits));
-  label = wait_digits = NULL;
+  label = NULL;
 }

@@ -7,7 +7,8 @@
 enum sign { SIGN_RUNNING = 'r', SIGN_HOLDING = 'h', SIGN_KEPT = 'k', SIGN_STOPPING = 's', SIGN_WAITING = 'w' };
 
 void write_label(const char *marker, enum sign sign);
-/* Shows how long the command's bash waited for its script, which is no part of the job's age. */
+/* Shows how long the command's bash waited for its script, which is no part of the job's age. Clear it when that bash ends. */
 void show_wait(double waited_ms);
+void clear_wait(void);
 void set_sign(enum sign sign);
 void clear_label(void);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,6 +142,7 @@ static bool was_disturbed(const struct assignment *from) {
 static struct frame await_frame(struct standby *standby, const struct assignment *from, struct channel *owner) {
   struct frame frame;
   while (!channel_next(owner, &frame)) {
+    if (owner->fd < 0) dismiss(standby); /* a frame was too long */
     struct pollfd fds[] = {{from->signals_fd, POLLIN, 0}, {owner->fd, POLLIN, 0}};
     wait_until(standby->until, fds, 2);
     if (fds[1].revents) channel_receive(owner);
@@ -158,13 +160,14 @@ void await_script(struct standby *standby, const struct assignment *from, struct
     if (!is_as_new(standby)) dismiss(standby);
     send_listeners(owner);
   }
-  if (!parse_request(frame, request) || !request->gate_text.size || request->sandbox.rules) dismiss(standby);
+  if (!parse_request(frame, request) || request->sandbox.rules) dismiss(standby);
+  if (request->gate_text.size == 0 || request->gate_text.size > PIPE_BUF) dismiss(standby);
   if (was_checked && request->is_checked) request->note_listeners = false;
   else if (!is_as_new(standby)) dismiss(standby);
   if (pwrite(standby->pipes.script, request->script.data, request->script.size, 0) != (ssize_t)request->script.size) dismiss(standby);
 }
 
-/* The owner keeps the text short enough for the empty pipe to take it whole. */
+/* The text is short enough for the empty pipe to take it whole. */
 pid_t wake_standby(struct standby *standby, const struct request *request, struct channel *owner, struct pipes *pipes) {
   pid_t pid = standby->bash.pid;
   show_wait(now_ms() - standby->since);

@@ -226,7 +226,7 @@ function treeRequest(
   const plain = program(command, env, path, inherited.PATH);
   const umask = client?.umask ?? platform.umask();
   const fullStart = typeof command === "string" ? shell?.fullStart?.(command, env, umask) : undefined;
-  const { argv, script, searchPath, isStateless } = shell ? capturingState(plain, env, fullStart) : plain;
+  const { argv, script, searchPath, isStateless } = shell ? capturingState(plain, cwd, env, fullStart) : plain;
   let size = script?.length ?? 0;
   for (const text of [...argv, ...env]) size += text.length + 1;
   if (size > REQUEST_LIMIT_CHARACTERS) {

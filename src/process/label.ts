@@ -14,7 +14,7 @@ export interface Label {
   keeps: { marker: string; phase: KeeperPhase } | undefined;
   /** For a keeper whose bash waits for a script. That bash is no job yet. */
   standsBy?: true;
-  /** For a keeper whose bash was started ahead of its script: how long it waited. */
+  /** For a keeper whose bash was started ahead of its script, and still lives: how long it waited. */
   waitedMs?: number;
   /** The owner whose service socket it serves, if it is a launcher or a watchdog. Their children inherit this. */
   guards: string | undefined;

@@ -1,7 +1,7 @@
 import type { TreeRequest } from "./backend.js";
 import type { FullStart } from "./full-state.js";
 import { NO_STATE_MARK, SCRIPT_FD, STATE_MARK } from "./state-saving.js";
-import { changesNoState } from "./stateless.js";
+import { changesNoState, isSpelledAsInBash } from "./stateless.js";
 import { capturingWrapper, PLAIN_WRAPPER, quoted } from "./wrapper.js";
 
 const SHELLOPTS = "SHELLOPTS=";
@@ -29,10 +29,10 @@ export function bashScript(script: string, ownersPath: string | undefined): Prog
 }
 
 /** Makes a script of `bashScript` end by reporting its state. Any other program stays as it is. */
-export function capturingState(program: Program, env: readonly string[], full?: FullStart): Program {
+export function capturingState(program: Program, cwd: string, env: readonly string[], full?: FullStart): Program {
   if (program.script === undefined) return program;
   const argv = [...bashFor(full), capturingWrapper(program.script, oldDirectoryIn(env), full)] as const;
-  const isStateless = !full?.reach && changesNoState(program.script.slice(0, -1), env);
+  const isStateless = !full?.reach && isSpelledAsInBash(cwd) && changesNoState(program.script.slice(0, -1), env);
   const script = program.script + (full?.restore ?? "") + (isStateless ? NO_STATE_MARK : STATE_MARK);
   return { argv, script, searchPath: program.searchPath, isStateless };
 }

@@ -27,3 +27,8 @@ export function changesNoState(script: string, env: readonly string[]): boolean 
   }
   return !env.some((entry) => ADDS_CODE.test(entry));
 }
+
+/** Any other path, such as `/a/../b` or `/b/`, gets its usual spelling from the report of the first script that runs there. */
+export function isSpelledAsInBash(directory: string): boolean {
+  return directory === "/" || !/\/\.{0,2}(?:\/|$)/.test(directory);
+}

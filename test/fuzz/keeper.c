@@ -3,8 +3,8 @@
  * For a search by coverage:
  *
  *   clang -D_GNU_SOURCE -DLIBFUZZER -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
- *     -ffunction-sections -Wl,--gc-sections -Inative test/fuzz/{keeper,sandbox,forward}.c \
- *     native/{wire,fields,setup,request,relay,terminal,forward,system/linux}.c \
+ *     -ffunction-sections -Wl,--gc-sections -Inative test/fuzz/{keeper,sandbox,forward,standby}.c \
+ *     native/{wire,fields,setup,request,relay,terminal,forward,events,label,system/linux}.c \
  *     -o /tmp/fuzz && /tmp/fuzz -max_total_time=120
  */
 #include <assert.h>
@@ -22,8 +22,9 @@ bool check_sandbox(const struct sandbox_request *request, const char *path);
 void begin_forwarding(void);
 void check_forwarding(struct frame frame);
 size_t end_forwarding(void);
+bool check_standby(const void *stream, size_t size);
 
-static size_t requests, sandboxes, reached_keepers;
+static size_t requests, sandboxes, reached_keepers, woken;
 
 static bool is_inside(struct frame frame, const char *start, size_t size) {
   return start >= frame.data && start + size <= frame.data + frame.size;
@@ -44,6 +45,8 @@ static void check_request(struct frame frame) {
   check_texts(frame, request.argv);
   check_texts(frame, request.envp);
   assert(request.script.size == 0 || is_inside(frame, request.script.data, request.script.size));
+  check_texts(frame, request.watched_paths);
+  assert(request.gate_text.size == 0 || is_inside(frame, request.gate_text.data, request.gate_text.size));
   assert(request.limits.memory_bytes >= 0 && request.limits.processes >= 0 && request.limits.cpu_ms >= 0);
   check_texts(frame, request.sandbox.rules);
   check_texts(frame, request.sandbox.endpoints);
@@ -82,6 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size-- == 0) return 0;
   size_t piece = 1 + (size_t)data[0] * data[0], sent = 0, taken = 0;
   data++;
+  woken = check_standby(data, size);
   assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
   struct channel channel = {.fd = ends[0]};
   assert(prepare_socket(channel.fd));
@@ -106,7 +110,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 }
 
 #ifndef LIBFUZZER
-/* Stdin has the inputs, each after its size in 32 bits. For each, prints its counts of requests, sandboxes and keepers. */
+/* Stdin has the inputs, each after its size in 32 bits. For each, prints its counts of requests, sandboxes, keepers and woken bashes. */
 int main(void) {
   setlinebuf(stdout);
   for (uint32_t size; fread(&size, sizeof size, 1, stdin) == 1; requests = sandboxes = 0) {
@@ -114,7 +118,7 @@ int main(void) {
     assert(fread(input, 1, size, stdin) == size);
     LLVMFuzzerTestOneInput(input, size);
     free(input);
-    printf("%zu %zu %zu\n", requests, sandboxes, reached_keepers);
+    printf("%zu %zu %zu %zu\n", requests, sandboxes, reached_keepers, woken);
   }
 }
 #endif

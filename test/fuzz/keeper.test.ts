@@ -7,6 +7,9 @@ import { scratchFolder } from "../support/outside.js";
 import { ROOT, SANITIZERS } from "../support/programs.js";
 import { damaged, edgyNumber, pieceSizes, pieces, RUNS, withSizes } from "./inputs.js";
 
+/** What the program in keeper.c prints for each input. */
+const COUNTS = ["requests", "sandboxes", "keepers", "woken"] as const;
+
 const text = fc.string({ unit: "grapheme" }).filter((string) => !string.includes("\0"));
 const request = fc
   .record({ cwd: text, searchPath: text, argv: fc.array(text, { minLength: 1 }), env: fc.array(text), script: text })
@@ -53,6 +56,18 @@ const confinedRequest = fc
     }),
   })
   .map((parts) => messages.encodeRequest({ marker: "m", searchPath: "", argv: ["a"], env: [], ...parts }));
+// The fuzzer stands in for the bash, so the request names its directory and its program.
+const standbyParts = { marker: "m", cwd: ".", searchPath: "/a:/proc/self", argv: ["exe"], env: [], captureState: true };
+const standbyRequest = fc
+  .tuple(fc.array(path), text)
+  .map(([watchedPaths, marker]) =>
+    messages.encodeRequest({ ...standbyParts, marker, timeoutMs: 60_000 }, { watchedPaths }),
+  );
+const wakeRequest = fc
+  .tuple(text, often(fc.string({ minLength: 1 }), fc.constantFrom("", "a".repeat(4097))), fc.boolean())
+  .map(([script, gateText, isChecked]) => messages.encodeRequest({ ...standbyParts, script }, { gateText, isChecked }));
+const checks = fc.array(often(fc.constant(encodeFrame(Frame.check)), anyFrame), { maxLength: 3 }).map(Buffer.concat);
+const waking = fc.tuple(standbyRequest, checks, often(wakeRequest, confinedRequest)).map(Buffer.concat);
 const connectionId = often(fc.nat(4), edgyNumber);
 const forwarded = fc
   .array(
@@ -69,24 +84,25 @@ const stream = damaged(fc.array(fc.oneof(request, oddRequest, setup, anyFrame), 
 
 test("the keeper takes every request of ours, and no stream makes it misread or touch other memory", () => {
   const harness = `${scratchFolder()}/fuzz`;
-  const parts = "wire fields setup request relay terminal forward system/linux".split(" ");
-  const drivers = ["keeper", "sandbox", "forward"].map((part) => `test/fuzz/${part}.c`);
+  const parts = "wire fields setup request relay terminal forward events label system/linux".split(" ");
+  const drivers = ["keeper", "sandbox", "forward", "standby"].map((part) => `test/fuzz/${part}.c`);
   const sources = [...drivers, ...parts.map((part) => `native/${part}.c`)];
   // The linker drops the parts of the sandbox that would act on the rules.
   const flags = ["-D_GNU_SOURCE", "-Inative", ...SANITIZERS, "-O0", "-ffunction-sections", "-Wl,--gc-sections"];
   execFileSync("cc", [...flags, ...sources, "-o", harness], { cwd: ROOT });
-  function count(what: "requests" | "sandboxes" | "keepers", streams: fc.Arbitrary<Buffer>): number[] {
+  function count(what: (typeof COUNTS)[number], streams: fc.Arbitrary<Buffer>): number[] {
     const inputs = fc.sample(fc.tuple(fc.nat(12), streams), RUNS).map(([piece, bytes]) => Buffer.of(piece, ...bytes));
     const input = withSizes(inputs);
     const { status, stdout, stderr } = spawnSync(harness, { input, encoding: "utf8", maxBuffer: Infinity });
     const lines = stdout.match(/.+/g) ?? [];
     expect(status, `${stderr}\nThe input: ${inputs[lines.length]?.toString("hex")}`).toBe(0);
-    return lines.map((line) => Number(line.split(" ")[["requests", "sandboxes", "keepers"].indexOf(what)]));
+    return lines.map((line) => Number(line.split(" ")[COUNTS.indexOf(what)]));
   }
   expect(count("requests", request)).toEqual(Array(RUNS.numRuns).fill(1));
   expect(count("requests", stream)).toEqual(expect.arrayContaining([0, 1, 2]));
   expect(count("sandboxes", damaged(confinedRequest))).toEqual(expect.arrayContaining([0, 1]));
   expect(count("keepers", damaged(forwarded))).toEqual(expect.arrayContaining([0, 1, 2]));
+  expect(count("woken", damaged(waking))).toEqual(expect.arrayContaining([0, 1]));
 });
 
 test("a damaged stream from a keeper reads the same, however it is split", () => {

@@ -4,12 +4,15 @@ import * as fs from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createShell } from "../../src/entries/index.js";
 import { plan } from "../../src/exec/plan.js";
+import { Connection } from "../../src/process/keeper/connection.js";
 import { KeeperPool } from "../../src/process/keeper/pool.js";
 import { KeeperTree } from "../../src/process/keeper/tree.js";
 import { readableCommand } from "../../src/process/program.js";
 import { selectBackend } from "../../src/process/select.js";
 import { changesNoState } from "../../src/process/stateless.js";
 import { viewJobs } from "../../src/process/survey/jobs.js";
+import { stopTrees } from "../../src/process/survey/stop.js";
+import { survey } from "../../src/process/survey/survey.js";
 import { NextBash } from "../../src/shell/next-bash.js";
 import { createShell as createHostedShell } from "../support/hosted.js";
 import { descendantsOf, failureOf, isAlive, pause, scratchFolder, signal } from "../support/outside.js";
@@ -20,6 +23,8 @@ const SOON = { interval: 5 };
 
 const waitingUnder = (pid = process.pid) =>
   descendantsOf(pid).filter(({ command, state }) => /^bash .*read -u 62/.test(command) && state === "S");
+
+const ownJobs = async () => (await viewJobs(process.env.HAWSER_HOME)).filter(({ owner }) => owner.pid === process.pid);
 
 async function waitingBash(owner = process.pid) {
   await expect.poll(() => waitingUnder(owner), SOON).toHaveLength(1);
@@ -91,8 +96,6 @@ describe.runIf(process.platform === "linux")("a bash that was started ahead of i
     const { shell, prime } = open();
     const { pid, parent, command } = await prime();
     const switches = () => [pid, parent].map((id) => fs.readFileSync(`/proc/${id}/status`, "utf8").match(/^vol.*/m)[0]);
-    const ownJobs = async () =>
-      (await viewJobs(process.env.HAWSER_HOME)).filter(({ owner }) => owner.pid === process.pid);
     expect([await ownJobs(), readableCommand(command)]).toEqual([[], "bash (a part of the script)"]);
     const before = switches();
     await pause(1100);
@@ -111,6 +114,69 @@ describe.runIf(process.platform === "linux")("a bash that was started ahead of i
     expect(Number(seconds)).toBeLessThanOrEqual(secondsBegun);
     for (const ms of [durationMs, listed.ageMs]) expect(ms).toBeLessThan(elapsedMs + 100);
     expect((await job.result).outcome.kind).toBe("stopped");
+  });
+
+  test("leaves its job's age and place in the list true, also while the job stops", async () => {
+    const { shell, prime } = open();
+    const { pid } = await prime();
+    await pause(400);
+    // A variable that only looks like a keeper's label hides no process.
+    const earlier = shell.start(["sh", "-c", "sleep 60 & echo up; wait"], { env: { HAWSER_KEEPS: "w" } });
+    await earlier.waitFor({ text: "up" });
+    await pause(30);
+    const calledAt = Date.now();
+    // No bash would wait for a script that spells out `trap`.
+    const job = shell.start("tr''ap '' TERM; sleep 60 & echo $$ up; wait");
+    expect((await job.waitFor({ text: "up" })).text).toContain(`${pid} up`);
+    void job.stop({ graceMs: 60_000 });
+    onTestFinished(async () => void (await job.stop({ graceMs: 0 })));
+    await expect.poll(async () => (await ownJobs()).find(({ id }) => id === job.id).state, SOON).toBe("stopping");
+    const [first, second] = await ownJobs();
+    expect([first.id, first.processes.length, second.id]).toEqual([earlier.id, 2, job.id]);
+    expect(second.ageMs).toBeLessThan(Date.now() - calledAt + 100);
+    signal(pid, "SIGKILL");
+    await expect.poll(() => fs.existsSync(`/proc/${pid}`), SOON).toBe(false);
+    expect((await ownJobs())[1].ageMs).toBeGreaterThan(second.ageMs / 2);
+  });
+
+  test("keeps the timeout, the limits and the checkpoint of its call, and obeys hawser stop", async () => {
+    const { shell, prime } = open();
+    await prime();
+    async function inWaitingBash(script: string, options: object, meanwhile?: (id: string) => Promise<unknown>) {
+      const { pid } = await waitingBash();
+      const job = shell.start(`echo $$; ${script}`, options);
+      await job.waitFor({ text: "\n" });
+      await meanwhile?.(job.id);
+      const result = await job.result;
+      expect([result.output.text.split("\n")[0], isAlive(pid)], script).toEqual([`${pid}`, false]);
+      return result;
+    }
+    expect((await inWaitingBash("sleep 60", { timeoutMs: 300 })).outcome).toEqual({ kind: "timeout" });
+    const limited = await inWaitingBash("sleep 60 & sleep 60 & wait", { limits: { processes: 2 } });
+    expect(limited.outcome).toEqual({ kind: "limit", limit: "processes" });
+    const { changes } = await inWaitingBash("touch new", { checkpoint: true });
+    expect(changes).toEqual([{ path: "new", kind: "added" }]);
+
+    const home = process.env.HAWSER_HOME;
+    const stop = async (id: string) =>
+      stopTrees(
+        home,
+        (await survey(home)).trees.filter((tree) => tree.id === id),
+      );
+    expect((await inWaitingBash("sleep 60", {}, stop)).outcome.kind).toBe("stopped");
+  });
+
+  test("is not mistaken for a fresh one by a keeper that never started it", async () => {
+    const { shell, text } = open();
+    const { send } = Connection.prototype;
+    let wasDropped = false;
+    vi.spyOn(Connection.prototype, "send").mockImplementation(function (this: Connection, frame, onRefused) {
+      if (frame.includes("read -u 62")) wasDropped = true;
+      else send.call(this, frame, onRefused);
+    });
+    for (const _ of [1, 2]) await shell.run("true");
+    await expect.poll(() => wasDropped, SOON).toBe(true);
+    expect(await text("echo ran")).toBe("ran\n");
   });
 
   test("gives way to a fresh one after a change to its directory, its old directory or bash itself", async () => {
@@ -264,4 +330,12 @@ test("in a full state, a plain command that is a function or an alias still chan
   const { shell, cwd } = open({ state: "full" });
   await shell.run("enter() { cd sub; }; alias leave='cd ..'");
   expect([(await shell.run("enter")).shell.cwd, (await shell.run("leave")).shell.cwd]).toEqual([`${cwd}/sub`, cwd]);
+});
+
+test("a plain first script gives the shell's directory its usual spelling", async () => {
+  const { cwd } = open();
+  for (const spelling of [`${cwd}/sub/..`, `${cwd}/`, `${cwd}/.`]) {
+    await using shell = createShell({ cwd: spelling });
+    expect((await shell.run("ls")).shell).toEqual({ cwd, stateCaptured: true });
+  }
 });

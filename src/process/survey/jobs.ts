@@ -82,7 +82,7 @@ export async function viewJobs(home: string, table = processTable, meter = inspe
   }
 
   const ids = new Map(trees.map(({ marker, id }) => [marker, id]));
-  return trees.map((tree) => {
+  const jobs = trees.map((tree): JobView => {
     const { id, marker, fate } = tree;
     const processes = tree.own.map(viewProcess);
     const sum = (field: "cpuMs" | "cpuPercent" | "memoryBytes") => processes.reduce((all, one) => all + one[field], 0);
@@ -93,7 +93,7 @@ export async function viewJobs(home: string, table = processTable, meter = inspe
       kind: kindOf(processes[0]?.command.trim() ?? ""),
       owner: { ...owner, name: (fate.is === "alive" && !owner.elsewhere && names.get(owner.pid)) || null },
       state: stateOf(tree, found, home),
-      ageMs: Math.max(ageOf(startOf(tree)) - waitedMs(tree), 0),
+      ageMs: Math.max(ageOf(startOf(tree)) - (tree.keeper?.waitedMs ?? 0), 0),
       cpuMs: sum("cpuMs"),
       cpuPercent: sum("cpuPercent"),
       memoryBytes: sum("memoryBytes"),
@@ -102,11 +102,8 @@ export async function viewJobs(home: string, table = processTable, meter = inspe
       processes,
     };
   });
-}
-
-/** How long the tree's oldest process was a bash that waited for its script. */
-function waitedMs({ keeper, members: [first] }: FoundTree): number {
-  return keeper?.phase === "running" && first?.parent === keeper.pid ? (keeper.waitedMs ?? 0) : 0;
+  // The survey's order goes by the processes, and a bash that waited is older than its job.
+  return jobs.sort((a, b) => b.ageMs - a.ageMs);
 }
 
 /** Leaves out this process, an inner hawser's guardians, and a job that only runs us. */

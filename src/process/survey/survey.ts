@@ -82,10 +82,12 @@ async function look(home: string, table: ProcessTable): Promise<Survey> {
   const clues = { markers: new Map<number, string[]>(), keepers: new Map<number, string>() };
   const keepers = new Map<string, FoundTree["keeper"]>();
   const guarded = new Set<string>();
-  for (const [pid, { trees, keeps, guards, waitedMs }] of labels) {
+  const standingBy = new Set<number>();
+  for (const [pid, { trees, keeps, guards, standsBy, waitedMs }] of labels) {
     const [status, role] = [living.get(pid), GUARDIAN.exec(commands.get(pid) ?? "")?.[1]];
     if (trees.length > 0) clues.markers.set(pid, trees.filter(isMarker));
     if (role && role !== "keeper" && guards) guarded.add(guards);
+    if (role === "keeper" && standsBy) standingBy.add(pid);
     if (role !== "keeper" || !status || !keeps || !isMarker(keeps.marker)) continue;
     clues.keepers.set(pid, keeps.marker);
     keepers.set(keeps.marker, { ...status, phase: keeps.phase, waitedMs });
@@ -101,7 +103,7 @@ async function look(home: string, table: ProcessTable): Promise<Survey> {
   const recorded = new Set(records.map(({ marker }) => marker));
   const fates = new Map<string | undefined, Fate>();
   const trees: FoundTree[] = [];
-  const atWork = [...all, ...hidden].filter(({ parent }) => !labels.get(parent)?.standsBy);
+  const atWork = [...all, ...hidden].filter(({ parent }) => !standingBy.has(parent));
   for (const tree of gather(membership(atWork, clues))) {
     const owner = parseOwner(tree.marker)?.id;
     const fate = fates.get(owner) ?? (await judgeOwner(tree.marker, home, living));
