@@ -73,6 +73,9 @@ function bound(owner, work, faults) {
     if (name === "stop owner" || name === "stop server") return undoneAt - at;
     if (name === "stop helper" && owner.heard("open", work)[0]?.at < at) return LOCAL_TIMEOUT_MS + 1000;
     if (name === "stop launcher+keeper" && work.name === "sandbox" && hit.length === 0) return HOLDER_START_MS + 5000;
+    // A SQL helper has as long to start as a sandbox's holder.
+    if (name === "stop launcher+keeper" && work.kind === "local" && !(owner.heard("open", work)[0]?.at < at))
+      return HOLDER_START_MS + 5000;
     return DELAY_MS[name] ?? (action === "kill" ? work.graceMs : 0);
   };
   // A pipeline's step has the default grace period, and may be run again after each fault.

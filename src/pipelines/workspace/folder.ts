@@ -1,6 +1,6 @@
 // The folder of one workspace: HOME/workspaces/NAME. It outlives its owner, because it may have the only copy of a
 // step's work. A marker file names the holder, and renaming that file hands the folder to exactly one other process.
-import { existsSync, promises as fs } from "node:fs";
+import { existsSync, promises as fs, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ignoreErrno } from "../../core/errors.js";
 import { newJobId, ownerId } from "../../core/identity.js";
@@ -68,6 +68,11 @@ export class WorkspaceFolder {
   private constructor(path: string, holder: string) {
     this.path = path;
     this.holder = holder;
+  }
+
+  /** This needs no descriptor, so a workspace whose save failed for lack of them can still be left for a rescue. */
+  get hasNote(): boolean {
+    return statSync(join(this.path, NOTE_FILE), { throwIfNoEntry: false }) !== undefined;
   }
 
   get isBeingRescued(): boolean {

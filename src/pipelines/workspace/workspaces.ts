@@ -32,11 +32,13 @@ export class Workspaces implements AsyncDisposable {
   /** The shared workspace, and by its name that of each step of a group which is between two of its tasks. */
   readonly #kept = new Map<string, Workspace>();
   #guardian: RescueGuardian | undefined;
+  /** The guardian then stays, and removes the workspace when this process ends. */
+  #hasFailedRemoval = false;
   /** This folder holds the workspaces if the state folder cannot be written. */
   #fallback: Promise<TempFolder> | undefined;
 
   async prepare(context: TaskContext, commit: string): Promise<TreeState> {
-    await release(this.#take(SHARED));
+    await this.#release(this.#take(SHARED));
     const workspace = await this.#make(context, "shared");
     try {
       const state = await buildFirst(context, workspace, commit);
@@ -48,7 +50,7 @@ export class Workspaces implements AsyncDisposable {
       // `COMMAND_NOT_FOUND` means that git is not installed.
       const isLost =
         !hasCode(error, ...CHECKOUT_CODES, ...CONFINEMENT_CODES, "COMMAND_NOT_FOUND") && !workspace.isIntact;
-      await release(workspace);
+      await this.#release(workspace);
       throw isLost ? failureAs(error, "WORKSPACE_LOST", "The workspace vanished while it was being built") : error;
     }
   }
@@ -73,16 +75,17 @@ export class Workspaces implements AsyncDisposable {
       if (job.onFailure && isVerdict(error) && workspace.known && result.state) this.#kept.set(key, workspace);
       throw error;
     } finally {
-      if (this.#kept.get(key) !== workspace) await release(workspace);
+      if (this.#kept.get(key) !== workspace) await this.#release(workspace);
     }
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     const [guardian, fallback] = [this.#guardian, this.#fallback];
     this.#guardian = this.#fallback = undefined;
-    for (const key of [...this.#kept.keys()]) await release(this.#take(key));
+    for (const key of [...this.#kept.keys()]) await this.#release(this.#take(key));
     const removing = fallback?.then((folder) => folder[Symbol.asyncDispose]());
-    await bestEffort("clean up after a run's workspaces", [guardian?.[Symbol.asyncDispose](), removing]);
+    const dismissing = this.#hasFailedRemoval ? undefined : guardian?.[Symbol.asyncDispose]();
+    await bestEffort("clean up after a run's workspaces", [dismissing, removing]);
   }
 
   /** A retry reuses no workspace. The previous attempt may have changed ignored files, and then lost its result. */
@@ -94,7 +97,7 @@ export class Workspaces implements AsyncDisposable {
   ): Promise<Workspace | undefined> {
     const workspace = this.#take(key);
     if (!isRetry && (await workspace?.matches(state, access.secrets))) return workspace;
-    await release(workspace);
+    await this.#release(workspace);
     return undefined;
   }
 
@@ -110,7 +113,7 @@ export class Workspaces implements AsyncDisposable {
       return workspace;
     } catch (error) {
       await context.disks.checkByWriting();
-      await release(workspace);
+      await this.#release(workspace);
       if (hasCode(error, "INSTALL_FAILED") && installOn === "work" && from.work !== from.base) {
         context.log.notice("The install failed with the earlier steps' changes, so it runs again without them.");
         return this.#rebuild(context, job, "base");
@@ -135,6 +138,11 @@ export class Workspaces implements AsyncDisposable {
       return WorkspaceFolder.make((await this.#fallback).path, name);
     });
     return new Workspace(folder, access, source, checkout ?? (await checkoutDefaultsIn(folder)));
+  }
+
+  async #release(workspace: Workspace | undefined): Promise<void> {
+    if (workspace && !(await bestEffort("remove a workspace", removeUnlessUnsaved(workspace), "CLEANUP_FAILED")))
+      this.#hasFailedRemoval = true;
   }
 
   #take(key: string): Workspace | undefined {
@@ -165,12 +173,8 @@ async function checkoutDefaultsIn({ path }: WorkspaceFolder): Promise<CheckoutDe
   return { time: Math.floor(Date.now() / 1000), umask: 0o777 & ~mode };
 }
 
-async function release(workspace: Workspace | undefined): Promise<void> {
-  if (workspace) await bestEffort("remove a workspace", removeUnlessUnsaved(workspace), "CLEANUP_FAILED");
-}
-
 async function removeUnlessUnsaved({ folder, hasFiles }: Workspace): Promise<void> {
-  const isUnsaved = hasFiles && (await folder.readNote()) !== undefined;
+  const isUnsaved = hasFiles && folder.hasNote;
   debug("workspace released", { path: folder.path, kept: isUnsaved });
   await (isUnsaved ? folder.handTo(NOBODY) : folder.remove());
 }
