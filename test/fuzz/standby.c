@@ -9,9 +9,7 @@
 #include <unistd.h>
 
 static jmp_buf keeper_ended;
-static int pretend_to_kill(pid_t pid) { return assert(pid == -getpid()), 0; }
 #define _exit(code) longjmp(keeper_ended, 1)
-#define kill(pid, signal) pretend_to_kill(pid)
 #include "../../native/standby.c"
 
 /* These outlive the jump. */
@@ -29,6 +27,10 @@ pid_t start_command(const struct request *asked, int owner_fd, struct pipes *pip
 }
 
 bool read_process(pid_t pid, struct process *process) { return *process = (struct process){.pid = pid, .state = 'S'}, true; }
+
+bool read_child(pid_t pid, pid_t parent, struct process *process) { return (void)parent, read_process(pid, process); }
+
+void signal_process(const struct process *process, int signal) { assert(process->pid == getpid() && signal == SIGKILL); }
 
 void send_listeners(struct channel *channel) { (void)channel; }
 
