@@ -16,14 +16,6 @@ const CONTROL = /[\x01-\x08\x0b-\x1f\x7f-\x9f]/g;
 const DATA_BYTE = /[\0\x03-\x06\x10-\x1a\x1c-\x1f]/;
 /** Telnet puts one NUL after a carriage return, so that one is no sign of binary data. */
 const START_OF_DATA = /[\x03-\x06\x10-\x1a\x1c-\x1f]|(?<!^|\r)\0/;
-/**
- * Binary data may reach a carriage return or a backspace before it has such a byte. What follows then is not UTF-8, and
- * lacks the space or the percent sign of a display in an old encoding. A manual page in such an encoding strikes over
- * an underscore or the same letter.
- */
-const START_OF_NOISE = /(?:\r|[\b](?<![_\ufffd][\b]))[^\r\n\b %\ufffd]*\ufffd[^\r\n\b %]*(?![^\r\n\b])/;
-/** Removing the escapes from more than this, only to look for noise, would take too long. */
-const MAX_NOISE_CHECK_BYTES = 1024 * 1024;
 
 /** Turns terminal output into plain text: removes escapes, and applies carriage returns and backspaces. Idempotent. */
 export function clean(raw: string): string {
@@ -73,17 +65,13 @@ export function settledLength(bytes: Buffer): number {
 
 /** If this is false, `bytes` have no binary data that keeps the frames after it from being redrawn. */
 export function mayHaveData(bytes: Buffer): boolean {
-  const raw = bytes.toString();
-  if (DATA_BYTE.test(raw)) return true;
-  return raw.includes("\ufffd") && (bytes.length > MAX_NOISE_CHECK_BYTES || START_OF_NOISE.test(withoutEscapes(raw)));
+  return DATA_BYTE.test(bytes.toString("latin1"));
 }
 
 /** Returns the part of a line that comes before its first frame with binary data. Only that part is redrawn. */
 export function redrawnPart(line: string): string {
   const data = DATA_BYTE.test(line) ? line.search(START_OF_DATA) : -1;
-  const noise = line.includes("\ufffd") ? line.search(START_OF_NOISE) : -1;
-  const first = data < 0 || (noise >= 0 && noise < data) ? noise : data;
-  return first < 0 ? line : line.slice(0, line.lastIndexOf("\r", first) + 1);
+  return data < 0 ? line : line.slice(0, line.lastIndexOf("\r", data) + 1);
 }
 
 function shownLine(line: string): string {

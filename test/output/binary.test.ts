@@ -14,9 +14,6 @@ test.each([
   ["in its middle", "\x1f\x8b\x08\0\r"],
   ["first", "\r"],
   ["after a byte that is not UTF-8", "\x8b\r"],
-  ["twice before its first control character", "\r\x8bq\r"],
-  ["after a backspace and a byte that is not UTF-8", "\b\x8bq\r"],
-  ["and a line feed before its first control character", "\rq\x8b\n"],
   ["after backspaces", "\b\b\b\b\0\0\r"],
 ])("text stays before binary data with a carriage return %s", (_, start) => {
   const bytes = Buffer.concat([Buffer.from(TEXT), Buffer.from(start, "latin1"), noise]);
