@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { jobIdAfter, newJobId, newTreeMarker } from "../core/identity.js";
 import { bestEffort } from "../core/settle.js";
-import type { CommandPlan, PlanContext } from "../exec/plan.js";
+import type { CommandPlan } from "../exec/plan.js";
+import type { PlanContext } from "../exec/tree-request.js";
 import type { RunOptions } from "../exec/types.js";
 import type { WaitingBashes } from "../process/backend.js";
 import { selectBackend } from "../process/select.js";

@@ -1,6 +1,7 @@
 import ms from "ms";
 import { duration, size, sizeText } from "../../core/units.js";
 import * as defaults from "../../exec/plan.js";
+import { DEFAULT_DRAIN_MS } from "../../exec/tree-request.js";
 import type { Command, RunOptions } from "../../exec/types.js";
 import { DEFAULT_GRACE_MS } from "../../process/backend.js";
 import { choice, LEASE_FLAGS, leaseOptionsOf, type ParsedFlags, refuseEmpty, usageError } from "../flags.js";
@@ -12,7 +13,7 @@ export const RUN_FLAGS = {
   grace: { value: "TIME", help: `wait this long between SIGTERM and SIGKILL (default: ${ms(DEFAULT_GRACE_MS)})` },
   drain: {
     value: "TIME",
-    help: `wait this long for output that a leftover holds open (default: ${ms(defaults.DEFAULT_DRAIN_MS)})`,
+    help: `wait this long for output that a leftover holds open (default: ${ms(DEFAULT_DRAIN_MS)})`,
   },
   leftovers: { value: "stop|keep", help: "stop or keep the processes that outlast the command (default: stop)" },
   cwd: { value: "DIR", help: "run in this directory" },
