@@ -28,10 +28,6 @@ const ACTIONS = {
     const found = findVictims(round, fault);
     if (!found) return;
     for (const pid of found.pids) signal(pid, "SIGSTOP");
-    // Stopped together, the two wait for their command's deadline, and that of git is 10 minutes away.
-    const runsGit = round.plan.works.some(({ kind }) => kind === "attempt" || kind === "pipeline");
-    if (found.pids.length > 1 && runsGit)
-      return { ...found, forMs: 5000, undo: () => signal(found.pids[0], "SIGCONT") };
     return LEFT_STOPPED.includes(fault.victims[0]) ? found : { ...found, undo: () => signal(found.pids[0], "SIGCONT") };
   },
   disk({ stage }, { spare }) {

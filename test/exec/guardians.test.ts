@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { run } from "../../src/entries/index.js";
+import { Waker } from "../../src/process/keeper/waker.js";
 import {
   descendantsOf,
   isAlive,
@@ -82,7 +83,9 @@ describe.runIf(BACK_END === "keeper")("the keeper and the launcher", () => {
     expect(results.map(({ ok }) => ok)).toEqual([true, true, true]);
   });
 
-  test("a keeper stopped together with its launcher delays a timeout only by a bound", async () => {
+  test("a keeper that nobody wakes delays a timeout only by a bound", async () => {
+    const waking = vi.spyOn(Waker.prototype, "add").mockImplementation(() => {});
+    onTestFinished(() => waking.mockRestore());
     const tree = await startTree({ timeoutMs: 1500, graceMs: 0 });
     signal(tree.launcher, "SIGSTOP");
     signal(tree.keeper, "SIGSTOP");

@@ -26,7 +26,6 @@ const DELAY_MS = {
   "stop host": 12_000,
   "observer own": OBSERVER_TIMEOUT_MS,
 };
-const HOLDER_START_MS = 30_000;
 const DEFAULT_GRACE_MS = 2000;
 /** A fault that comes this long before the planned end is the first cause. */
 const CLEAR_LEAD_MS = 300;
@@ -69,13 +68,9 @@ export function checkCalls(round) {
 }
 
 function bound(owner, work, faults) {
-  const delayOf = ({ name, action, at, undoneAt, hit }) => {
+  const delayOf = ({ name, action, at, undoneAt }) => {
     if (name === "stop owner" || name === "stop server") return undoneAt - at;
     if (name === "stop helper" && owner.heard("open", work)[0]?.at < at) return LOCAL_TIMEOUT_MS + 1000;
-    if (name === "stop launcher+keeper" && work.name === "sandbox" && hit.length === 0) return HOLDER_START_MS + 5000;
-    // A SQL helper has as long to start as a sandbox's holder.
-    if (name === "stop launcher+keeper" && work.kind === "local" && !(owner.heard("open", work)[0]?.at < at))
-      return HOLDER_START_MS + 5000;
     return DELAY_MS[name] ?? (action === "kill" ? work.graceMs : 0);
   };
   // A pipeline's step has the default grace period, and may be run again after each fault.

@@ -68,8 +68,7 @@ export function explains(round, fault, work, report) {
       if (has("supervisor")) return is("SUPERVISOR_UNAVAILABLE");
       if (has("host")) return is("HOST_LOST", "HOST_UNAVAILABLE");
       if (!has("launcher") || !has("keeper")) return false;
-      if (work.kind === "local" && is("SPAWN_FAILED")) return round.owner.heard("open", work).length === 0;
-      return is("timeout", "QUERY_TIMEOUT") || (is("SANDBOX_UNAVAILABLE") && fault.hit.length === 0);
+      return is("timeout", "QUERY_TIMEOUT");
     default:
       if (has("server")) return is("server gone");
       if (has("holder")) return is("SANDBOX_UNAVAILABLE");

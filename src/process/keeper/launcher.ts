@@ -12,6 +12,7 @@ import { Forwarder } from "./forwarder.js";
 import { encodeFrame, Frame, FrameReader, type Payload } from "./frames.js";
 import { type Link, type LinkListener, openDirectLink } from "./link.js";
 import { decodeFailure, decodeLeftover, decodeReady, encodeSetup, type Ready } from "./messages.js";
+import { Waker } from "./waker.js";
 
 export const ANSWER_WAIT_MS = 10_000;
 
@@ -28,6 +29,7 @@ export class Launcher {
   readonly ready: Promise<Ready>;
   /** By keeper's pid. Called with nothing if the launcher itself ends. */
   readonly sweptListeners = new Map<number, (swept?: SweptKeeper) => void>();
+  readonly waker = new Waker(() => this.signal("SIGCONT"));
 
   readonly #binary: string = "the keeper";
   readonly #onEnd: () => void;

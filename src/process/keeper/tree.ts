@@ -165,6 +165,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     this.#connection = connection;
     this.#sentAt = performance.now();
     connection.listener = this;
+    connection.launcher.waker.add(this);
     this.#requestRefused = false;
     connection.send(frame, () => {
       this.#requestRefused ||= this.#connection === connection;
@@ -246,6 +247,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     const end = this.#account.complete(report);
     if (!end.held) {
       const freed = report.takesAnother ? this.#connection : undefined;
+      freed?.launcher.waker.delete(this);
       if (freed) this.#connection = undefined;
       this.#finish(end);
       if (freed) this.#pool.giveBack(freed);
@@ -260,7 +262,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
 
   /** The keeper went before it started anything, as a spare does when its launcher is killed. */
   #tryAnotherKeeper(): void {
-    this.#connection?.close();
+    this.#disconnect();
     this.#state = "waiting";
     if (this.#stopAsked || this.#knownCause) {
       this.#finish({ ...neverStarted(), cause: this.#knownCause ?? { kind: "asked" } });
@@ -293,6 +295,11 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     this.#questions.close();
     this.#pool.forget(this);
     this.#input.close();
+    this.#disconnect();
+  }
+
+  #disconnect(): void {
+    this.#connection?.launcher.waker.delete(this);
     this.#connection?.close();
   }
 }
