@@ -3,7 +3,7 @@
 import { existsSync, promises as fs, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ignoreErrno } from "../../core/errors.js";
-import { newJobId, ownerId } from "../../core/identity.js";
+import { newJobId, ownerId, parseOwner } from "../../core/identity.js";
 import { MARK_PREFIX } from "../../core/lock-files.js";
 import { removeFolder } from "../../core/remove.js";
 import { bestEffort } from "../../core/settle.js";
@@ -47,19 +47,23 @@ export class WorkspaceFolder {
       const renameTo = (path: string) => fs.rename(draft, path).then(() => new WorkspaceFolder(path, owner));
       return await renameTo(join(parent, name)).catch(() => renameTo(join(parent, `${name}.${newJobId()}`)));
     } catch (error) {
-      await removeFolder(draft);
+      // Removing an empty folder needs no descriptor, and a lack of them may be the failure.
+      await fs.rmdir(draft).catch(() => removeFolder(draft));
       throw error;
     }
   }
 
-  static async list(home: string, runKey?: string): Promise<WorkspaceFolder[]> {
+  /** Lists the folders of one run, or of all. `withUnnamed` adds those of any run that are being made or removed. */
+  static async list(home: string, runKey?: string, withUnnamed = false): Promise<WorkspaceFolder[]> {
     const parent = join(home, WORKSPACES_FOLDER);
     const folders: WorkspaceFolder[] = [];
     for (const name of await namesIn(parent)) {
-      if (runKey !== undefined && name !== runKey && !name.startsWith(`${runKey}.`)) continue;
+      const prefix = name.slice(0, name.lastIndexOf("."));
+      const isOfRun = runKey === undefined || name === runKey || name.startsWith(`${runKey}.`);
+      if (!isOfRun && !(withUnnamed && parseOwner(prefix))) continue;
       const marker = (await namesIn(join(parent, name))).find((inner) => inner.startsWith(MARK_PREFIX));
       // A folder without a marker is being made or removed, and is then named after its holder.
-      const holder = marker?.slice(MARK_PREFIX.length) ?? name.slice(0, name.lastIndexOf("."));
+      const holder = marker?.slice(MARK_PREFIX.length) ?? prefix;
       folders.push(new WorkspaceFolder(join(parent, name), holder));
     }
     return folders;

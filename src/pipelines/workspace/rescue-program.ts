@@ -11,5 +11,5 @@ export async function main([runKey]: string[]): Promise<void> {
   process.title = "hawser-rescue";
   await sleep(DYING_MS);
   await using _owning = whileOwning();
-  await rescueWorkspaces(stateFolder(), { runKey });
+  await rescueWorkspaces(stateFolder(), { runKey, withUnnamed: true });
 }

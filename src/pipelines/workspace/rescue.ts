@@ -16,6 +16,8 @@ const POLL_MS = 50;
 interface RescueOptions {
   /** The run whose workspaces are rescued. Default: all runs. */
   runKey?: string | undefined;
+  /** Also removes what dead owners were making or removing. The name of such a folder does not tell its run. */
+  withUnnamed?: boolean | undefined;
   /** Removes the workspaces without saving their work. */
   discard?: boolean | undefined;
   /** A step that has ended, but whose worker may still be saving its work. The rescue waits for that worker. */
@@ -36,7 +38,8 @@ export async function rescueWorkspaces(home: string, options: RescueOptions = {}
   let busy: string[] = [];
   for await (const _ of polling(OTHER_RESCUE_WAIT_MS, POLL_MS)) {
     busy = [];
-    const folders = (await WorkspaceFolder.list(home, options.runKey)).filter(({ path }) => !left.has(path));
+    const listed = await WorkspaceFolder.list(home, options.runKey, options.withUnnamed);
+    const folders = listed.filter(({ path }) => !left.has(path));
     const holders = [...new Set(folders.map(({ holder }) => holder))].filter((holder) => holder !== NOBODY);
     const claims = await claimsOf(home, holders);
     for (const folder of folders) {
