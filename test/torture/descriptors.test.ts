@@ -1,5 +1,5 @@
 // What the fault campaign found, at every count of free descriptors in place of a random one.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { descendantsOf, newMarker, scratchFolder, signal } from "../support/outside.js";
 import { inOwner, js, startOwner } from "../support/owner.js";
@@ -160,6 +160,18 @@ test("an owner that cannot read its own identity for a record is LEDGER_FAILED",
     code: "LEDGER_FAILED",
     errno: "EMFILE",
   });
+});
+
+test.runIf(process.platform === "linux")("a service does not inherit its starter's low limit", async () => {
+  // Node raises the limit by itself, so a script stands in for a runtime that does not.
+  const folder = scratchFolder();
+  writeFileSync(`${folder}/node`, `#!/bin/sh\necho "$(ulimit -Sn)" >${folder}/limit`, { mode: 0o755 });
+  const body = `import { execFileSync } from "node:child_process"; ${importing("host")}
+    process.env.HAWSER_RUNTIME = ${js(`${folder}/node`)};
+    execFileSync("prlimit", ["--pid=" + process.pid, "--nofile=64:"]);
+    print(await hawser.connect().catch(({ code }) => code));`;
+  expect(await inOwner(body, limitedTo(500))).toBe("HOST_UNAVAILABLE");
+  expect(readFileSync(`${folder}/limit`, "utf8")).toBe("500\n");
 });
 
 function makeLedger() {

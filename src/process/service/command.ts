@@ -17,6 +17,9 @@ const INHERITED = [
   "HAWSER_CHECKPOINT_MAX_AGE",
 ];
 
+/** A service has many clients, so it must not inherit the low limit on descriptors that the first of them may have. */
+const START_SCRIPT = 'ulimit -Sn "$(ulimit -Hn)"; "$0" "$@" <&3 >&3 3>&- &';
+
 /** The whole environment of a service or a watchdog. It has no marker, and almost nothing else of the owner's. */
 export function serviceEnvironment(files = packageFileCopies(SERVICES_FILE)): NodeJS.ProcessEnv {
   return {
@@ -42,7 +45,7 @@ export function serviceCommand(files?: string[]): ProgramCommand {
 export async function startServiceProgram(files?: string[]): Promise<Socket> {
   const { argv, env } = serviceCommand(files);
   // Only a fourth pipe works both ways on every runtime.
-  const shell = spawn("/bin/sh", ["-c", '"$0" "$@" <&3 >&3 3>&- &', ...argv], {
+  const shell = spawn("/bin/sh", ["-c", START_SCRIPT, ...argv], {
     cwd: "/",
     env,
     detached: true,
