@@ -11,6 +11,7 @@ import * as z from "zod";
 import { reconcileSoon } from "../commands/reconcile-soon.js";
 import { deferred } from "../core/async.js";
 import { debug } from "../core/debug.js";
+import { setV8Flag } from "../platform/runtime.js";
 import type { OpenKit } from "../tools/kit.js";
 import { requestGate } from "./request-gate.js";
 import { RoundedNumbers } from "./rounded-numbers.js";
@@ -34,6 +35,8 @@ export async function serve(
   stop: Promise<void>,
   onerror: (error: Error) => void,
 ): Promise<void> {
+  // An agent's calls are too few for V8 to compile their code by itself. This takes about a twentieth off each call.
+  setV8Flag("--always-sparkplug");
   reconcileSoon();
   const transport = new WatchedTransport();
   const sandbox = session.settings.sandbox?.shells;

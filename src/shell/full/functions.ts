@@ -57,8 +57,9 @@ export function isExported({ text = "" }: Pick<StateEntry, "text">): boolean {
 export function inheritedFunctions(env: readonly string[]): Map<string, { variable: string; text: string }> {
   const functions = new Map<string, { variable: string; text: string }>();
   for (const entry of env) {
-    const [, name, applesName] = INHERITED.exec(entry) ?? [];
-    if (!name && !applesName) continue;
+    const match = INHERITED.exec(entry);
+    if (!match) continue;
+    const [, name, applesName] = match;
     const [variable = "", body = ""] = entry.split(/=(.*)/s, 2);
     functions.set(bytesOf(name ?? applesName ?? ""), { variable, text: withoutLayout(`x${bytesOf(body)}`) });
   }
