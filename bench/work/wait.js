@@ -14,6 +14,8 @@ const OUTPUTS = {
   redraws: `${LINE}\r`,
   "a progress display": many((n) => `Receiving objects: ${Math.floor(n / 1000)}% (${n}/100000)\r`),
   "coloured lines": `\x1b[32mok\x1b[0m ${LINE}\n`,
+  "lines with links": `\x1b]8;;file:///src/main.c\x1b\\main.c\x1b]8;;\x1b\\ ${LINE}\n`,
+  "a spinner": [..."⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"].map((sign) => `\r\x1b[K${sign} ${LINE}`).join(""),
 };
 const file = join(process.env.HAWSER_HOME, "output");
 const shell = await connect();

@@ -19,6 +19,7 @@ const MAX_MESSAGES = 16;
 const MIN_EDGE_SHARE = 1 / 3;
 const EDGE_CHARACTERS = 64;
 const EDGE_LINES = 4;
+const WORD = /\w{3}/;
 
 /** The lines from `start` up to `end`. */
 export interface LineRange {
@@ -78,11 +79,11 @@ function isBinary(text: string): boolean {
 /** Binary data rarely ends in a newline, so the next command's first line of text is the end of its last line. */
 export function textAfterBinary(line: string): string {
   const rest = line.slice(Math.max(line.lastIndexOf("\ufffd"), line.lastIndexOf("␀")) + 1);
-  return /\w{3}/.test(rest) && rest.endsWith("\n") ? rest : "";
+  return WORD.test(rest) && rest.endsWith("\n") ? rest : "";
 }
 
 /** The output before binary data may lack its newline too, as the body that `curl` prints often does. */
 export function textBeforeBinary(line: string): string {
   const text = line.slice(0, Math.max(line.search(HAS_NOT_TEXT), 0));
-  return text.length >= MIN_CHARACTERS ? text : "";
+  return text.length >= MIN_CHARACTERS || WORD.test(text) ? text : "";
 }

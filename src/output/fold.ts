@@ -31,9 +31,13 @@ export function foldLines(text: string): ShownLine[] {
   return [...parts, foldRepeats(lines.slice(from))].flat();
 }
 
-/** The size is inexact, because cleaning has removed the bytes that looked like escapes. */
+/** The size is inexact, because cleaning has removed the bytes that looked like escapes or redraws. */
 export function binaryLine(bytes: number): ShownLine {
-  return { text: `[binary data, about ${bytes} bytes; to see it, use od or strings]\n`, bytes, kind: "binary" };
+  return {
+    text: `[binary data, about ${bytes} bytes; to see it and any text that it hides, use od or strings]\n`,
+    bytes,
+    kind: "binary",
+  };
 }
 
 function foldRepeats(lines: readonly string[]): ShownLine[] {

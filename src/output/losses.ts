@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Warning } from "../core/errors.js";
 import { ESCAPE, withoutEscapes } from "./clean.js";
-import { overwritesText } from "./redraws.js";
+import { overwritesAnything, overwritesText } from "./redraws.js";
 
 const NOTICES = {
   overwritten: ["TEXT_OVERWRITTEN", "has text that carriage returns or backspaces overwrote, which is not shown"],
@@ -32,6 +32,7 @@ const DECORATION =
 export class CleaningLosses {
   readonly #found = new Set<Loss>();
   #splitBytes: number;
+  #hasRedraws = false;
 
   /** The first `splitBytes` bytes are the rest of a character that began earlier, and cause no warning. */
   constructor(splitBytes = 0) {
@@ -46,7 +47,10 @@ export class CleaningLosses {
 
   /** `text` must have no escapes. */
   inspectFrames(text: string, midLine: boolean): void {
-    if (!this.#found.has("overwritten") && overwritesText(text, midLine)) this.#found.add("overwritten");
+    const found = this.#found;
+    if (found.has("overwritten")) return;
+    this.#hasRedraws ||= overwritesAnything(text);
+    if (overwritesText(text, midLine)) found.add("overwritten");
   }
 
   /** Finds the losses for which no whole frames are needed. Returns the text for `inspectFrames`, which may be empty. */
@@ -69,6 +73,8 @@ export class CleaningLosses {
   /** Returns at most one warning for each code. `advice` says how to see the bytes. */
   warnings(subject = "The output", advice = "pipe the command through cat -v or od -c"): Warning[] {
     if (this.#found.size === 0) return [];
+    // Only output that is text gets the benefit of looking like progress. In other output, a redraw may be chance.
+    if (this.#hasRedraws && this.#found.has("undecodable")) this.#found.add("overwritten");
     const byCode = new Map<Warning["code"], Warning>();
     for (const [loss, [code, problem]] of Object.entries(NOTICES)) {
       // Binary data is full of control characters, and one notice about it is enough.

@@ -36,6 +36,12 @@ export function overwritesText(text: string, midLine: boolean): boolean {
   });
 }
 
+/** Whether carriage returns or backspaces in `text`, which has no escapes, write over anything, even progress. */
+export function overwritesAnything(text: string): boolean {
+  if (!/\r[^\r\n]|[\b]/.test(text)) return false;
+  return text.split("\n").some((line) => /[^\r\b][\r\b]+[^\r\b]/.test(redrawnPart(line)));
+}
+
 function framesHideText(all: string[], startsMidFrame: boolean): boolean {
   const frames = all.filter((frame) => frame !== "");
   const shown = frames.at(-1) ?? "";

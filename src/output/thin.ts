@@ -2,21 +2,57 @@
 // Leaves out the frames of a display that decide neither its clean text nor its warnings, without decoding them.
 import { ESCAPE, mayHaveData } from "./clean.js";
 
-const CR = 0x0d;
+const [LF, CR] = [0x0a, 0x0d];
 /** A run is measured only if this many frames of one length begin it. */
 const MIN_RUN_FRAMES = 6;
 /** A line feed or a move to column 1 ends a frame too, and a backspace makes each digit count. */
 const NOT_ONE_FRAME = /[\n\b]|\x1b\[[01]?G|\r./s;
+/** A cycle is found by the next copy of this many of its first bytes. */
+const CYCLE_START_BYTES = 256;
+const MAX_CYCLE_BYTES = 8192;
+/** A frame is judged by its neighbours and by the last frame that was progress. From this cycle on, those repeat too. */
+const FIRST_CYCLES_KEPT = 3;
+
+/** The bytes from `start` up to `end`. */
+type Gap = [start: number, end: number];
+
+export function withoutInnerFrames(raw: Buffer): Buffer {
+  const rest = without(raw, innerCycles(raw));
+  const thinned = without(rest, innerFrames(rest));
+  // Cleaning keeps every frame that follows binary data in a line.
+  return thinned === raw || mayHaveData(thinned) ? raw : thinned;
+}
+
+function without(raw: Buffer, gaps: Gap[]): Buffer {
+  if (gaps.length === 0) return raw;
+  const starts = [0, ...gaps.map(([, end]) => end)];
+  return Buffer.concat(starts.map((start, at) => raw.subarray(start, gaps[at]?.[0])));
+}
+
+/** Shortens each cycle of frames that is repeated exactly, as a spinner's is. The last whole cycle stays. */
+function innerCycles(raw: Buffer): Gap[] {
+  const words = new DataView(raw.buffer, raw.byteOffset, raw.length);
+  const gaps: Gap[] = [];
+  for (let start = raw.indexOf(CR), end = 0; start >= 0; start = raw.indexOf(CR, end)) {
+    end = start + MAX_CYCLE_BYTES;
+    const size = raw.subarray(start + 1, end).indexOf(raw.subarray(start, start + CYCLE_START_BYTES)) + 1;
+    if (size === 0 || raw.subarray(start, start + size).includes(LF)) continue;
+    const count = Math.floor((nextChange(raw, words, start + size, size) - 1 - start) / size);
+    if (count <= FIRST_CYCLES_KEPT + 1) continue;
+    gaps.push([start + FIRST_CYCLES_KEPT * size, start + (count - 1) * size]);
+    end = start + count * size;
+  }
+  return gaps;
+}
 
 /**
  * Shortens each run of frames that differ only in their digits. `overwritesText` judges all the inner frames of such a
  * run alike, unless it has to compare them with the last frame, which two different ones cannot both begin. So the run
  * keeps its first two frames, the next one that differs, and its last.
  */
-export function withoutInnerFrames(raw: Buffer): Buffer {
+function innerFrames(raw: Buffer): Gap[] {
   const words = new DataView(raw.buffer, raw.byteOffset, raw.length);
-  const kept: Buffer[] = [];
-  let from = 0;
+  const gaps: Gap[] = [];
   for (let start = raw.indexOf(CR) + 1; start > 0; ) {
     let next = raw.indexOf(CR, start) + 1;
     const size = next - start;
@@ -24,18 +60,15 @@ export function withoutInnerFrames(raw: Buffer): Buffer {
       const inner = start + 2 * size;
       const { end, changesAt } = measureRun(raw, words, start, size);
       if (end - start >= MIN_RUN_FRAMES * size) {
-        kept.push(raw.subarray(from, inner));
-        from = end - size;
-        if (changesAt < from) kept.push(raw.subarray(changesAt, changesAt + size));
+        const last = end - size;
+        if (changesAt < last) gaps.push([inner, changesAt], [changesAt + size, last]);
+        else gaps.push([inner, last]);
       }
       next = end;
     }
     start = next;
   }
-  if (from === 0) return raw;
-  const thinned = Buffer.concat([...kept, raw.subarray(from)]);
-  // Cleaning keeps every frame that follows binary data in a line.
-  return mayHaveData(thinned) ? raw : thinned;
+  return gaps;
 }
 
 function beginsRun(raw: Buffer, start: number, size: number): boolean {

@@ -12,6 +12,7 @@ import { pieceSizes, pieces, RUNS } from "./inputs.js";
 
 const textOf = (parts: string[], maxLength: number) =>
   fc.string({ unit: fc.constantFrom(...parts), maxLength, size: "max" });
+const outcome = (bytes: Buffer) => [clean(`${bytes}`), new CleaningLosses().inspect(bytes).warnings()];
 
 test("leaving out the inner frames of a display changes neither its text nor its warnings", () => {
   const frame = textOf([..."###%a ,./é", "...", " MiB", "\x1b[K", "\x1b[#G", "\x1b[#C", "read "], 4);
@@ -23,11 +24,25 @@ test("leaving out the inner frames of a display changes neither its text nor its
     const raw = Buffer.from(texts.join(""));
     const thinned = withoutInnerFrames(raw);
     if (thinned.length < raw.length) shortened++;
-    const outcome = (bytes: Buffer) => [clean(`${bytes}`), new CleaningLosses().inspect(bytes).warnings()];
     expect(outcome(thinned)).toEqual(outcome(raw));
   });
   fc.assert(property, RUNS);
   expect(shortened).toBeGreaterThan(RUNS.numRuns / 4);
+});
+
+test("leaving out repeated cycles of frames changes neither the text nor the warnings", () => {
+  const frame = textOf([..."⠋⠙|/-1%a ,\b", "...", "\x1b[K", "\x1b[G", "\x1b[2C", "read ", "\r"], 4);
+  const frames = fc.array(frame, { minLength: 1, maxLength: 4 }).map((all) => `\r${all.join("\r")}`);
+  const cycle = fc.tuple(frames, fc.integer({ min: 250, max: 600 }), textOf([..."\r\n\0a1%⠋", "read "], 3));
+  let shortened = 0;
+  const property = fc.property(fc.array(cycle, { minLength: 1, maxLength: 2 }), (cycles) => {
+    const raw = Buffer.concat(cycles.flatMap(([text, size, after]) => [Buffer.alloc(size, text), Buffer.from(after)]));
+    const thinned = withoutInnerFrames(raw);
+    if (thinned.length < raw.length / 2) shortened++;
+    expect(outcome(thinned)).toEqual(outcome(raw));
+  });
+  fc.assert(property, RUNS);
+  expect(shortened).toBeGreaterThan(RUNS.numRuns / 5);
 });
 
 const ESCAPES = [
@@ -35,6 +50,10 @@ const ESCAPES = [
   "\x1b[1m\x1b[m\x1b[K",
   "\x1b(B",
   "\x1b]0;a\x1b\\",
+  "\x1b]8;;ab\x07",
+  "\x1b]",
+  "\x1b[m".repeat(4),
+  "\x1b[1 q",
   "\x1b=",
   "\x1b[",
   "\x1b[G",
@@ -71,10 +90,35 @@ test("no output that a pattern matches is ruled out", () => {
   expect(ruledOut).toBeGreaterThan(RUNS.numRuns);
 });
 
+test("a word is not ruled out, whatever stands between its letters", () => {
+  const gap = textOf([...ESCAPES, "|\b", "é\b", "xy\b\b", "\x07".repeat(9), ...Array(12).fill("")], 2);
+  const matchers = ["abc1", /zz|ABC\d/i].map((pattern) => new Matcher(pattern, new AbortController().signal));
+  let matched = 0;
+  const property = fc.property(fc.array(gap, { minLength: 5, maxLength: 5 }), (gaps) => {
+    const raw = gaps.map((text, at) => text + "abc1".charAt(at)).join("");
+    if (!everyFrame(raw).includes("abc1")) return true;
+    matched++;
+    return matchers.every((matcher) => matcher.mayMatch(Buffer.from(raw)));
+  });
+  fc.assert(property, RUNS);
+  expect(matched).toBeGreaterThan(RUNS.numRuns / 4);
+});
+
+test.each([
+  ["colours after a start of the word", "\x1b[32mdone\x1b[0m ne\x1b[1mve\x1b[m\n"],
+  ["links", "\x1b]8;;file:///a\x1b\\main\x1b]8;;\x1b\\ \x1b]8;;file:///a\x07line\x1b]8;;\x07\n"],
+  ["an unusual escape after other text", "a\x1b=b\x07\n"],
+  ["a spinner that steps back", "one moment |\b/\b-\b\\\b \n"],
+])("output with %s is ruled out without being cleaned", (_, raw) => {
+  for (const pattern of ["never", /never|failed/i])
+    expect(new Matcher(pattern, new AbortController().signal).mayMatch(Buffer.from(raw))).toBe(false);
+});
+
 test.each(["ready", /READY|failed/i, /\w{5}\d/])("%s is found wherever a large chunk ends in it", async (pattern) => {
   const options = { maxOutputBytes: 1000, maxSpillBytes: 0, keepSpill: false, job: true, redact: [] };
   const filler = "x y\n".repeat(25_000);
-  for (const word of ["ready1", `re\x1b[1mad\x1b[my1`, `re${"\x1b[m".repeat(5)}ady1`]) {
+  const words = ["ready1", "re\x1b[1mad\x1b[my1", `re${"\x1b[m".repeat(5)}ady1`, "re\x1b]8;;\x07ady1", "rex\bady1"];
+  for (const word of words) {
     const bytes = Buffer.from(`${filler}${word}\n${filler}`);
     for (let cut = filler.length - 1; cut <= filler.length + word.length + 1; cut++) {
       const recorder = new Recorder(options, { onDrain() {} } as never);

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { clean } from "../../src/output/clean.js";
 import { foldLines } from "../../src/output/fold.js";
+import { CleaningLosses } from "../../src/output/losses.js";
 import { OutputWindow } from "../../src/output/window.js";
 
 const TEXT = '{"status":"ok","file":"report.bin"}';
@@ -19,6 +20,31 @@ test.each([
   const bytes = Buffer.concat([Buffer.from(TEXT), Buffer.from(start, "latin1"), noise]);
   const shown = foldLines(clean(bytes.toString())).map(({ text }) => text);
   expect(shown).toEqual([`${TEXT}\n`, expect.stringContaining("[binary data")]);
+});
+
+test("a short text stays too", () => {
+  const shown = foldLines(clean(`total 12${Buffer.concat([Buffer.of(0xff), noise])}`));
+  expect(shown.map(({ text }) => text)).toEqual(["total 12\n", expect.stringContaining("[binary data")]);
+});
+
+test.each([TEXT, "Fetching the report...", "Saved 100%"])("%s stays before any data, or else has a warning", (text) => {
+  const starts = [..."\r\b\n\0\x1b\x8bq1 "];
+  let overwritten = 0;
+  for (const start of starts.flatMap((a) => starts.flatMap((b) => starts.map((c) => a + b + c)))) {
+    const bytes = Buffer.concat([Buffer.from(text + start, "latin1"), noise.subarray(0, 100)]);
+    if (clean(`${bytes}`).includes(text)) continue;
+    overwritten++;
+    expect([start, new CleaningLosses().inspect(bytes).warnings()[0].message]).toEqual([
+      start,
+      expect.stringContaining("overwrote"),
+    ]);
+  }
+  expect(overwritten).toBeGreaterThan(0);
+});
+
+test("binary data that overwrites nothing gets no warning that it did", () => {
+  const warnings = new CleaningLosses().inspect(Buffer.from(`${TEXT}\r\0\0\xff\ra\bb`, "latin1")).warnings();
+  expect(warnings.map(({ code }) => code)).toEqual(["TEXT_NOT_UTF8"]);
 });
 
 test("it also stays in a long stream, whose frames after the data look like a display", () => {

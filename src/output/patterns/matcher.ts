@@ -38,10 +38,11 @@ export class Matcher {
   /** Rules out most output without decoding or cleaning it. */
   mayMatch(raw: Buffer): boolean {
     // Cleaning removes these three bytes, or text along with them, and so can join two pieces of text.
-    if (raw.includes(BEL) || raw.includes(BACKSPACE)) return true;
-    if (raw.includes(ESC)) return this.#sieveOnce()?.passes(raw, true) ?? true;
+    const hasEscapes = raw.includes(ESC) || raw.includes(BEL);
+    const hasBackspaces = raw.includes(BACKSPACE);
+    if (hasEscapes || hasBackspaces) return this.#sieveOnce()?.passes(raw, hasEscapes, hasBackspaces) ?? true;
     const sieve = this.#required.length < MIN_TELLING_CHARACTERS ? this.#sieveOnce() : undefined;
-    return sieve ? sieve.passes(raw, false) : includesText(raw, this.#required);
+    return sieve ? sieve.passes(raw, false, false) : includesText(raw, this.#required);
   }
 
   async matches(text: string): Promise<boolean> {

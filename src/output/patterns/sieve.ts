@@ -6,15 +6,16 @@ import type { PatternNode } from "./syntax.js";
 const MAX_CHARACTERS = 48;
 const MAX_RUN_CHARACTERS = 24;
 const MAX_RUNS = 8;
-/** What a sieve finds is never longer than this. */
+/** A sieve needs at most this many bytes of a match to let it pass. */
 export const MAX_SIGN_BYTES = 4096;
 /** The sieve gets this many bytes at a time, because a string of this size is cheap to make and to collect. */
 const PIECE_BYTES = 96 * 1024;
 /** The escapes that set colours, erase and move. A sieve looks past four of them between two characters. */
 const STYLE = String.raw`\x1b(?:\[[0-?]{0,32}[@-~]|\(B)`;
-const STYLES = `(?:${STYLE}){0,4}`;
-/** A sieve lets output with any other escape pass. */
-const OTHER_ESCAPE = new RegExp(String.raw`\x1b(?!${STYLE.slice(4)}(?!(?:${STYLE}){3}\x1b))`);
+/** These are the styles, the links and titles, and the bell. A link has no limit on its length. */
+const KNOWN_ESCAPE = String.raw`${STYLE}|\x1b\][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|\x07`;
+const ESCAPE_START = String.raw`[\x07\x1b]`;
+const NO_ESCAPE = String.raw`[^\x07\x1b]`;
 /** One character, or a class of them, that can only be printable ASCII. Cleaning produces no such character. */
 const PRINTABLE = /^(?:(?![.\\])[ -~]|\\[dw -/:-@[-`{-~]|\[(?!\^)(?:[ -[^-~]|\\[dw -/:-@[-`{-~]){1,40}\])$/;
 
@@ -24,14 +25,17 @@ type Runs = string[][];
 export class Sieve {
   readonly #plain: RegExp;
   readonly #styled: RegExp;
+  /** A single backspace joins two characters of a run only if the second follows it, perhaps after escapes. */
+  readonly #struck: RegExp;
 
   private constructor(runs: Runs, flags: string) {
     const length = Math.floor(MAX_CHARACTERS / runs.length);
     // The groups keep a brace from becoming a quantifier of its new neighbour.
     const groups = runs.map((run) => run.slice(-length).map((character) => `(?:${character})`));
-    const joinedBy = (gap: string) => new RegExp(groups.map((run) => run.join(gap)).join("|"), flags);
-    this.#plain = joinedBy("");
-    this.#styled = joinedBy(STYLES);
+    this.#plain = new RegExp(groups.map((run) => run.join("")).join("|"), flags);
+    this.#styled = new RegExp(groups.map(([first, ...rest]) => first + pastEscapes(rest)).join("|"), flags);
+    const followers = new Set(groups.flatMap((run) => run.slice(1)));
+    this.#struck = new RegExp(`\\x08(?:${["\\x08", ESCAPE_START, ...followers].join("|")})`, flags);
   }
 
   /** Returns `undefined` if a match needs no printable character. */
@@ -40,8 +44,8 @@ export class Sieve {
     return runs && new Sieve(runs, flags.includes("i") ? "i" : "");
   }
 
-  /** Whether the pattern may match in `raw` once that is cleaned. `raw` must have no BEL and no backspace. */
-  passes(raw: Buffer, hasEscapes: boolean): boolean {
+  /** Whether the pattern may match in `raw` once that is cleaned. A bell counts as an escape. */
+  passes(raw: Buffer, hasEscapes: boolean, hasBackspaces: boolean): boolean {
     for (let at = 0; at < raw.length; at += PIECE_BYTES) {
       const end = at + PIECE_BYTES + MAX_SIGN_BYTES;
       const piece = raw.toString(
@@ -49,10 +53,23 @@ export class Sieve {
         at,
         hasEscapes && end < raw.length ? completeLength(raw.subarray(0, end)) : end,
       );
-      if (hasEscapes ? this.#styled.test(piece) || OTHER_ESCAPE.test(piece) : this.#plain.test(piece)) return true;
+      if ((hasEscapes ? this.#styled : this.#plain).test(piece)) return true;
+      if (hasBackspaces && this.#struck.test(piece)) return true;
     }
     return false;
   }
+}
+
+/**
+ * Returns a pattern for the rest of a run. Only an escape that follows a start of the run can split a match, so no other
+ * escape is read. Styles are skipped. Any other escape lets the output pass, unless it is known and the run does not go
+ * on after it. Each branch takes a character first, because the engine then rejects most places by two bytes.
+ */
+function pastEscapes([next, ...rest]: string[]): string {
+  if (next === undefined) return "";
+  const isDecided = `(?:${STYLE}){1,4}${NO_ESCAPE}|(?:${KNOWN_ESCAPE}){1,8}(?!${next})${NO_ESCAPE}`;
+  const goesOn = `(?:${next}|${STYLE}(?:${STYLE}){0,3}${next})${pastEscapes(rest)}`;
+  return `(?:${goesOn}|${ESCAPE_START}(?<=(?!${isDecided}).))`;
 }
 
 /** Returns a string's longest stretch of printable ASCII, or the start of that, as a pattern. */
