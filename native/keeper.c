@@ -253,7 +253,7 @@ static void keep_one(struct keeper *k) {
   k->quiet_until = k->started_at + k->request.idle_ms;
   if (k->request.note_listeners) send_listeners(&k->owner);
   add_trail(&k->tree, k->from.slot->trail);
-  if (k->standby.bash.pid) k->command = wake_standby(&k->standby, &k->request, &k->owner, &k->relay.pipes);
+  if (k->standby.bash.pid) k->command = wake_standby(&k->standby, &k->request, &k->owner, &k->relay.pipes, &k->sandbox);
   else k->command = start_command(&k->request, k->owner.fd, &k->relay.pipes, &k->tree, &k->sandbox);
   k->sampler.sample_at = now_ms() + setup.sample_ms;
   take_frames(k);

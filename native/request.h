@@ -34,5 +34,5 @@ struct pipes {
 
 bool parse_request(struct frame frame, struct request *request);
 void free_request(struct request *request);
-/* `sandbox` becomes NULL unless the request has one. */
+/* Opens the request's sandbox, if it has one and `*sandbox` is still NULL. */
 pid_t start_command(const struct request *request, int owner_fd, struct pipes *pipes, struct tree *tree, struct sandbox **sandbox);

@@ -24,9 +24,13 @@ struct finding {
   long long device, inode, mode, user, group, size, changed;
 };
 
-static struct finding look_at(const char *path) {
+/* With a sandbox, the path is looked up as its commands see it. */
+static struct finding look_at(const struct sandbox *sandbox, const char *path) {
   struct stat file;
-  if (stat(path, &file) < 0) return (struct finding){0};
+  int fd = sandbox ? find_inside(sandbox, path) : -1;
+  bool exists = sandbox ? fd >= 0 && fstat(fd, &file) == 0 : stat(path, &file) == 0;
+  if (fd >= 0) close(fd);
+  if (!exists) return (struct finding){0};
   struct finding found = {(long long)file.st_dev, (long long)file.st_ino, file.st_mode, file.st_uid, file.st_gid, 0, 0};
   if (!S_ISDIR(file.st_mode)) found.size = file.st_size, found.changed = file.st_ctime;
   return found;
@@ -34,7 +38,7 @@ static struct finding look_at(const char *path) {
 
 /* Remembers what is at the path with which `paths` ends. */
 static struct finding note_path(struct standby *standby, size_t at) {
-  struct finding found = look_at(standby->paths.data + at);
+  struct finding found = look_at(standby->sandbox, standby->paths.data + at);
   buffer_append(&standby->found, &found, sizeof found);
   return found;
 }
@@ -67,6 +71,17 @@ static bool is_binary(const char *path) {
   return is_elf;
 }
 
+/*
+ * Code that a sandboxed command has planted must not run outside any call. So bash is started from its real folder, which
+ * no command can change, and not through a search path or a link that one could change after our look.
+ */
+static bool find_safe_folder(const struct standby *standby, const char *name, char folder[PATH_MAX]) {
+  if (!find_unwritable(standby->sandbox, standby->paths.data + standby->program_at, folder) || !is_binary(folder)) return false;
+  char *slash = strrchr(folder, '/');
+  *slash = 0;
+  return folder[0] && !strchr(folder, ':') && strcmp(slash + 1, name) == 0;
+}
+
 static void pause_briefly(void) { nanosleep(&(struct timespec){0, PAUSE_NS}, NULL); }
 
 static void kill_bash(const struct standby *standby) {
@@ -77,6 +92,7 @@ static void kill_bash(const struct standby *standby) {
 /* Bash has run nothing, so it has no children. After a failure code, the launcher stops whatever is left. */
 static _Noreturn void dismiss(const struct standby *standby) {
   kill_bash(standby);
+  close_sandbox(standby->sandbox);
   for (double until = now_ms() + setup.settle_ms; now_ms() < until; pause_briefly())
     if (waitpid(-1, NULL, WNOHANG | ANY_CHILD) < 0 && errno == ECHILD) _exit(0);
   _exit(1);
@@ -85,19 +101,23 @@ static _Noreturn void dismiss(const struct standby *standby) {
 /* The paths are looked at before bash starts, so a change during its start shows too. */
 void start_standby(struct standby *standby, const struct request *request, struct tree *tree) {
   int gate[2];
-  struct sandbox *none = NULL;
+  char folder[PATH_MAX];
+  struct request early = *request;
   *standby = (struct standby){.since = now_ms(), .until = now_ms() + request->timeout_ms};
-  if (!SYSTEM.adopts_orphans || request->sandbox.rules || request->columns >= 1 || !request->capture_state) _exit(0);
+  if (!SYSTEM.adopts_orphans || request->columns >= 1 || !request->capture_state) _exit(0);
+  if (request->sandbox.rules && !(standby->sandbox = open_sandbox(&request->sandbox, true))) _exit(0);
   standby->mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
   uname(&standby->system);
   watch(standby, request->cwd);
   for (char **path = request->watched_paths; *path; path++) watch(standby, *path);
-  if (!watch_search(standby, request) || !is_binary(standby->paths.data + standby->program_at)) _exit(0);
+  if (!watch_search(standby, request)) _exit(0);
+  if (standby->sandbox) early.search_path = folder;
+  if (standby->sandbox ? !find_safe_folder(standby, request->argv[0], folder) : !is_binary(standby->paths.data + standby->program_at)) _exit(0);
   if (!open_pipe_ends(gate) || dup2(gate[0], GATE_FD) < 0) _exit(0);
   close(gate[0]);
   standby->gate = gate[1];
   write_label(request->marker, SIGN_WAITING);
-  standby->bash.pid = start_command(request, -1, &standby->pipes, tree, &none);
+  standby->bash.pid = start_command(&early, -1, &standby->pipes, tree, &standby->sandbox);
   close(GATE_FD);
 }
 
@@ -114,7 +134,7 @@ static bool is_asleep(struct standby *standby) {
 static bool bash_has(const struct standby *standby, const char *name, const char *path) {
   char link[48];
   snprintf(link, sizeof link, "/proc/%d/%s", standby->bash.pid, name);
-  struct finding held = look_at(link), named = look_at(path);
+  struct finding held = look_at(NULL, link), named = look_at(standby->sandbox, path);
   return held.mode && held.device == named.device && held.inode == named.inode;
 }
 
@@ -126,7 +146,7 @@ static bool is_as_new(struct standby *standby) {
   if (uname(&system) < 0 || strcmp(system.nodename, standby->system.nodename) != 0) return false;
   const char *before = standby->found.data;
   for (size_t at = 0; at < standby->paths.end; at += strlen(standby->paths.data + at) + 1, before += sizeof(struct finding)) {
-    struct finding now = look_at(standby->paths.data + at);
+    struct finding now = look_at(standby->sandbox, standby->paths.data + at);
     if (memcmp(&now, before, sizeof now) != 0) return false;
   }
   return bash_has(standby, "cwd", standby->paths.data) && bash_has(standby, "exe", standby->paths.data + standby->program_at);
@@ -160,15 +180,16 @@ void await_script(struct standby *standby, const struct assignment *from, struct
     if (!is_as_new(standby)) dismiss(standby);
     send_listeners(owner);
   }
-  if (!parse_request(frame, request) || request->sandbox.rules) dismiss(standby);
+  if (!parse_request(frame, request) || !request->sandbox.rules != !standby->sandbox) dismiss(standby);
   if (request->gate_text.size == 0 || request->gate_text.size > PIPE_BUF) dismiss(standby);
   if (was_checked && request->is_checked) request->note_listeners = false;
   else if (!is_as_new(standby)) dismiss(standby);
+  if (standby->sandbox && !claim_sandbox(standby->sandbox, &request->sandbox, standby->bash.pid, standby->paths.data)) dismiss(standby);
   if (pwrite(standby->pipes.script, request->script.data, request->script.size, 0) != (ssize_t)request->script.size) dismiss(standby);
 }
 
 /* The text is short enough for the empty pipe to take it whole. */
-pid_t wake_standby(struct standby *standby, const struct request *request, struct channel *owner, struct pipes *pipes) {
+pid_t wake_standby(struct standby *standby, const struct request *request, struct channel *owner, struct pipes *pipes, struct sandbox **sandbox) {
   pid_t pid = standby->bash.pid;
   show_wait(now_ms() - standby->since);
   channel_queue(owner, FRAME_STARTED, NUMBERS(pid, (double)standby->bash.started), NULL, 0);
@@ -180,6 +201,7 @@ pid_t wake_standby(struct standby *standby, const struct request *request, struc
   free(standby->paths.data);
   free(standby->found.data);
   *pipes = standby->pipes;
+  *sandbox = standby->sandbox;
   *standby = (struct standby){0};
   return pid;
 }

@@ -13,6 +13,7 @@
 struct standby {
   struct process bash; /* its pid is 0 unless a bash waits */
   struct pipes pipes;
+  struct sandbox *sandbox; /* or NULL */
   int gate, mounts;
   struct utsname system;
   double since, until;
@@ -28,5 +29,5 @@ void start_standby(struct standby *standby, const struct request *request, struc
  * and exits. It has then announced no start, so the owner asks another keeper.
  */
 void await_script(struct standby *standby, const struct assignment *from, struct channel *owner, struct request *request);
-/* Announces the start, lets the script run, and returns bash's pid. */
-pid_t wake_standby(struct standby *standby, const struct request *request, struct channel *owner, struct pipes *pipes);
+/* Announces the start, lets the script run, and returns bash's pid. The caller takes over the pipes and the sandbox. */
+pid_t wake_standby(struct standby *standby, const struct request *request, struct channel *owner, struct pipes *pipes, struct sandbox **sandbox);

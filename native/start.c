@@ -97,7 +97,7 @@ static int open_script(const struct request *request, int owner_fd) {
 /* Descriptors 0 to 2 must be open on /dev/null, so that no new one lands where another is copied to. */
 pid_t start_command(const struct request *request, int owner_fd, struct pipes *pipes, struct tree *tree, struct sandbox **sandbox) {
   int fds[4] = {-1, -1, -1, -1};
-  if (request->sandbox.rules && !(*sandbox = open_sandbox(&request->sandbox))) fail(owner_fd, STAGE_SANDBOX, errno);
+  if (request->sandbox.rules && !*sandbox && !(*sandbox = open_sandbox(&request->sandbox, false))) fail(owner_fd, STAGE_SANDBOX, errno);
   *pipes = (struct pipes){-1, {-1, -1}, -1, -1, -1};
   if (request->columns >= 1) {
     if (!open_terminal(pipes, *sandbox, request->columns, request->rows)) fail(owner_fd, STAGE_SET_UP, errno);

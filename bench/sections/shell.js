@@ -13,6 +13,8 @@ export default {
     compare(`${label}, on Bun`, await inFreshOwnerWith({ runtime: tool("bun") }, "shell", 50), "Bun.spawn", 1);
     // After this script, bash must also report the shell's state.
     compare("The same for `cd .; echo hi`, on Node", await inFreshOwner("shell", 50, "cd .; echo hi"), "spawn", 1);
+    const sandboxed = await inFreshOwner("shell", 50, "echo hi", "workspace");
+    compare(`${label}, in a sandbox, beside spawning bash with none`, sandboxed, "spawn", 1);
   },
   // NVM_SH is the path of nvm.sh, in a checkout of github.com/nvm-sh/nvm.
   async state() {

@@ -44,9 +44,9 @@ struct file_status {
   uint64_t attributes;
   uint32_t links, user, group;
   uint16_t mode, padding;
-  uint64_t unused[28];
+  uint64_t unused[14], mount, spare[13];
 };
-enum { WITH_TYPE = 1, IS_MOUNT_ROOT = 0x2000 };
+enum { WITH_TYPE = 1, WITH_MOUNT = 0x1000, IS_MOUNT_ROOT = 0x2000 };
 
 struct instruction {
   uint16_t code;

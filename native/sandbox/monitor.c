@@ -67,7 +67,7 @@ static void answer_all(struct sandbox *sandbox) {
 /* The checks run beside the command's start. It can open no file before they are done, and none at all if they fail. */
 static void *run_monitor(void *context) {
   struct sandbox *sandbox = context;
-  int failure = check_guards(sandbox) && register_keeper(sandbox) ? 0 : errno;
+  int failure = check_guards(sandbox) && (sandbox->is_early || register_keeper(sandbox)) ? 0 : errno;
   pthread_mutex_lock(&sandbox->lock);
   sandbox->failure = failure;
   pthread_mutex_unlock(&sandbox->lock);

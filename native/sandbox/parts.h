@@ -42,10 +42,14 @@ struct sandbox {
   size_t rule_count;
   char **endpoints;
   unsigned proxy_port, proxy_client;
+  double holder_pid, holder_started;
   long landlock_version;
   /* Descriptors. The first six are -1 for a sandbox without namespaces. */
   int root, pins, user_namespace, mount_namespace, net_namespace, ipc_namespace, registry, ruleset, notices, handover[2];
   struct buffer texts; /* the rules and the endpoints point into this */
+  struct buffer granted; /* the files to which the ruleset gives rights */
+  bool is_early;         /* whether it was opened ahead of its call */
+  int mounts;            /* the holder's mountinfo, for an early sandbox with namespaces, and otherwise -1 */
 
   pthread_mutex_t lock; /* for the members below, and each rule's `existed` and `is_needed` */
   int users;
@@ -83,7 +87,9 @@ bool cover_path(enum rule_kind kind, int root, const char *path);
 
 /* landlock.c */
 long landlock_version(void);
-int build_ruleset(const struct sandbox *sandbox);
+int build_ruleset(struct sandbox *sandbox);
+/* Whether a new ruleset would give its rights to the same files. */
+bool has_same_grants(const struct sandbox *sandbox);
 bool closes_datagram_sockets(long version);
 
 /* filter.c. Returns the descriptor on which the notices come, or -1. */

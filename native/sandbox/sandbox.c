@@ -57,17 +57,19 @@ static bool open_namespaces(struct sandbox *sandbox, const struct sandbox_reques
                 (sandbox->user_namespace = openat(folder, "ns/user", flags)) >= 0 &&
                 (sandbox->mount_namespace = openat(folder, "ns/mnt", flags)) >= 0 &&
                 (sandbox->net_namespace = openat(folder, "ns/net", flags)) >= 0 &&
-                (sandbox->ipc_namespace = openat(folder, "ns/ipc", flags)) >= 0;
+                (sandbox->ipc_namespace = openat(folder, "ns/ipc", flags)) >= 0 &&
+                (!sandbox->is_early || (sandbox->mounts = openat(folder, "mountinfo", flags)) >= 0);
   int error = opened || errno == ENOENT ? ESRCH : errno;
   if (folder >= 0) close(folder);
   if (opened && read_process((pid_t)request->holder_pid, &holder) && (double)holder.started == request->holder_started) return true;
   return errno = error, false;
 }
 
-struct sandbox *open_sandbox(const struct sandbox_request *request) {
+struct sandbox *open_sandbox(const struct sandbox_request *request, bool is_early) {
   struct sandbox *sandbox = resize(NULL, sizeof *sandbox);
   *sandbox = (struct sandbox){.root = -1, .pins = -1, .user_namespace = -1, .mount_namespace = -1, .net_namespace = -1, .ipc_namespace = -1,
                               .registry = -1, .ruleset = -1, .notices = -1, .handover = {-1, -1}, .users = 1, .look_at = NEVER,
+                              .holder_pid = request->holder_pid, .holder_started = request->holder_started, .is_early = is_early, .mounts = -1,
                               .proxy_port = (unsigned)request->proxy_port, .proxy_client = (unsigned)request->proxy_client};
   pthread_mutex_init(&sandbox->lock, NULL);
   errno = EINVAL;
@@ -178,9 +180,10 @@ void release_sandbox(struct sandbox *sandbox) {
   pthread_mutex_unlock(&sandbox->lock);
   if (!is_last) return;
   int fds[] = {sandbox->root,     sandbox->user_namespace, sandbox->mount_namespace, sandbox->net_namespace, sandbox->ipc_namespace,
-               sandbox->registry, sandbox->ruleset,        sandbox->handover[0],     sandbox->pins};
+               sandbox->registry, sandbox->ruleset,        sandbox->handover[0],     sandbox->pins,          sandbox->mounts};
   for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
     if (fds[i] >= 0) close(fds[i]);
-  void *memory[] = {sandbox->rules, sandbox->endpoints, sandbox->texts.data, sandbox->denials.data, sandbox->creators.data, sandbox};
+  void *memory[] = {sandbox->rules, sandbox->endpoints, sandbox->texts.data, sandbox->granted.data,
+                    sandbox->denials.data, sandbox->creators.data, sandbox};
   for (size_t i = 0; i < sizeof memory / sizeof *memory; i++) free(memory[i]);
 }

@@ -6,7 +6,9 @@ import { LATE_VARIABLE } from "./wrapper.js";
 
 /** With one of these, bash's start runs code or depends on more than a keeper watches, or the wait itself would show. */
 const ACTS_AT_START =
-  /^(?:BASH_ENV|SHELLOPTS|BASHOPTS|BASH_COMPAT|POSIXLY_CORRECT|POSIX_PEDANTIC|SECONDS|TMOUT|LD_PRELOAD|LD_AUDIT|LOCPATH|BASH_FUNC_builtin[^=]*)=/;
+  /^(?:BASH_ENV|SHELLOPTS|BASHOPTS|BASH_COMPAT|POSIXLY_CORRECT|POSIX_PEDANTIC|SECONDS|TMOUT|LD_PRELOAD|LD_AUDIT|LOCPATH|BASH_FUNC_(?:builtin|command)[^=]*)=/;
+/** With one of these, bash's start loads files that a sandboxed command may have written. Their code would run outside any call. */
+const LOADS_FILES = /^(?:LD_\w+|GCONV_PATH|NLSPATH|GLIBC_TUNABLES)=|^(?:LANG|LANGUAGE|LC_\w+)=[^/]*\//;
 /** Bash's start reads these, for its libraries, its locale and the user's login shell. */
 const START_UP_FILES = ["/etc/ld.so.cache", "/etc/ld.so.preload", "/usr/lib/locale/locale-archive", "/etc/passwd"];
 const LATE_ENTRY = `${LATE_VARIABLE}=`;
@@ -22,6 +24,7 @@ export interface StandbyRequest extends TreeRequest {
 export function standbyFor(model: TreeRequest, waitMs: number): StandbyRequest | undefined {
   const { env, cwd } = model;
   if (!canWait(model) || env.some((entry) => ACTS_AT_START.test(entry))) return undefined;
+  if (model.sandbox && env.some((entry) => LOADS_FILES.test(entry))) return undefined;
   // Bash drops an `OLDPWD` that is no directory.
   const oldDirectory = env.find((entry) => entry.startsWith(OLDPWD))?.slice(OLDPWD.length);
   const watchedPaths = [...START_UP_FILES];
@@ -29,10 +32,14 @@ export function standbyFor(model: TreeRequest, waitMs: number): StandbyRequest |
   return { ...model, argv: waitingArgv(model), script: "\0", timeoutMs: waitMs, watchedPaths };
 }
 
-/** Returns the text that wakes the bash for `request`, or `undefined` if a new bash would be started differently. */
+/**
+ * Returns the text that wakes the bash for `request`, or `undefined` if a new bash would be started differently. The keeper
+ * compares the two sandboxes.
+ */
 export function gateTextFor(request: TreeRequest, standby: StandbyRequest): string | undefined {
   const isSame =
     canWait(request) &&
+    !request.sandbox === !standby.sandbox &&
     request.cwd === standby.cwd &&
     request.searchPath === standby.searchPath &&
     request.umask === standby.umask &&
@@ -51,7 +58,7 @@ export function gateTextFor(request: TreeRequest, standby: StandbyRequest): stri
   return `${late}\n${length}${request.isStateless ? "\n" : ""}`;
 }
 
-/** A sandbox is put together from the files as they are at the call. A user's wrapper gives a request another `argv`. */
-function canWait({ captureState, sandbox, terminal, stdin, fullStart, isWrapped }: TreeRequest): boolean {
-  return captureState && !sandbox && !isWrapped && !terminal && !stdin && !fullStart?.isInteractive;
+/** A user's wrapper gives a request another `argv`. */
+function canWait({ captureState, terminal, stdin, fullStart, isWrapped }: TreeRequest): boolean {
+  return captureState && !isWrapped && !terminal && !stdin && !fullStart?.isInteractive;
 }

@@ -1,7 +1,7 @@
 // A sandbox that is set up at its first command. A shell holds one for its life, and any other command for its own.
 import { isDeepStrictEqual } from "node:util";
 import { lazyImport } from "../core/load.js";
-import type { Backend } from "../process/backend.js";
+import type { Backend, TreeRequest } from "../process/backend.js";
 import type { SandboxEntry } from "./enforcer.js";
 import type { Policy } from "./policy.js";
 import type { Sandbox } from "./sandbox.js";
@@ -27,6 +27,7 @@ export class SandboxHandle {
   /** Whether the sandbox serves one command, and closes when that leaves. */
   readonly #isSingleUse: boolean;
   #opening: Promise<Sandbox> | undefined;
+  #entered: Sandbox | undefined;
 
   constructor(policy: Policy, env: NodeJS.ProcessEnv, isSingleUse: boolean, outer?: SandboxHandle) {
     this.policy = policy;
@@ -59,6 +60,7 @@ export class SandboxHandle {
       await closeIfSingleUse();
       throw error;
     });
+    this.#entered = sandbox;
     return {
       ...entry,
       roots: sandbox.roots,
@@ -68,6 +70,14 @@ export class SandboxHandle {
         return closeIfSingleUse();
       },
     };
+  }
+
+  /** Puts `model` in the sandbox as the last command found it, for a bash that starts ahead of its script. */
+  expectedRequest(model: TreeRequest, ownersEnv: NodeJS.ProcessEnv): TreeRequest | undefined {
+    const applied = this.#entered?.lastApplied;
+    if (!applied) return undefined;
+    const env = (loaded as Module).withVariables(model.env, applied.variables, ownersEnv);
+    return { ...model, env, sandbox: applied.request };
   }
 
   /** Removes the temp folder, and stops the holder and the proxy. Stop the sandbox's commands first. */

@@ -1,6 +1,6 @@
 // Enforces a sandbox on Linux, with the keeper, a holder of namespaces, and hawser's own proxy.
 import type { Backend, TreeSandbox } from "../process/backend.js";
-import type { Enforcer, SandboxEntry } from "./enforcer.js";
+import type { Enforcer, LastApplied, SandboxEntry } from "./enforcer.js";
 import { proxyVariables, sandboxVariables } from "./environment.js";
 import { type Holder, startHolder } from "./holder.js";
 import { directEndpoints } from "./hosts.js";
@@ -47,6 +47,11 @@ export class KeeperEnforcer implements Enforcer {
 
   get needsApplying(): boolean {
     return this.#applied?.holder.hasEnded ?? true;
+  }
+
+  get lastApplied(): LastApplied | undefined {
+    if (!this.#applied || this.needsApplying) return undefined;
+    return { request: { ...this.#applied.request, proxyClient: 0 }, variables: this.#applied.variables };
   }
 
   /** Commands that run already keep the namespaces that they have. */

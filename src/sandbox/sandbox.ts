@@ -3,7 +3,7 @@ import { HawserError, messageOf } from "../core/errors.js";
 import { Scope, throwFailures } from "../core/scope.js";
 import { forThisSystem } from "../platform/system.js";
 import type { Backend } from "../process/backend.js";
-import type { Enforcer, SandboxEntry } from "./enforcer.js";
+import type { Enforcer, LastApplied, SandboxEntry } from "./enforcer.js";
 import { KeeperEnforcer } from "./keeper-enforcer.js";
 import { narrowed } from "./narrow.js";
 import { findPlaces, findRoots, type Roots, watchPlaces } from "./places.js";
@@ -59,6 +59,11 @@ export class Sandbox {
   /** The policy, with no link in the paths that it allows, and the project that "workspace" stands for. */
   get roots(): Pick<Roots, "policy" | "project"> {
     return this.#roots;
+  }
+
+  /** It looks at no file, so that only a call ever resolves the rules. */
+  get lastApplied(): LastApplied | undefined {
+    return this.#seen === "" || this.#applying ? undefined : this.#enforcer.lastApplied;
   }
 
   /** The rules of the policy, for code that acts for a command without running in the sandbox. */

@@ -98,7 +98,7 @@ export class ShellCore {
         if (result.checkpoint) this.#wayBack.noteCheckpoint(planned.tree.cwd, options.cwd === undefined);
         carryState(state, current, result, dump);
         this.#full?.finish(planned, result);
-        if (context.jobId && !planned.confinement) this.nextBash.noteEnd(options, context);
+        if (context.jobId && !planned.confinement?.isNarrower) this.nextBash.noteEnd(options, context);
       },
       onFailure: (reason) => {
         if (!(reason instanceof HawserError) || options.cwd !== undefined) return reason;

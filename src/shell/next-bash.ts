@@ -2,10 +2,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { jobIdAfter, newJobId, newTreeMarker } from "../core/identity.js";
 import { bestEffort } from "../core/settle.js";
+import type { Confinement } from "../exec/confinement.js";
 import type { CommandPlan } from "../exec/plan.js";
 import type { PlanContext } from "../exec/tree-request.js";
 import type { RunOptions } from "../exec/types.js";
-import type { WaitingBashes } from "../process/backend.js";
+import type { TreeRequest, WaitingBashes } from "../process/backend.js";
 import { selectBackend } from "../process/select.js";
 
 /** Commands that follow each other sooner would gain nothing, so no bash is started between them. */
@@ -68,11 +69,13 @@ export class NextBash {
     const habits = HABITS.filter((name) => isDeepStrictEqual(last[name], before[name]));
     const options = Object.fromEntries(habits.map((name) => [name, last[name]]));
     const [marker, client] = [newTreeMarker(this.jobId), this.#last?.client];
-    const { tree } = this.#planModel(options, { marker, ...(client && { client }) });
+    const { tree, confinement } = this.#planModel(options, { marker, ...(client && { client }) });
+    const model = confinement ? confinedModel(tree, confinement) : tree;
     // A command that failed before its start has left its bash behind.
     void this.#dismiss();
+    if (!model) return;
     this.#started = { bashes, marker };
-    bashes.add(tree, WAIT_MS);
+    bashes.add(model, WAIT_MS);
   }
 
   /** Resolves once no bash waits, and none will. */
@@ -101,4 +104,9 @@ export class NextBash {
   async #dismiss(): Promise<void> {
     await this.#started?.bashes.dismiss(this.#started.marker);
   }
+}
+
+/** A user's wrapper is called for each command, so no bash can wait inside one. */
+function confinedModel(tree: TreeRequest, { sandbox, wraps, ownersEnv }: Confinement): TreeRequest | undefined {
+  return wraps.length > 0 ? undefined : sandbox?.expectedRequest(tree, ownersEnv);
 }

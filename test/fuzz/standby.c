@@ -10,6 +10,8 @@
 
 static jmp_buf keeper_ended;
 #define _exit(code) longjmp(keeper_ended, 1)
+#define open_sandbox open_no_sandbox
+#define close_sandbox close_no_sandbox
 #include "../../native/standby.c"
 
 /* These outlive the jump. */
@@ -34,6 +36,19 @@ void signal_process(const struct process *process, int signal) { assert(process-
 
 void send_listeners(struct channel *channel) { (void)channel; }
 
+/* The program also has the real `open_sandbox` and `close_sandbox`, which these replace here. They act on no rule. */
+struct sandbox *open_no_sandbox(const struct sandbox_request *asked, bool is_early) { return (void)asked, (void)is_early, NULL; }
+
+void close_no_sandbox(struct sandbox *sandbox) { assert(!sandbox); }
+
+int find_inside(const struct sandbox *sandbox, const char *path) { (void)sandbox, (void)path, abort(); }
+
+bool find_unwritable(const struct sandbox *sandbox, const char *path, char real[PATH_MAX]) { (void)sandbox, (void)path, (void)real, abort(); }
+
+bool claim_sandbox(struct sandbox *sandbox, const struct sandbox_request *asked, pid_t bash, const char *cwd) {
+  (void)sandbox, (void)asked, (void)bash, (void)cwd, abort();
+}
+
 static bool holds(int fd, struct bytes expected) {
   char *got = malloc(expected.size + 1);
   bool is_same = read(fd, got, expected.size + 1) == (ssize_t)expected.size && (!expected.size || !memcmp(got, expected.data, expected.size));
@@ -43,13 +58,14 @@ static bool holds(int fd, struct bytes expected) {
 static bool serve(void) {
   struct assignment from = {.signals_fd = -1};
   struct pipes pipes;
+  struct sandbox *sandbox;
   struct frame first;
   if (!channel_next(&owner, &first) || !parse_request(first, &request) || !request.watched_paths) return false;
   if (setjmp(keeper_ended)) return false;
   start_standby(&standby, &request, NULL);
   await_script(&standby, &from, &owner, &request);
   write_label(request.marker, SIGN_RUNNING);
-  assert(wake_standby(&standby, &request, &owner, &pipes) == getpid() && pipes.script == script_file);
+  assert(wake_standby(&standby, &request, &owner, &pipes, &sandbox) == getpid() && pipes.script == script_file);
   assert(!request.sandbox.rules && request.gate_text.size <= PIPE_BUF);
   assert(holds(script_file, request.script) && holds(bashs_gate, request.gate_text));
   return true;

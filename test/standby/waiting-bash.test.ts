@@ -15,21 +15,14 @@ import { stopTrees } from "../../src/process/survey/stop.js";
 import { survey } from "../../src/process/survey/survey.js";
 import { NextBash } from "../../src/shell/next-bash.js";
 import { createShell as createHostedShell } from "../support/hosted.js";
-import { descendantsOf, failureOf, isAlive, pause, scratchFolder, signal } from "../support/outside.js";
+import { failureOf, isAlive, pause, scratchFolder, signal } from "../support/outside.js";
 import { startOwner } from "../support/owner.js";
+import { newWorld } from "../support/sandbox.js";
+import { SOON, waitingBash, waitingUnder } from "../support/standby.js";
 
 const BASH = execFileSync("sh", ["-c", "command -v bash"], { encoding: "utf8" }).trim();
-const SOON = { interval: 5 };
-
-const waitingUnder = (pid = process.pid) =>
-  descendantsOf(pid).filter(({ command, state }) => /^bash .*read -u 62/.test(command) && state === "S");
 
 const ownJobs = async () => (await viewJobs(process.env.HAWSER_HOME)).filter(({ owner }) => owner.pid === process.pid);
-
-async function waitingBash(owner = process.pid) {
-  await expect.poll(() => waitingUnder(owner), SOON).toHaveLength(1);
-  return waitingUnder(owner)[0];
-}
 
 function open(options = {}, create = createShell) {
   const cwd = `${scratchFolder()}/project`;
@@ -65,18 +58,21 @@ const SCRIPTS = [
 ];
 
 describe.runIf(process.platform === "linux")("a bash that was started ahead of its script", () => {
-  test.for(["exported", "full"] as const)("gives the results of a fresh one, with the state %s", async (state) => {
-    const { shell, cwd, prime } = open({ state });
+  const KINDS = [{ state: "exported" }, { state: "full" }, { state: "full", sandbox: "workspace" }] as const;
+  test.for(KINDS)("gives the results of a fresh one, with %o", async (kind) => {
+    if ("sandbox" in kind) newWorld();
+    const { shell, cwd, prime } = open(kind);
     const start = "C=3";
     // The report of a killed child has its pid.
     const seen = ({ output, outcome, shell, warnings }) => [
-      output.text.replace(/ +\d+ Killed/, ""),
+      // Each sandbox has its own temp folder and proxy.
+      output.text.replace(/ +\d+ Killed/, "").replace(/=\/tmp\/hawser[^/\n]*|127\.0\.0\.1:\d+/g, ""),
       outcome,
       shell,
       warnings,
     ];
     const never = vi.spyOn(NextBash.prototype, "startIn").mockReturnValue();
-    await using fresh = createShell({ cwd, state });
+    await using fresh = createShell({ cwd, ...kind });
     await fresh.run(start);
     const expected = [];
     for (const script of SCRIPTS) expected.push(seen(await fresh.run(script)));

@@ -57,7 +57,9 @@ export class Standbys implements WaitingBashes {
   }
 
   whileChecking<T>(marker: string, launch: () => T): T {
-    const connection = this.#byMarker.get(marker)?.connection;
+    const standby = this.#byMarker.get(marker);
+    // A sandbox's rules are resolved after `launch` has returned, and the check must follow that.
+    const connection = standby?.request.sandbox ? undefined : standby?.connection;
     connection?.send(CHECK);
     this.#beingChecked = connection;
     try {
