@@ -28,6 +28,8 @@ struct sandbox *open_sandbox(const struct sandbox_request *request, bool is_earl
 int open_inside(const struct sandbox *sandbox, const char *path, int flags);
 /* Runs in the command's process, which may share the keeper's memory. Returns false with errno set. */
 bool enter_sandbox(const struct sandbox *sandbox);
+/* Like chdir, for the command's process once it has entered the sandbox. */
+bool enter_directory(const struct sandbox *sandbox, const char *path);
 /* Runs in the keeper, once the command's process has called exec or has ended. */
 void finish_entering(struct sandbox *sandbox);
 /* Tells the owner what was refused since the last call. It and close_sandbox accept NULL. */

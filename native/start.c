@@ -66,7 +66,7 @@ static _Noreturn void become_command(const void *context, unsigned long long sta
   send_at_once(owner_fd, FRAME_STARTED, NUMBERS(getpid(), (double)started));
   if (start->sandbox && !enter_sandbox(start->sandbox)) fail(owner_fd, STAGE_SANDBOX, errno);
   umask((mode_t)request->umask);
-  if (chdir(request->cwd) < 0) fail(owner_fd, STAGE_CHDIR, errno);
+  if (start->sandbox ? !enter_directory(start->sandbox, request->cwd) : chdir(request->cwd) < 0) fail(owner_fd, STAGE_CHDIR, errno);
   for (int i = 0; i < 4; i++)
     if (fds[i] >= 0 && dup2(fds[i], i < 3 ? i : SCRIPT_FD) < 0) fail(owner_fd, STAGE_SET_UP, errno);
   sigprocmask(SIG_SETMASK, &none, NULL);

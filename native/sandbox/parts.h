@@ -99,7 +99,7 @@ int install_filter(long landlock_version);
 bool has_namespaces(const struct sandbox *sandbox);
 /* Runs `work` in a process that has joined the sandbox's namespaces, with all rights there. Returns its errno, or 0. */
 int run_inside(const struct sandbox *sandbox, int (*work)(const void *context), const void *context);
-/* Waits for the descriptor of the filter that the command has installed. */
+/* Tells the command that the guards were checked, and waits for the descriptor of the filter that it has installed. */
 int take_notices(struct sandbox *sandbox);
 void release_sandbox(struct sandbox *sandbox);
 

@@ -130,13 +130,32 @@ bool enter_sandbox(const struct sandbox *sandbox) {
   return notices >= 0 && send_descriptor(sandbox->handover[1], notices);
 }
 
+/*
+ * The monitor may be about to cover a guarded folder, and a directory that was entered earlier would stay outside that
+ * mount. So such a directory is entered again after the monitor's checks. The keeper's death ends the wait too.
+ */
+bool enter_directory(const struct sandbox *sandbox, const char *path) {
+  char real[PATH_MAX];
+  if (chdir(path) < 0) return false;
+  if (!has_namespaces(sandbox)) return true;
+  if (syscall(SYS_getcwd, real, sizeof real) > 0 && real[0] == '/') {
+    const struct rule *rule = rule_for(sandbox, real);
+    if (!rule || (rule->kind != PROTECTED && rule->kind != HIDDEN)) return true;
+  }
+  close(sandbox->handover[0]);
+  return read(sandbox->handover[1], real, 1) == 0 && chdir(path) == 0;
+}
+
 /* If the command sent nothing, this ends the monitor's wait. */
 void finish_entering(struct sandbox *sandbox) {
   if (sandbox->handover[1] >= 0) close(sandbox->handover[1]);
   sandbox->handover[1] = -1;
 }
 
-int take_notices(struct sandbox *sandbox) { return sandbox->notices = receive_descriptor(sandbox->handover[0]); }
+int take_notices(struct sandbox *sandbox) {
+  shutdown(sandbox->handover[0], SHUT_WR);
+  return sandbox->notices = receive_descriptor(sandbox->handover[0]);
+}
 
 static _Noreturn void work_inside(const struct sandbox *sandbox, int (*work)(const void *), const void *context, volatile int *error) {
   *error = join_namespaces(sandbox) && setns(sandbox->net_namespace, CLONE_NEWNET) == 0 ? work(context) : errno;

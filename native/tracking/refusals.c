@@ -11,6 +11,8 @@ int open_inside(const struct sandbox *sandbox, const char *path, int flags) { re
 
 bool enter_sandbox(const struct sandbox *sandbox) { return (void)sandbox, errno = ENOSYS, false; }
 
+bool enter_directory(const struct sandbox *sandbox, const char *path) { return (void)sandbox, (void)path, errno = ENOSYS, false; }
+
 void finish_entering(struct sandbox *sandbox) { (void)sandbox; }
 
 void queue_denials(struct sandbox *sandbox, struct channel *owner) { (void)sandbox, (void)owner; }

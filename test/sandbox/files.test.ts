@@ -330,3 +330,14 @@ test("a named pipe outside cannot be written, and a flood of refusals is cut wit
     ["DENIALS_UNLISTED", "PROTECTED_FILE_MADE"],
   ]);
 });
+
+test("a command that starts in a protected folder, which was made since the last command, cannot write there", async () => {
+  const { shell, project } = newWorld();
+  // The keeper covers these one after the other, while the command starts.
+  const folders = Array.from({ length: 20 }, (_, index) => `${project}/kept-${index}`);
+  const confined = shell({ extends: "workspace", filesystem: { denyWrite: folders } });
+  await confined.run("true");
+  for (const folder of folders) put(`${folder}/file`, "");
+  const { output } = await confined.run("touch new 2>/dev/null; ls", { cwd: folders.at(-1) });
+  expect(output.text).toBe("file\n");
+});
