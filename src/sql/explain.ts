@@ -1,7 +1,7 @@
 // Describes a server's errors and warnings, and the state of a transaction, for the CLI and for MCP.
 import type { ErrorDetails, HawserError, Warning } from "../core/errors.js";
 import { escapeControls } from "../output/clean.js";
-import { LINE_BREAK, type Position } from "./position.js";
+import { lineOf, offsetOfCharacter, type Position } from "./position.js";
 
 /** How many characters of a long line are shown on each side of a position. */
 const MARGIN = 60;
@@ -34,12 +34,14 @@ export function positionLines(error: ErrorDetails & { message: string }, sql: st
 
 function caretLines({ line, column }: Position, sql: string): string[] {
   const place = `Line ${line}, column ${column}`;
-  const text = sql.split(LINE_BREAK, line)[line - 1];
+  const text = lineOf(sql, line);
   if (!text) return [`${place}.`];
-  const characters = Array.from(text.slice(0, 2 * (column + MARGIN)).replaceAll("\t", " "));
-  const [from, to] = [Math.max(column - 1 - MARGIN, 0), column - 1 + MARGIN];
-  const before = escapeControls(`${place}: ${from > 0 ? "…" : ""}${characters.slice(from, column - 1).join("")}`);
-  const after = `${characters.slice(column - 1, to).join("")}${characters.length > to ? "…" : ""}`;
+  const from = Math.max(column - 1 - MARGIN, 0);
+  const start = offsetOfCharacter(text, from + 1);
+  const characters = Array.from(text.slice(start, start + 4 * MARGIN + 2).replaceAll("\t", " "));
+  const [caret, to] = [column - 1 - from, column - 1 - from + MARGIN];
+  const before = escapeControls(`${place}: ${from > 0 ? "…" : ""}${characters.slice(0, caret).join("")}`);
+  const after = `${characters.slice(caret, to).join("")}${characters.length > to ? "…" : ""}`;
   const indent = before.replace(/\p{M}/gu, "").replace(DOUBLE_WIDTH, "  ").replace(/./gu, " ");
   return [before + escapeControls(after), `${indent}^`];
 }

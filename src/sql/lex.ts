@@ -18,6 +18,8 @@ export interface Dialect {
   delimiter?: string;
   /** Predicts the dialect after a statement. It is defined only for a server whose settings can change its quoting. */
   after?(sql: string, before: Dialect): Dialect;
+  /** Hears where each token and comment begins, perhaps more than once. It may throw, to bound the lexer's work. */
+  onPiece?(start: number): void;
 }
 
 /** The dialects of the local engines. A server's driver builds its own, because settings can change the rules. */
@@ -34,7 +36,12 @@ export interface Token {
   end: number;
 }
 
+/** One step of work on a long script reads about this many tokens. */
+export const STEP_TOKENS = 10_000;
+
 const SPACE = /[\s\ufeff]+/y;
+const SPACE_CODE = 32;
+const BACKSLASH_CODE = 92;
 const WORD = /[\w\u0080-\uffff][\w$\u0080-\uffff]*/y;
 const DOLLAR_TAG = /\$(?:[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$/y;
 const MYSQL_WORD = /[\w$\u0080-\uffff]+/y;
@@ -62,6 +69,7 @@ export function* tokens(sql: string, dialect: Dialect): Generator<Token> {
 export function nextToken(sql: string, from: number, dialect: Dialect): Token | undefined {
   for (let start = from; start < sql.length; ) {
     const plain = PLAIN_STARTS[sql.charCodeAt(start)];
+    if (dialect.onPiece && !/\s/.test(sql.charAt(start))) dialect.onPiece(start);
     if (plain) {
       const end = plain === "word" ? wordEnd(sql, start, dialect) : start + 1;
       return { kind: plain, text: sql.slice(start, end), start, end };
@@ -71,6 +79,17 @@ export function nextToken(sql: string, from: number, dialect: Dialect): Token | 
     start = end;
   }
   return undefined;
+}
+
+/** Yields the texts of the tokens in groups, so that other work can come between. Only a semicolon ends a group early. */
+export function* tokenGroups(sql: string, dialect: Dialect): Generator<string[]> {
+  let group: string[] = [];
+  for (let token = nextToken(sql, 0, dialect); token; token = nextToken(sql, token.end, dialect)) {
+    if (group.push(token.text) < STEP_TOKENS || token.text !== ";") continue;
+    yield group;
+    group = [];
+  }
+  yield group;
 }
 
 /** Whether the server's version or settings could change where the statements of this text end. */
@@ -93,7 +112,7 @@ export function wordSet(words: string): Set<string> {
 
 function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undefined, number] {
   const first = sql.charAt(at);
-  if (first === " " || first === "\n") return [undefined, at + 1];
+  if ((first === " " || first === "\n") && sql.charCodeAt(at + 1) > SPACE_CODE) return [undefined, at + 1];
   const match = (pattern: RegExp) => {
     pattern.lastIndex = at;
     return pattern.test(sql) ? sql.slice(at, pattern.lastIndex) : undefined;
@@ -103,13 +122,13 @@ function scan(sql: string, at: number, dialect: Dialect): [Token["kind"] | undef
   const skipped = isLineComment ? match(dialect.commentsPassCr ? UP_TO_LINE_FEED : REST_OF_LINE) : match(SPACE);
   if (skipped) return [undefined, at + skipped.length];
   if (two === "/*") {
-    const end = commentEnd(sql, at, dialect.postgres === true);
+    const end = commentEnd(sql, at, dialect);
     const isExecutable = dialect.mysql && /^M?!/.test(sql.slice(at + 2, at + 4));
     // Skipping an unclosed comment would silently drop the statements after it.
     return [isExecutable || end === undefined ? "quoted" : undefined, end ?? sql.length];
   }
   if (dialect.quotes.includes(first)) return ["quoted", quoteEnd(sql, at, dialect.backslashIn.includes(first))];
-  if (dialect.postgres && (two === "E'" || two === "e'")) return ["quoted", escapeStringEnd(sql, at + 1)];
+  if (dialect.postgres && (two === "E'" || two === "e'")) return ["quoted", escapeStringEnd(sql, at + 1, dialect)];
   if (dialect.rawStrings && /^r['"]/i.test(two))
     return ["quoted", sql.indexOf(two.charAt(1), at + 2) + 1 || sql.length];
   const tagPattern = first === "$" ? dollarTagAt(sql, at, dialect) : undefined;
@@ -146,26 +165,34 @@ function dollarTagAt(sql: string, at: number, { postgres, dollarQuotes, delimite
 }
 
 /** Backslashes also escape in the strings that continue an `E'…'`. */
-function escapeStringEnd(sql: string, start: number): number {
+function escapeStringEnd(sql: string, start: number, { onPiece }: Dialect): number {
   for (let end = quoteEnd(sql, start, true); ; end = quoteEnd(sql, CONTINUATION.lastIndex - 1, true)) {
     CONTINUATION.lastIndex = end;
     if (!CONTINUATION.test(sql)) return end;
+    onPiece?.(CONTINUATION.lastIndex - 1);
   }
 }
 
 function quoteEnd(sql: string, start: number, backslash: boolean): number {
-  const close = sql[start] === "[" ? "]" : sql[start];
-  for (let at = start + 1; at < sql.length; at++) {
-    if (backslash && sql[at] === "\\") at++;
-    else if (sql[at] === close && sql[++at] !== close) return at;
+  const close = sql[start] === "[" ? "]" : sql.charAt(start);
+  const closeCode = close.charCodeAt(0);
+  for (let at = sql.indexOf(close, start + 1); at >= 0; at = sql.indexOf(close, at + 1)) {
+    let before = at;
+    while (backslash && sql.charCodeAt(before - 1) === BACKSLASH_CODE) before--;
+    if ((at - before) % 2 === 1) continue;
+    // Two quotes in a row stand for one, so only a run of odd length ends the string.
+    const first = at;
+    while (sql.charCodeAt(at) === closeCode) at++;
+    if ((at - first) % 2 === 1) return at;
   }
   return sql.length;
 }
 
-function commentEnd(sql: string, start: number, nested: boolean): number | undefined {
+function commentEnd(sql: string, start: number, { postgres: nested, onPiece }: Dialect): number | undefined {
   if (!nested) return sql.includes("*/", start + 2) ? sql.indexOf("*/", start + 2) + 2 : undefined;
   COMMENT_EDGE.lastIndex = start;
   for (let depth = 0, edge = COMMENT_EDGE.exec(sql); edge; edge = COMMENT_EDGE.exec(sql)) {
+    if (edge[0] === "/*") onPiece?.(edge.index);
     depth += edge[0] === "/*" ? 1 : -1;
     if (depth === 0) return COMMENT_EDGE.lastIndex;
   }

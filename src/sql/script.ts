@@ -5,8 +5,9 @@ import { locate } from "./position.js";
 import { originOf, Splitter, splitStatements } from "./split.js";
 import type { Database, QueryResult, Statement } from "./types.js";
 
-/** A run of plain changes ends once it has this many characters. */
+/** A run of plain changes ends once it covers this many characters, or has this many statements. */
 const MAX_RUN_LENGTH = 1024 * 1024;
+const MAX_RUN_STATEMENTS = 10_000;
 /** Where only one statement is allowed, the message counts no more than this many. */
 const MAX_COUNTED = 1000;
 
@@ -54,11 +55,12 @@ export class Script {
     this.#changesGiveRows ??= /count_changes/i.test(this.#sql);
     if (this.#changesGiveRows) return changes;
     const dialect = this.#dialect();
-    for (let length = 0; length < MAX_RUN_LENGTH; ) {
-      const change = this.#splitter?.nextChange(dialect);
+    const splitter = this.#splitter;
+    const until = (splitter?.offset ?? 0) + MAX_RUN_LENGTH;
+    while (splitter && splitter.offset < until && changes.length < MAX_RUN_STATEMENTS) {
+      const change = splitter.nextChange(dialect);
       if (!change) break;
       changes.push(change);
-      length += change.text.length;
     }
     this.#taken += changes.length;
     return changes;

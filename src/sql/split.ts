@@ -52,9 +52,14 @@ export class Splitter {
   constructor(sql: string, dialect: Dialect) {
     this.#sql = sql;
     this.#dialect = dialect;
-    this.#hasLoneCr = dialect.commentsPassCr === true && /\r(?!\n)/.test(sql);
+    this.#hasLoneCr = mayHideLines(sql, dialect);
     if (this.#hasLoneCr) refuseHiddenLines(sql, 0, dialect);
     this.#start = this.#nextStart(0);
+  }
+
+  /** Where the next statement begins, or else the length of the text. */
+  get offset(): number {
+    return this.#start ?? this.#sql.length;
   }
 
   get ended(): boolean {
@@ -67,6 +72,11 @@ export class Splitter {
     const statement = { text: taken.text, line: taken.line };
     origins.set(statement, taken.origin);
     return statement;
+  }
+
+  /** Like `next`, but every token passes through the lexer. */
+  nextLexed(dialect: Dialect): Statement | undefined {
+    return this.#nextOfAnyKind(dialect);
   }
 
   #nextOfAnyKind(dialect: Dialect) {
@@ -121,6 +131,11 @@ export class Splitter {
       else return start;
     }
   }
+}
+
+/** Whether a splitter has to check the whole text before the first statement. */
+export function mayHideLines(sql: string, dialect: Dialect): boolean {
+  return dialect.commentsPassCr === true && /\r(?!\n)/.test(sql);
 }
 
 /** An editor shows the text after a lone CR as a new line, but the engine drops it with the comment, even a WHERE. */

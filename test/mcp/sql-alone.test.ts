@@ -201,7 +201,7 @@ test("each group has its own tools, and an option that no group would obey is re
 test("a server's files and programs are refused, and ordinary words are not", () => {
   const isRefused = (engine) => (sql) => {
     try {
-      refuseServerFiles(engine, sql);
+      Array.from(refuseServerFiles(engine, sql));
       return false;
     } catch {
       return true;
@@ -211,6 +211,7 @@ test("a server's files and programs are refused, and ordinary words are not", ()
     "select pg_catalog.PG_READ_FILE /**/ ('a')",
     "select 1; copy (select 1) to program 'true'",
     "do $$ begin copy t to '/a'; end $$",
+    `${"select 1;".repeat(10_000)} copy t to '/a'`,
     "copy t to stdout; copy t from e'/a'",
   ];
   const mysql = ["select load_file('a')", "select 1 into /* */ outfile 'a'", "load data local infile 'a' into table t"];

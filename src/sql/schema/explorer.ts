@@ -12,7 +12,7 @@ import { unknownNameOf } from "./unknown-name.js";
 export const DEFAULT_MAX_TABLES = 300;
 const MAX_CHECKS_EXPLAINED = 3;
 const MAX_TEXT_LENGTH = 4096;
-/** A hint splits the whole text twice, and the event loop waits meanwhile. */
+/** A hint reads the text again, which would delay the error of a longer one. */
 const MAX_HINTED_LENGTH = 1024 * 1024;
 /** The longest time by which the search for a hint delays an error. */
 const HINT_TIMEOUT_MS = 2000;

@@ -1,9 +1,11 @@
 // Looks up the real names that are nearest to an unknown one.
 import type { HawserError } from "../../core/errors.js";
 import { either } from "../../core/words.js";
+import { inTurns, type Steps } from "../../output/in-turns.js";
 import type { Dialect } from "../lex.js";
+import { offsetOfCharacter, type Position } from "../position.js";
 import { literal } from "../quote.js";
-import { splitStatements } from "../split.js";
+import { Splitter } from "../split.js";
 import type { CatalogSession, EngineCatalog } from "./catalog.js";
 import { dataFileOf, describeFile, listFiles } from "./files.js";
 import { lastPart, type NamePart, parseName } from "./names.js";
@@ -14,6 +16,8 @@ import type { UnknownName } from "./unknown-name.js";
 
 const MAX_TABLES = 6;
 const MAX_REFERENCES = 50;
+const MAX_CANDIDATES = 5000;
+const STEP_CHARACTERS = 16 * 1024;
 const MAX_COLUMNS_SHOWN = 40;
 
 export interface Hint {
@@ -25,14 +29,8 @@ export async function findHint(session: CatalogSession, unknown: UnknownName, er
   const { dialect } = session;
   const [line = ""] = error.message.toLowerCase().split("\n", 1);
   const column = unknown.column?.split(".").at(-1);
-  // Without a position, any statement that has the column's name may be the one that failed.
-  const suspects = error.position
-    ? [statementAt(sql, error.position.character, dialect)]
-    : splitStatements(sql, dialect)
-        .map(({ text }) => text)
-        .filter((text) => text.toLowerCase().includes(column?.toLowerCase() ?? ""));
-  const references = suspects.flatMap((text) => tablesIn(text, dialect));
-  if (unknown.is === "column") return columnHint(session, distinct(references), column);
+  const references = await inTurns(suspectTables(sql, dialect, error.position, column));
+  if (unknown.is === "column") return columnHint(session, references.slice(0, MAX_REFERENCES), column);
   // The message may be in any language, but it has the name in it. Only MySQL's "No database selected" names nothing.
   const words = ` ${line.replace(/[^\p{L}\p{N}_]+/gu, " ")} `;
   const isNamed = (text: string) =>
@@ -43,7 +41,7 @@ export async function findHint(session: CatalogSession, unknown: UnknownName, er
         .trim()} `,
     );
   const named = references.filter((parts) => error.serverCode === "1046" || parts.some(({ text }) => isNamed(text)));
-  return tableHint(session, distinct(named), unknown.is === "file");
+  return tableHint(session, named.slice(0, MAX_REFERENCES), unknown.is === "file");
 }
 
 export function didYouMean(suggestions: string[]): string {
@@ -117,19 +115,31 @@ async function columnHint(session: CatalogSession, references: NamePart[][], col
   return { text: [...(suggestions.length > 0 ? [didYouMean(suggestions)] : []), ...lists].join("\n"), suggestions };
 }
 
-/** `character` counts from 1, and counts a pair of surrogates once. */
-function statementAt(sql: string, character: number, dialect: Dialect): string {
-  let offset = 0;
-  for (let count = 1; count < character; count++) offset += (sql.codePointAt(offset) ?? 0) > 0xffff ? 2 : 1;
-  const index = splitStatements(sql.slice(0, offset + 1), dialect).length - 1;
-  return splitStatements(sql, dialect)[index]?.text ?? sql;
+/** Without a position, any statement that has the column's name may be the one that failed. */
+function* suspectTables(sql: string, first: Dialect, position: Position | undefined, column = ""): Steps<NamePart[][]> {
+  const failedAt = position && offsetOfCharacter(sql, position.character);
+  const splitter = new Splitter(sql, first);
+  const references = new Map<string, NamePart[]>();
+  let [dialect, pauseAt] = [first, STEP_CHARACTERS];
+  for (let statement = splitter.next(dialect); statement; statement = splitter.next(dialect)) {
+    const { text } = statement;
+    if (splitter.offset > pauseAt) {
+      pauseAt = splitter.offset + STEP_CHARACTERS;
+      yield;
+    }
+    const isSuspect =
+      failedAt === undefined
+        ? text.toLowerCase().includes(column.toLowerCase())
+        : splitter.ended || splitter.offset > failedAt;
+    for (const parts of isSuspect ? yield* tablesIn(text, first) : []) {
+      if (references.size < MAX_CANDIDATES) references.set(JSON.stringify(parts), parts);
+    }
+    if (isSuspect && failedAt !== undefined) break;
+    dialect = dialect.after?.(text, dialect) ?? dialect;
+  }
+  return [...references.values()];
 }
 
 function fileOf(parts: NamePart[]): string | undefined {
   return dataFileOf(parts.map(({ text }) => text).join("."));
-}
-
-function distinct(references: NamePart[][]): NamePart[][] {
-  const byName = new Map(references.map((parts) => [JSON.stringify(parts), parts]));
-  return [...byName.values()].slice(0, MAX_REFERENCES);
 }

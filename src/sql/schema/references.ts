@@ -1,5 +1,6 @@
 // Finds the tables that a statement names. It only serves hints, so a wrong guess costs no more than a hint.
-import { type Dialect, type Token, tokens, wordSet } from "../lex.js";
+import type { Steps } from "../../output/in-turns.js";
+import { type Dialect, STEP_TOKENS, type Token, tokens, wordSet } from "../lex.js";
 import { type NamePart, parseName } from "./names.js";
 
 const BEFORE_TABLE = wordSet(
@@ -11,7 +12,7 @@ const ENDS_LIST = wordSet(
 );
 const FILE_READER = /^read_(csv|csv_auto|parquet|json|json_auto|ndjson)$/i;
 
-export function tablesIn(sql: string, dialect: Dialect): NamePart[][] {
+export function* tablesIn(sql: string, dialect: Dialect): Steps<NamePart[][]> {
   const all = [...tokens(sql, dialect)];
   const word = (at: number) => all[at]?.text.toLowerCase() ?? "";
   const references: NamePart[][] = [];
@@ -19,6 +20,7 @@ export function tablesIn(sql: string, dialect: Dialect): NamePart[][] {
   /** Whether a comma comes before a table, for each level of brackets. */
   const isInList = [false];
   for (let at = 0; at < all.length; at++) {
+    if (at % STEP_TOKENS === STEP_TOKENS - 1) yield;
     const current = word(at);
     const opensJoin = current === "(" && /^(from|join)$/.test(word(at - 1));
     if (current === "(") isInList.push(opensJoin);

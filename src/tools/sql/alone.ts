@@ -4,6 +4,7 @@ import { jobReadTool } from "../jobs/job-read.js";
 import { jobStopTool } from "../jobs/job-stop.js";
 import { waitMs } from "../parameters.js";
 import type { ToolDefinition } from "../tool.js";
+import type { GuardedCall, SqlGuard } from "./admission.js";
 import type { Databases } from "./databases.js";
 import { refuseProtectedWrites } from "./denials.js";
 import { refuseServerFiles } from "./server-files.js";
@@ -43,14 +44,11 @@ function guarded(tool: ToolDefinition, databases: Databases): ToolDefinition {
   return {
     ...tool,
     annotations: { ...tool.annotations, ...(onlyReads && { readOnlyHint: true }) },
-    async execute(input, call) {
-      const { db, sql } = input as { db?: string; sql?: string };
-      if (sql !== undefined) {
-        const { engine } = databases.find(db);
-        if (engine === "duckdb") refuseProtectedWrites(sql, call.session);
-        else refuseServerFiles(engine, sql);
-      }
-      return tool.execute(input, call);
+    execute(input, call) {
+      const guard: SqlGuard = (engine, sql) =>
+        engine === "duckdb" ? refuseProtectedWrites(sql, call.session) : refuseServerFiles(engine, sql);
+      const guardedCall: GuardedCall = { ...call, guard };
+      return tool.execute(input, guardedCall);
     },
   };
 }

@@ -15,6 +15,7 @@ import { queryState } from "../queries/report.js";
 import { MAX_WAIT_MS } from "../session.js";
 import type { ToolCall, ToolDefinition } from "../tool.js";
 import { failureResult, leasesOfFailure, type ToolResult } from "../tool-result.js";
+import { admit } from "./admission.js";
 import type { Databases, ServedDatabase } from "./databases.js";
 import { inTurn, watchedBy } from "./turns.js";
 
@@ -41,6 +42,7 @@ export interface SqlCall extends Omit<ToolCall, "progress"> {
 interface SqlInput {
   db?: string | undefined;
   sql?: string | undefined;
+  params?: unknown[] | undefined;
   timeoutMs?: number | undefined;
   waitMs?: number | undefined;
   background?: boolean | undefined;
@@ -51,6 +53,7 @@ type Answer<Result> = Result | ((maxBytes: number) => Result);
 
 interface SqlTool<Input extends z.ZodObject, Output extends z.ZodType<ToolResult>>
   extends Omit<ToolDefinition<Input, Output>, "execute"> {
+  takesOneStatement?: true;
   execute(input: z.infer<Input>, call: SqlCall): Promise<Answer<z.infer<Output>>>;
 }
 
@@ -67,9 +70,11 @@ async function runCall(databases: Databases, tool: AnySqlTool, given: Record<str
   const input: SqlInput = given;
   const { session, maxBytes } = call;
   const { queries, settings } = session;
+  const served = databases.find(input.db);
+  await admit(served, { sql: input.sql, isOneStatement: tool.takesOneStatement || !!input.params?.length }, call);
   if (queries.running.length >= MAX_RUNNING_QUERY_JOBS)
     throw invalidInput(`${MAX_RUNNING_QUERY_JOBS} queries are running as jobs. Wait for one, or use job_stop.`);
-  const { timeoutMs: ownTimeoutMs, write } = databases.find(input.db).settings;
+  const { timeoutMs: ownTimeoutMs, write } = served.settings;
   const defaultMs = ownTimeoutMs ?? (input.background ? Infinity : settings.timeoutMs);
   const timeoutMs = input.timeoutMs ?? defaultMs;
   const command = oneLine(`${tool.name}: ${(input.sql ?? input.db ?? "").slice(0, MAX_SQL_CHARACTERS)}`);

@@ -1,4 +1,7 @@
 import { HawserError } from "../../core/errors.js";
+import type { Dialect } from "../../sql/lex.js";
+import type { LazyDatabase } from "../../sql/open.js";
+import { splitStatements } from "../../sql/split.js";
 import type { Database, QueryOptions, QueryResult, Statement } from "../../sql/types.js";
 import type { QueryInProgress } from "../queries/query-job.js";
 import type { ServedDatabase } from "./databases.js";
@@ -6,6 +9,7 @@ import type { ServedDatabase } from "./databases.js";
 const MAX_SPARES = 3;
 /** Splitting a longer script in advance would hold up the server, so it is taken to change the session. */
 const MAX_SPLIT_CHARACTERS = 256 * 1024;
+const MAX_SPLIT_STATEMENTS = 1000;
 /** On a read-only connection, these statements leave no state that a later statement could see. */
 const PLAIN_READ = /^(\(|(select|with|values|table|show|explain|describe|desc)\b)/i;
 
@@ -19,16 +23,20 @@ type ConnectionSettings = ServedDatabase["settings"] & { open(): Promise<Databas
 export class Connections implements ServedDatabase {
   readonly settings: ConnectionSettings;
   readonly engine: string;
-  readonly #main: Database;
+  readonly #main: LazyDatabase;
   readonly #spares = new Set<Promise<Database>>();
   #queriesOnMain = 0;
   /** The number of past or running queries that may have changed the session, as `SET` and `USE` do. */
   #sessionChanges = 0;
 
-  constructor(settings: ConnectionSettings, main: Database) {
+  constructor(settings: ConnectionSettings, main: LazyDatabase) {
     this.settings = settings;
     this.engine = main.engine;
     this.#main = main;
+  }
+
+  get dialect(): Dialect {
+    return this.#main.dialect;
   }
 
   async open(): Promise<this> {
@@ -79,7 +87,9 @@ export class Connections implements ServedDatabase {
 
   #split(sql: string | Statement): Statement[] | undefined {
     if (typeof sql !== "string") return [sql];
-    return sql.length > MAX_SPLIT_CHARACTERS ? undefined : this.statements(sql);
+    if (sql.length > MAX_SPLIT_CHARACTERS) return undefined;
+    const statements = splitStatements(sql, this.dialect, MAX_SPLIT_STATEMENTS + 1);
+    return statements.length > MAX_SPLIT_STATEMENTS ? undefined : statements;
   }
 
   #isPlainRead(statements: readonly Statement[] | undefined): boolean {

@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { HawserError } from "../../core/errors.js";
 import type { TempFolder } from "../../process/temp-folder.js";
+import { DIALECTS, type Dialect } from "../../sql/lex.js";
 import type { HelperSandbox } from "../../sql/local/helper-sandbox.js";
 import type { Queryable } from "../../sql/materialize/types.js";
 import type { Database, QueryOptions, Statement } from "../../sql/types.js";
@@ -12,6 +13,8 @@ export interface ServedDatabase {
   /** `timeoutMs` is the timeout that the config file gives this connection. */
   readonly settings: { name: string; write: boolean; timeoutMs: number | undefined };
   readonly engine: string;
+  /** The rules for quotes and comments that the main session has now. */
+  readonly dialect: Dialect;
   open(): Promise<Queryable & Pick<Database, "tables" | "describe">>;
   /** Names the connection that this query would get now, if the database has more than one. */
   connectionFor?(sql: string | Statement, options: QueryOptions): QueryInProgress["connection"];
@@ -57,6 +60,7 @@ export class Databases implements AsyncDisposable {
 class ScratchDatabase implements ServedDatabase {
   readonly settings: ServedDatabase["settings"];
   readonly engine = "duckdb";
+  readonly dialect = DIALECTS.duckdb;
   readonly #sandbox: HelperSandbox | undefined;
   #created: ReturnType<typeof createScratch> | undefined;
   #isClosed = false;

@@ -2,16 +2,19 @@
 // comes too late. This file looks at the paths that the statement names instead. It explains, and is no limit by itself.
 import { homedir } from "node:os";
 import { basename, resolve } from "node:path";
+import type { Steps } from "../../output/in-turns.js";
 import { realPath } from "../../sandbox/paths.js";
 import { accessTo } from "../../sandbox/rules.js";
 import type { Denial } from "../../sandbox/types.js";
-import { DIALECTS, tokens } from "../../sql/lex.js";
+import { DIALECTS, STEP_TOKENS, tokenGroups, tokens } from "../../sql/lex.js";
 import { type FileLimit, mayRead, mayWrite, refusalOf, refusedFileError } from "../../sql/local/file-limit.js";
 import { denialPart } from "../denials.js";
 import type { ToolSession } from "../session.js";
 import type { ToolResult } from "../tool-result.js";
 
 const MAX_PATHS = 20;
+/** An explanation looks for paths only among the first tokens of a script. */
+const MAX_EXPLAINED_TOKENS = 50_000;
 const MAX_PATH_CHARACTERS = 4096;
 const REMOTE = /^(?!file:)[a-z][a-z\d]*:\/\//i;
 /** The words before the path in COPY TO, EXPORT DATABASE, ATTACH and VACUUM INTO. */
@@ -19,6 +22,11 @@ const BEFORE_WRITTEN = /^(to|database|attach|into|exists)$/i;
 const NAME_OPTION = /^['"]?(filename_pattern|file_extension)['"]?$/;
 const PLAIN_NAME = /^'[\w{][\w{}.-]*'[,)]$/;
 const CANNOT_WRITE = /read-only file system|permission denied|unable to open|failed to create|resource busy/i;
+
+interface NamedPath {
+  text: string;
+  isWritten: boolean;
+}
 
 interface SqlInput {
   sql: string;
@@ -74,30 +82,36 @@ function withRefusals<Report extends ToolResult>(
 }
 
 /** The kernel's sandbox would move such a file aside only after the statement had succeeded. */
-export function refuseProtectedWrites(sql: string, { settings: { sandbox }, cwd }: ToolSession): void {
+export function* refuseProtectedWrites(sql: string, { settings: { sandbox }, cwd }: ToolSession): Steps<void> {
   const limit = sandbox?.limit;
   if (!limit || !/\b(copy|export|attach)\b/i.test(sql)) return;
-  if (copiesToComputedPath(sql))
-    throw refusedFileError(
-      `SQL is kept to the working directory and the folders of ${limit.option}, so COPY TO takes only a plain path in quotes, and a plain name as its filename_pattern or file_extension.`,
-    );
-  for (const { text, isWritten } of namedPaths({ sql }, Infinity)) {
-    const path = targetOf(text, cwd);
-    if (isWritten && mayRead(limit, path) && !mayWrite(limit, path))
-      throw refusedFileError(refusalOf(limit, path), path);
+  const parentheses = { depth: 0 };
+  for (const group of tokenGroups(sql, DIALECTS.duckdb)) {
+    if (sql.length > STEP_TOKENS) yield;
+    if (copiesToComputedPath(group, parentheses))
+      throw refusedFileError(
+        `SQL is kept to the working directory and the folders of ${limit.option}, so COPY TO takes only a plain path in quotes, and a plain name as its filename_pattern or file_extension.`,
+      );
+    for (const { text } of literalsIn(group).filter((named) => named.isWritten && mayBePath(named))) {
+      // Each name in the path costs a system call.
+      yield;
+      const path = targetOf(text, cwd);
+      if (mayRead(limit, path) && !mayWrite(limit, path)) throw refusedFileError(refusalOf(limit, path), path);
+    }
   }
 }
 
-function copiesToComputedPath(sql: string): boolean {
-  const words = Array.from(tokens(sql, DIALECTS.duckdb), ({ text }) => text.toLowerCase());
-  let [depth, isCopy] = [0, false];
+/** `parentheses` carries their depth from one group of tokens to the next. */
+function copiesToComputedPath(group: string[], parentheses: { depth: number }): boolean {
+  const words = group.map((text) => text.toLowerCase());
+  let isCopy = false;
   for (const [at, word] of words.entries()) {
     // These options become a part of the path.
     if (isCopy && NAME_OPTION.test(word) && !PLAIN_NAME.test(`${words[at + 1]}${words[at + 2]}`)) return true;
-    if (word === "(") depth++;
-    else if (word === ")") depth--;
+    if (word === "(") parentheses.depth++;
+    else if (word === ")") parentheses.depth--;
     else if (word === ";") isCopy = false;
-    else if (depth > 0) continue;
+    else if (parentheses.depth > 0) continue;
     else if (word === "copy" && /^(;|as|explain|analy[sz]e|\))$/.test(words[at - 1] ?? ";")) isCopy = true;
     // The TO of COPY FROM DATABASE names no file.
     else if (word === "from") isCopy = false;
@@ -107,17 +121,28 @@ function copiesToComputedPath(sql: string): boolean {
   return false;
 }
 
-function namedPaths({ sql, params = [] }: SqlInput, max = MAX_PATHS): { text: string; isWritten: boolean }[] {
-  const all = [...tokens(sql, DIALECTS.duckdb)].map(({ text }) => text);
-  const literals = all.flatMap((text, at) =>
-    /^['"]/.test(text)
-      ? { text: text.slice(1, -1).replaceAll("''", "'"), isWritten: BEFORE_WRITTEN.test(all[at - 1] ?? "") }
-      : [],
-  );
+function namedPaths({ sql, params = [] }: SqlInput): NamedPath[] {
+  const first: string[] = [];
+  for (const { text } of tokens(sql, DIALECTS.duckdb)) if (first.push(text) === MAX_EXPLAINED_TOKENS) break;
   const values = params.flatMap((text) => (typeof text === "string" ? { text, isWritten: false } : []));
-  return [...literals, ...values]
-    .filter(({ text }) => /[./]/.test(text) && text.length < MAX_PATH_CHARACTERS && !/\p{Cc}/u.test(text))
-    .slice(0, max);
+  return [...literalsIn(first), ...values].filter(mayBePath).slice(0, MAX_PATHS);
+}
+
+/** Leaves out the strings that are too long to be a path, even if every character is a doubled quote. */
+function literalsIn(texts: string[]): NamedPath[] {
+  const literals: NamedPath[] = [];
+  for (const [at, text] of texts.entries()) {
+    if (!/^['"]/.test(text) || text.length > 2 * MAX_PATH_CHARACTERS) continue;
+    literals.push({
+      text: text.slice(1, -1).replaceAll("''", "'"),
+      isWritten: BEFORE_WRITTEN.test(texts[at - 1] ?? ""),
+    });
+  }
+  return literals;
+}
+
+function mayBePath({ text }: NamedPath): boolean {
+  return text.length < MAX_PATH_CHARACTERS && /[./]/.test(text) && !/\p{Cc}/u.test(text);
 }
 
 /** A pattern stands for the folder in which it starts. */

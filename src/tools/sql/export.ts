@@ -39,6 +39,7 @@ export function sqlExportTool(databases: Databases): ToolDefinition<typeof Input
     name: "sql_export",
     title: "Save rows to a file",
     description: "Save all of one query's rows to a file, without returning them.",
+    takesOneStatement: true,
     inputSchema: Input,
     outputSchema: Saved,
     annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },

@@ -41,6 +41,7 @@ export function sqlMaterializeTool(databases: Databases): ToolDefinition<typeof 
     description:
       `Copy all of a query's rows into a table of the DuckDB database ${scratch.settings.name}, without returning them. ` +
       "Then use sql to join the table to other copies or to files.",
+    takesOneStatement: true,
     inputSchema: Input,
     outputSchema: Copied,
     annotations: { readOnlyHint: false, destructiveHint, idempotentHint: false, openWorldHint: true },

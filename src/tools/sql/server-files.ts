@@ -1,7 +1,8 @@
 // Refuses the plain ways to use a database server's files and programs, which a read-only transaction allows.
 // SQL that builds such a call from pieces gets past this, so only the login's rights are a firm limit.
 import { HawserError } from "../../core/errors.js";
-import { tokens } from "../../sql/lex.js";
+import type { Steps } from "../../output/in-turns.js";
+import { STEP_TOKENS, tokenGroups } from "../../sql/lex.js";
 import { DIALECT as mysql } from "../../sql/server/mysql/dialect.js";
 import { DIALECT as postgres } from "../../sql/server/postgres/dialect.js";
 
@@ -20,10 +21,16 @@ const REACHES_OUT = {
 const COPY = /(?:^|[;$']|\b(?:begin|then|else|loop)\b)\s*copy\b([^;]*)/gi;
 const COPY_TARGET = /\b(?:to|from)\s*(?:program\b|(?:(?:e|u&)\s*)?'|\$)/i;
 
-export function refuseServerFiles(engine: string, sql: string): void {
+export function* refuseServerFiles(engine: string, sql: string): Steps<void> {
   if (engine !== "postgres" && engine !== "mysql") return;
   // Comments are dropped. Strings stay, because a DO block or a function may run them.
-  const text = Array.from(tokens(sql, { mysql, postgres }[engine]), (token) => token.text).join(" ");
+  for (const group of tokenGroups(sql, { mysql, postgres }[engine])) {
+    if (sql.length > STEP_TOKENS) yield;
+    refuseIn(engine, group.join(" "));
+  }
+}
+
+function refuseIn(engine: keyof typeof REACHES_OUT, text: string): void {
   const names = REACHES_OUT[engine].map((pattern) => pattern.exec(text)?.[1]);
   const name = names.find(Boolean) ?? (engine === "postgres" && copiesOutside(text) ? "copy" : undefined);
   if (name === undefined) return;
