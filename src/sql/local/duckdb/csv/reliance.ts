@@ -8,6 +8,18 @@ const FIRST_WORDS = 6;
 const READS_NO_ROWS =
   /^(desc|describe|show|prepare|explain(?! (\( )?analy)|create (or replace )?(temp\w* )?(recursive )?(view|macro|function))\b/;
 
+/** The refusal of a statement whose answer a misread file would make wrong. */
+export class WrongAnswerError extends HawserError {
+  /** The misreads that the message describes. */
+  readonly misreads: readonly Misread[];
+
+  constructor(misreads: Misread[], wayOut: string[]) {
+    const lines = [...misreads.map(({ message }) => message), ...wayOut];
+    super("QUERY_FAILED", `The answer would be wrong. ${lines.join("\n")}`);
+    this.misreads = misreads;
+  }
+}
+
 /** How one statement uses the tables that it reads. */
 export class Reliance {
   readonly #texts: string[];
@@ -36,8 +48,7 @@ export class Reliance {
     const usage = await this.#parsed();
     const spoiling = misreads.filter((misread) => usage.isSpoiledBy(misread, this.#writes));
     if (spoiling.length === 0) return;
-    const lines = [...spoiling.map(({ message }) => message), ...wayOut];
-    throw new HawserError("QUERY_FAILED", `The answer would be wrong. ${lines.join("\n")}`);
+    throw new WrongAnswerError(spoiling, wayOut);
   }
 
   #parsed(): Promise<StatementUsage> {

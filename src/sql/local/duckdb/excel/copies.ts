@@ -7,7 +7,7 @@ import { removeFolder } from "../../../../core/remove.js";
 import { identifier, literal } from "../../../quote.js";
 import type { EngineStatement } from "../../helper/engine.js";
 import type { Misread } from "../csv/damage.js";
-import { Reliance } from "../csv/reliance.js";
+import { Reliance, WrongAnswerError } from "../csv/reliance.js";
 import { statementError } from "../errors.js";
 import { interruptible } from "../execute.js";
 import type { DuckdbInstance } from "../instance.js";
@@ -51,7 +51,8 @@ export async function withCopies<T>(
     // DuckDB's excerpt of the statement would show the copy.
     const [first = "", ...rest] = (folder ? error.message.replace(/\n+LINE \d+: .*/s, "") : error.message).split("\n");
     const needsExtension = error.serverCode !== undefined && (await lacksExtension(instance, text).catch(() => false));
-    const warnings = misreads.map(({ message }) => message).filter((message) => !error.message.includes(message));
+    const named = thrown instanceof WrongAnswerError ? thrown.misreads : [];
+    const warnings = misreads.filter((misread) => !named.includes(misread)).map(({ message }) => message);
     error.message = (needsExtension ? [ADVICE, first, ...rest] : [first, ...warnings, ...rest]).join("\n");
     throw error;
   } finally {
