@@ -3,22 +3,47 @@ import { existsSync } from "node:fs";
 import { HawserError } from "../core/errors.js";
 import { withStore } from "./checkpoint.js";
 import { readJson } from "./store/files.js";
+import { followLink } from "./store/ids.js";
 import type { CheckpointRecord, Difference } from "./store/record.js";
 import { RunningCheckpoint } from "./store/running.js";
-import { Store } from "./store/store.js";
+import { Store, storesFolder } from "./store/store.js";
 
 /** Returns the store that has a checkpoint, in whichever project. */
 export function storeOf(home: string, id: string): Store {
+  const linked = followLink(storesFolder(home), id);
+  const known = linked && Store.at(home, linked.storeFolder);
+  if (known) return known;
+  const stores = Store.all(home);
   // A checkpoint gets its record before it stops running, so this order misses none.
-  const has = (store: Store) => [...RunningCheckpoint.all(store), ...store.recordNames()].some((one) => one.id === id);
-  const store = Store.all(home).find(has);
+  const store =
+    stores.find((one) => RunningCheckpoint.all(one).some((running) => running.id === id)) ??
+    stores.find((one) => one.findRecord(id));
   if (store) return store;
   throw notFound(id);
 }
 
+/** Returns each store that has a record of any of these ids, with the time at which the earliest of them started. */
+export function storesOf(home: string, ids: ReadonlySet<string>): { store: Store; since: number }[] {
+  const earliest = new Map<string, number>();
+  const note = (folder: string, time: number) => earliest.set(folder, Math.min(time, earliest.get(folder) ?? time));
+  const unlinked = new Set<string>();
+  for (const id of ids) {
+    const linked = followLink(storesFolder(home), id);
+    if (linked) note(linked.storeFolder, linked.startedAt);
+    else unlinked.add(id);
+  }
+  for (const store of unlinked.size > 0 ? Store.all(home) : []) {
+    for (const { id, startedAt } of store.recordNames()) if (unlinked.has(id)) note(store.folder, startedAt);
+  }
+  return [...earliest].flatMap(([folder, since]) => {
+    const store = Store.at(home, folder);
+    return store ? [{ store, since }] : [];
+  });
+}
+
 /** The caller holds the turn. Returns `undefined` for an interrupted command that turned out to have changed nothing. */
 export function readRecord(store: Store, id: string): CheckpointRecord | undefined {
-  const name = store.recordNames().find((one) => one.id === id);
+  const name = store.findRecord(id);
   const record = name && readJson<CheckpointRecord>(name.path);
   if (name && !record) throw new HawserError("CHECKPOINT_FAILED", `The checkpoint's record, ${name.path}, is damaged.`);
   if (record || !RunningCheckpoint.all(store).some((running) => running.id === id)) return record;
@@ -30,8 +55,8 @@ export function readRecord(store: Store, id: string): CheckpointRecord | undefin
 
 /** The caller holds the turn. Returns the differences that undos of this record had made when they were interrupted. */
 export function leftByInterruptedUndos(store: Store, { id, startedAt }: CheckpointRecord): Difference[] {
-  return store.recordNames().flatMap((name) => {
-    const record = name.startedAt > startedAt ? readJson<CheckpointRecord>(name.path) : undefined;
+  return store.possibleInterruptedUndos(startedAt).flatMap(({ path }) => {
+    const record = readJson<CheckpointRecord>(path);
     return record?.interrupted && record.undoes?.id === id ? record.differences : [];
   });
 }
@@ -46,7 +71,8 @@ export interface PastCommand {
 export async function* historyOf(store: Store, signal?: AbortSignal): AsyncGenerator<PastCommand> {
   if (!existsSync(store.folder)) return;
   const undone = new Set<string>();
-  for (const { path } of (await withStore(store, signal, async () => store.recordNames())).reverse()) {
+  await withStore(store, signal, async () => store.refreshDigest());
+  for (const { path } of store.newestFirst()) {
     const record = readJson<CheckpointRecord>(path);
     if (!record) continue;
     const isUndone = undone.has(record.id);

@@ -58,7 +58,7 @@ test("checkpoints past their age go, with the stores of projects that are no lon
   const expired = await old.run("rm a");
   vi.spyOn(Date, "now").mockReturnValue(Date.now() + 8 * 24 * 3600 * 1000);
   const { checkpoint } = await current.run("rm a");
-  expect(readdirSync(stores()).filter((name) => name !== "pruned")).toHaveLength(1);
+  expect(readdirSync(stores()).filter((name) => !["pruned", "ids"].includes(name))).toHaveLength(1);
   expect((await failureOf(undo(expired.checkpoint))).code).toBe("CHECKPOINT_NOT_FOUND");
   expect((await undo(checkpoint)).restored).toEqual(["a"]);
 });

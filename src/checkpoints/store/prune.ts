@@ -8,7 +8,9 @@ import { removeFolder } from "../../core/remove.js";
 import { ownerLiveness } from "../../process/liveness.js";
 import { entriesFrom, type Version } from "../entry.js";
 import { maxAgeMs, quotaBytes } from "../limits.js";
+import { removeDigest } from "./digest.js";
 import { namesIn, PRIVATE_FILE, readJson } from "./files.js";
+import { LINK_BYTES, removeDeadLinks } from "./ids.js";
 import { IndexFile } from "./index-file.js";
 import { bytesOnDisk, hashesIn } from "./objects.js";
 import type { CheckpointRecord } from "./record.js";
@@ -35,12 +37,24 @@ export const usageOf = (stores: Store[]): number =>
 
 /** `current` is the store that has just grown. Its index and its newest record stay. */
 export async function pruneIfDue(current: Store): Promise<void> {
-  const stamp = join(storesFolder(current.home), "pruned");
-  const sinceMs = Date.now() - (statSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0);
-  const isAgeCheckDue = sinceMs > maxAgeMs() / AGE_CHECKS;
-  if (!isAgeCheckDue && !(current.addedBytes > 0 && isOverQuota(current))) return;
-  writeFileSync(stamp, "", { mode: PRIVATE_FILE });
-  await prune(current.home, current);
+  if (!isAgeCheckDue(current.home) && !(current.addedBytes > 0 && isOverQuota(current))) return;
+  await stampAndPrune(current.home, current);
+}
+
+/** The same, for a caller that has added nothing, and has listed the stores. */
+export async function pruneAllIfDue(home: string, stores: Store[]): Promise<void> {
+  if (isAgeCheckDue(home) || usageOf(stores) > quotaBytes()) await stampAndPrune(home);
+}
+
+const stampOf = (home: string): string => join(storesFolder(home), "pruned");
+
+function isAgeCheckDue(home: string): boolean {
+  return Date.now() - (statSync(stampOf(home), { throwIfNoEntry: false })?.mtimeMs ?? 0) > maxAgeMs() / AGE_CHECKS;
+}
+
+async function stampAndPrune(home: string, current?: Store): Promise<void> {
+  writeFileSync(stampOf(home), "", { mode: PRIVATE_FILE });
+  await prune(home, current);
 }
 
 function isOverQuota(grown: Store): boolean {
@@ -89,7 +103,7 @@ function freedBy({ store, path }: Item): number {
   const stored = readJson<CheckpointRecord>(path)?.differences.map(({ before }) =>
     before?.leftOut ? 0 : (before?.size ?? 0),
   );
-  return (stored ?? []).reduce((sum, size) => sum + bytesOnDisk(size), bytesOnDisk(sizeOf(path)));
+  return (stored ?? []).reduce((sum, size) => sum + bytesOnDisk(size), bytesOnDisk(sizeOf(path)) + LINK_BYTES);
 }
 
 async function removeItems(items: Item[], oldest: number): Promise<number> {
@@ -104,6 +118,7 @@ async function removeItems(items: Item[], oldest: number): Promise<number> {
       // A running command is compared with the index when it ends, and needs the index to know its files.
       const isInUse = RunningCheckpoint.all(store).length > 0;
       const doomed = own.filter(({ path }) => !isInUse || path !== store.indexPath);
+      removeDigest(store.folder);
       for (const { path } of doomed) rmSync(path, { force: true });
       removed += doomed.length;
       if (isInUse || existsSync(store.indexPath) || store.recordNames().length > 0) return sweep(store);
@@ -112,6 +127,7 @@ async function removeItems(items: Item[], oldest: number): Promise<number> {
     await store.withTurn(undefined, work, TURN_WAIT_MS).catch(ignoreErrno("EBUSY"));
     if (!existsSync(join(store.folder, "project"))) removeIfEmpty(join(store.folder, "turn"), store.folder);
   }
+  if (items[0]) removeDeadLinks(storesFolder(items[0].store.home));
   return removed;
 }
 
@@ -128,7 +144,7 @@ async function sweep(store: Store): Promise<void> {
   };
   let recordBytes = 0;
   for (const { path } of store.recordNames()) {
-    recordBytes += bytesOnDisk(sizeOf(path));
+    recordBytes += bytesOnDisk(sizeOf(path)) + LINK_BYTES;
     for (const { before, after } of readJson<CheckpointRecord>(path)?.differences ?? []) [before, after].forEach(need);
   }
   for (const index of [IndexFile.open(store.indexPath), ...RunningCheckpoint.all(store).map(({ index }) => index)]) {

@@ -1,4 +1,5 @@
 // What the store keeps of a command that changed something.
+import { join } from "node:path";
 import type { ByteString } from "../../files/names.js";
 import type { Version } from "../entry.js";
 import type { Head } from "../scan/git.js";
@@ -44,4 +45,14 @@ export interface CheckpointRecord extends Beginning {
   isIncomplete: boolean;
   /** Present if the owner did not see the end. With `undated`, nothing tells when the command stopped. */
   interrupted?: "dated" | "undated" | undefined;
+}
+
+export interface RecordName {
+  id: string;
+  startedAt: number;
+  path: string;
+}
+
+export function recordPath(storeFolder: string, { id, startedAt }: Pick<RecordName, "id" | "startedAt">): string {
+  return join(storeFolder, "records", `${startedAt}-${id}.json`);
 }

@@ -1,7 +1,7 @@
 // One project's checkpoints, in the state folder. docs/reference/checkpoints.md describes the files.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { ownerFolder } from "../../core/lock.js";
 import { privateFolder } from "../../core/state.js";
 import type { ByteString } from "../../files/names.js";
@@ -9,9 +9,11 @@ import { selectBackend } from "../../process/select.js";
 import { takeTurn } from "../../process/turns.js";
 import { TIME_LIMIT_MS } from "../limits.js";
 import type { GitFacts } from "../scan/git.js";
+import { type Digest, MAX_NEWEST, readDigest, removeDigest, writeDigest } from "./digest.js";
 import { namesIn, readJson, unlessMissing, writeWhole } from "./files.js";
+import { addLink, followLink, LINK_BYTES } from "./ids.js";
 import { bytesOnDisk, Objects } from "./objects.js";
-import type { CheckpointRecord } from "./record.js";
+import { type CheckpointRecord, type RecordName, recordPath } from "./record.js";
 
 /** The folder's name has the format's version, so a later format can stand beside this one. */
 const STORES = "checkpoints-v1";
@@ -24,12 +26,6 @@ export interface ScanNotes {
   leftOutFolders: ByteString[];
   /** Whether the index lacks a part of the project, so that the next scan must list it again. */
   isIncomplete: boolean;
-}
-
-export interface RecordName {
-  id: string;
-  startedAt: number;
-  path: string;
 }
 
 export const storesFolder = (home: string): string => join(home, STORES);
@@ -51,10 +47,12 @@ export class Store {
   }
 
   static all(home: string): Store[] {
-    return namesIn(storesFolder(home)).flatMap((name) => {
-      const project = unlessMissing(() => readFileSync(join(storesFolder(home), name, "project"), "utf8"));
-      return project ? [new Store(home, project)] : [];
-    });
+    return namesIn(storesFolder(home)).flatMap((name) => Store.at(home, join(storesFolder(home), name)) ?? []);
+  }
+
+  static at(home: string, folder: string): Store | undefined {
+    const project = unlessMissing(() => readFileSync(join(folder, "project"), "utf8"));
+    return project ? new Store(home, project) : undefined;
   }
 
   get objects(): Objects {
@@ -82,10 +80,53 @@ export class Store {
 
   /** Lists the records by the time at which their commands started, oldest first. */
   recordNames(): RecordName[] {
-    return namesIn(join(this.folder, "records")).flatMap((name) => {
-      const [, time, id] = RECORD_NAME.exec(name) ?? [];
-      return id ? [{ id, startedAt: Number(time), path: join(this.folder, "records", name) }] : [];
-    });
+    return this.#parse(namesIn(join(this.folder, "records")));
+  }
+
+  /** Yields the records, the latest to start first. The folder is listed only for a caller that goes far back. */
+  *newestFirst(): Generator<RecordName> {
+    const newest = readDigest(this.folder, this.recordsStamp())?.newest;
+    yield* this.#parse(newest ?? []).reverse();
+    if (newest && newest.length < MAX_NEWEST) return;
+    const [oldest] = newest ?? [];
+    const names = namesIn(join(this.folder, "records")).filter((name) => oldest === undefined || name < oldest);
+    yield* this.#parse(names).reverse();
+  }
+
+  get hasRecords(): boolean {
+    return !this.newestFirst().next().done;
+  }
+
+  findRecord(id: string): RecordName | undefined {
+    const linked = followLink(storesFolder(this.home), id);
+    if (linked?.storeFolder === this.folder) return linked;
+    for (const name of this.newestFirst()) if (name.id === id) return name;
+    return undefined;
+  }
+
+  /** Makes the digest again if it is out of date. The caller holds the turn. */
+  refreshDigest(): Digest {
+    const stamp = this.recordsStamp();
+    let digest = readDigest(this.folder, stamp);
+    if (digest) return digest;
+    const names = namesIn(join(this.folder, "records")).filter((name) => RECORD_NAME.test(name));
+    digest = { version: 1, stamp, newest: names.slice(-MAX_NEWEST), ...(!names[0] && { interruptedUndos: [] }) };
+    writeDigest(this.folder, digest);
+    return digest;
+  }
+
+  /** Returns the records that began after `startedAt` and may be interrupted undos. The caller holds the turn. */
+  possibleInterruptedUndos(startedAt: number): RecordName[] {
+    const digest = this.refreshDigest();
+    const later = (names: string[]) => this.#parse(names).filter((name) => name.startedAt > startedAt);
+    if (digest.interruptedUndos) return later(digest.interruptedUndos);
+    const recent = later(digest.newest);
+    if (recent.length < MAX_NEWEST) return recent;
+    const interruptedUndos = this.recordNames()
+      .filter(({ path }) => isInterruptedUndo(readJson(path)))
+      .map(({ path }) => basename(path));
+    writeDigest(this.folder, { ...digest, interruptedUndos });
+    return later(interruptedUndos);
   }
 
   /** A text that differs after any record has been added. */
@@ -96,8 +137,20 @@ export class Store {
   addRecord(record: CheckpointRecord): void {
     const json = JSON.stringify(record);
     mkdirSync(join(this.folder, "records"), { recursive: true, mode: 0o700 });
-    writeWhole(join(this.folder, "records", `${record.startedAt}-${record.id}.json`), json);
-    this.#addUsage(bytesOnDisk(json.length));
+    const { newest, interruptedUndos } = this.refreshDigest();
+    const path = recordPath(this.folder, record);
+    const added = (names: string[]) => [...new Set([...names, basename(path)])].sort();
+    // The stamp's clock is coarse, so a kill must not leave the old digest beside the new record.
+    removeDigest(this.folder);
+    addLink(this.folder, record);
+    writeWhole(path, json);
+    this.#addUsage(bytesOnDisk(json.length) + LINK_BYTES);
+    writeDigest(this.folder, {
+      version: 1,
+      stamp: this.recordsStamp(),
+      newest: added(newest).slice(-MAX_NEWEST),
+      interruptedUndos: interruptedUndos && isInterruptedUndo(record) ? added(interruptedUndos) : interruptedUndos,
+    });
   }
 
   /** The bytes that the records and the objects take. A count is kept, so that no command has to add them up. */
@@ -119,12 +172,22 @@ export class Store {
     }
   }
 
+  #parse(names: string[]): RecordName[] {
+    const folder = join(this.folder, "records");
+    return names.flatMap((name) => {
+      const [, time, id] = RECORD_NAME.exec(name) ?? [];
+      return id ? [{ id, startedAt: Number(time), path: `${folder}/${name}` }] : [];
+    });
+  }
+
   #addUsage(bytes: number): void {
     if (bytes === 0) return;
     this.addedBytes += bytes;
     this.usage += bytes;
   }
 }
+
+const isInterruptedUndo = (record: CheckpointRecord | undefined) => !!record?.interrupted && !!record.undoes;
 
 const preparedHomes = new Set<string>();
 

@@ -3,9 +3,10 @@ import { realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { projectOf } from "../../checkpoints/project.js";
 import { readJson } from "../../checkpoints/store/files.js";
+import { followLink } from "../../checkpoints/store/ids.js";
 import type { Beginning } from "../../checkpoints/store/record.js";
 import { RunningCheckpoint } from "../../checkpoints/store/running.js";
-import { Store } from "../../checkpoints/store/store.js";
+import { Store, storesFolder } from "../../checkpoints/store/store.js";
 import { ignoreErrno } from "../../core/errors.js";
 import { jobIdOf } from "../../core/identity.js";
 import { stateFolder } from "../../core/state.js";
@@ -61,12 +62,13 @@ export class Place {
   /** Returns `id`, or if that is the id of a job of this project, the id of the job's checkpoint. */
   checkpointOf(id: string): string {
     if (this.#folder === undefined) return id;
+    if (followLink(storesFolder(stateFolder()), id)) return id;
     const store = this.findStore();
-    const names = store.recordNames().reverse();
-    if (names.some((name) => name.id === id)) return id;
     const isOfJob = (one: Beginning | undefined) => one?.marker !== undefined && jobIdOf(one.marker) === id;
     const running = RunningCheckpoint.all(store).find(({ beginning }) => isOfJob(beginning));
-    return (running ?? names.find(({ path }) => isOfJob(readJson(path))))?.id ?? id;
+    if (running) return running.id;
+    for (const name of store.newestFirst()) if (name.id === id || isOfJob(readJson(name.path))) return name.id;
+    return id;
   }
 
   /** The paths that the user typed, made absolute. Outside the project, a relative path starts at the project's top. */
@@ -93,5 +95,5 @@ function ownFolder(): string | undefined {
 }
 
 function hasHistory(store: Store): boolean {
-  return store.recordNames().length > 0 || RunningCheckpoint.all(store).length > 0;
+  return store.hasRecords || RunningCheckpoint.all(store).length > 0;
 }

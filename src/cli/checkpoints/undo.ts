@@ -91,10 +91,9 @@ async function findCommand(place: Place, signal: AbortSignal) {
     throw new HawserError("CHECKPOINT_NOT_FOUND", message);
   }
   if (record) return { store, record };
-  const why =
-    store.recordNames().length > 0
-      ? "No recorded change is left. To list the commands: hawser changes"
-      : "To record a command's changes: hawser run --checkpoint 'SCRIPT'";
+  const why = store.hasRecords
+    ? "No recorded change is left. To list the commands: hawser changes"
+    : "To record a command's changes: hawser run --checkpoint 'SCRIPT'";
   throw new HawserError("CHECKPOINT_NOT_FOUND", `There is nothing to undo in ${escapeControls(store.project)}. ${why}`);
 }
 

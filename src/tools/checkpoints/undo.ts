@@ -1,9 +1,8 @@
 // The tool that puts back what a command changed. It is loaded only for a kit that has checkpoints.
 import * as z from "zod";
-import { historyOf, storeOf } from "../../checkpoints/history.js";
+import { historyOf, storeOf, storesOf } from "../../checkpoints/history.js";
 import { projectOf } from "../../checkpoints/project.js";
 import { type CheckpointRecord, UNCHANGED } from "../../checkpoints/store/record.js";
-import { Store } from "../../checkpoints/store/store.js";
 import { undoCheckpoint } from "../../checkpoints/undo/undo.js";
 import { HawserError } from "../../core/errors.js";
 import { stateFolder } from "../../core/state.js";
@@ -76,9 +75,9 @@ async function undo(
 /** The store says what has been undone, because the user may have done that too. A session may work in several projects. */
 async function lastOf(own: ReadonlySet<string>, signal: AbortSignal): Promise<string> {
   let last: CheckpointRecord | undefined;
-  for (const store of Store.all(stateFolder())) {
-    if (!store.recordNames().some(({ id }) => own.has(id))) continue;
+  for (const { store, since } of storesOf(stateFolder(), own)) {
     for await (const { record, isUndone } of historyOf(store, signal)) {
+      if (record.startedAt < since) break;
       if (!own.has(record.id) || isUndone || record.undoes || record.differences.length === 0) continue;
       if (!last || record.startedAt > last.startedAt) last = record;
       break;
