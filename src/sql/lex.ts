@@ -69,7 +69,7 @@ export function* tokens(sql: string, dialect: Dialect): Generator<Token> {
 export function nextToken(sql: string, from: number, dialect: Dialect): Token | undefined {
   for (let start = from; start < sql.length; ) {
     const plain = PLAIN_STARTS[sql.charCodeAt(start)];
-    if (dialect.onPiece && !/\s/.test(sql.charAt(start))) dialect.onPiece(start);
+    if (dialect.onPiece && (plain || !/\s/.test(sql.charAt(start)))) dialect.onPiece(start);
     if (plain) {
       const end = plain === "word" ? wordEnd(sql, start, dialect) : start + 1;
       return { kind: plain, text: sql.slice(start, end), start, end };

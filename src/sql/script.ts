@@ -9,7 +9,7 @@ import type { Database, QueryResult, Statement } from "./types.js";
 const MAX_RUN_LENGTH = 1024 * 1024;
 const MAX_RUN_STATEMENTS = 10_000;
 /** Where only one statement is allowed, the message counts no more than this many. */
-const MAX_COUNTED = 1000;
+export const MAX_COUNTED = 1000;
 
 /**
  * The SQL of one call. It is split one statement at a time, because running a statement can change how the server

@@ -1,6 +1,8 @@
 // Records which connection each query of a job uses, so that a call which has to wait can say for which job.
 import { HawserError } from "../../core/errors.js";
 import type { Queryable } from "../../sql/materialize/types.js";
+import { MAX_COUNTED } from "../../sql/script.js";
+import { splitStatements } from "../../sql/split.js";
 import type { QueryOptions } from "../../sql/types.js";
 import type { QueryInProgress, QueryJob } from "../queries/query-job.js";
 import type { QueryJobs } from "../queries/query-jobs.js";
@@ -27,7 +29,9 @@ export function watchedBy(job: QueryJob, jobs: QueryJobs, served: ServedDatabase
       job.queries.delete(own);
     }
   };
-  return { engine: database.engine, statements: (sql) => database.statements(sql), query };
+  // An export or a copy splits its SQL only to see that it is one statement.
+  const statements = (sql: string) => splitStatements(sql, served.dialect, MAX_COUNTED);
+  return { engine: database.engine, statements, query };
 }
 
 /** A writable local database has one helper, so work that reports no stages waits for any job that is using it. */
