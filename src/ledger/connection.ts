@@ -23,9 +23,14 @@ const MIGRATIONS = [
 ];
 /** An attempt's fleet. A damaged record has none. */
 export const FLEET = "iif(json_valid(record), json_extract(record, '$.fleet'), NULL)";
+export const REPOSITORY = "iif(json_valid(record), json_extract(record, '$.gitDir'), NULL)";
+export const UNDISCARDED = "state <> 'discarded'";
+export const UNDISCARDED_IN_FLEET = `${UNDISCARDED} AND ${FLEET} IS NOT NULL`;
 /** These only save time, and every release keeps them up to date, so they need no new version of the ledger. */
 const INDEXES = `CREATE INDEX IF NOT EXISTS runs_by_state ON runs (state);
-  CREATE INDEX IF NOT EXISTS attempts_by_fleet ON attempts (${FLEET})`;
+  CREATE INDEX IF NOT EXISTS attempts_by_fleet ON attempts (${FLEET});
+  CREATE INDEX IF NOT EXISTS attempts_by_repository ON attempts (${REPOSITORY}) WHERE ${UNDISCARDED};
+  CREATE INDEX IF NOT EXISTS fleets_by_repository ON attempts (${REPOSITORY}) WHERE ${UNDISCARDED_IN_FLEET}`;
 /** The wait is short because it blocks the thread, while a client may be waiting for its lease. */
 export const BUSY_WAIT_MS = 500;
 

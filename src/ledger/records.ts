@@ -1,4 +1,4 @@
-import { FLEET } from "./connection.js";
+import { FLEET, REPOSITORY, UNDISCARDED, UNDISCARDED_IN_FLEET } from "./connection.js";
 import { type Ledger, retryWhileBusy } from "./ledger.js";
 import { keepReserve } from "./reserve.js";
 
@@ -77,6 +77,12 @@ export class RecordTable {
   /** Returns the records of the fleets whose ids start with `prefix`, oldest first. */
   inFleets(prefix: string): Promise<RecordRow[]> {
     return this.#select(`${FLEET} >= ? AND ${FLEET} < ? ORDER BY +rowid`, prefix, `${prefix}\u{10ffff}`);
+  }
+
+  /** Returns the last `count` attempts of a repository that are not discarded, oldest first. */
+  async latestOf(gitDir: string, count: number, inFleets: boolean): Promise<RecordRow[]> {
+    const where = `${REPOSITORY} = ? AND ${inFleets ? UNDISCARDED_IN_FLEET : UNDISCARDED}`;
+    return (await this.#select(`${where} ORDER BY rowid DESC LIMIT ${count}`, gitDir)).reverse();
   }
 
   /** Returns a SQL condition that holds while the table is under the limit, followed by its parameters. */

@@ -122,8 +122,8 @@ export class RunStore {
   }
 
   /** Lists the runs, oldest first. In place of an invalid record, a string says what is wrong with it. */
-  async list(): Promise<{ id: string; run: StoredRun | string }[]> {
-    return (await this.#records.list()).map((row) => ({ id: row.id, run: parseRun(row) }));
+  async list(except: readonly RunRecord["state"][] = []): Promise<{ id: string; run: StoredRun | string }[]> {
+    return (await this.#records.list(except)).map((row) => ({ id: row.id, run: parseRun(row) }));
   }
 
   /** Resolves to `undefined`, and changes nothing, if another process has changed the run since it was read. */

@@ -30,11 +30,11 @@ export const attempts: OwnedKind<Subject, Settlement> = {
   key: "attempts",
   title: "Attempts",
 
-  async *list({ home, claimsOf }) {
+  async *list({ home, claimsOf, skipsHistory }) {
     const folder = join(home, WORKTREES);
     // The folders are listed before the records, because a record is written before its folder is made.
-    const names = (await fs.readdir(folder).catch(ignoreErrno("ENOENT"))) ?? [];
-    const all = await (await AttemptStore.open(home)).list();
+    const names = skipsHistory ? [] : ((await fs.readdir(folder).catch(ignoreErrno("ENOENT"))) ?? []);
+    const all = await (await AttemptStore.open(home)).list(skipsHistory ? ["removed", "failed", "discarded"] : []);
     const valid = all.filter((entry) => entry instanceof StoredAttempt);
     const invalid = all.flatMap((entry) => (entry instanceof StoredAttempt ? [] : entry));
     const recorded = new Set([...valid.map(({ record }) => record.id), ...invalid.map(({ id }) => id)]);

@@ -1,7 +1,7 @@
 // Records what the commands of dead owners changed, and removes the checkpoints that are past their age or their quota.
 import { withStore } from "../checkpoints/checkpoint.js";
 import { quotaBytes } from "../checkpoints/limits.js";
-import { prune, usageOf } from "../checkpoints/store/prune.js";
+import { prune, pruneAllIfDue, usageOf } from "../checkpoints/store/prune.js";
 import { RunningCheckpoint } from "../checkpoints/store/running.js";
 import { Store } from "../checkpoints/store/store.js";
 import { counted } from "../core/words.js";
@@ -23,10 +23,12 @@ export const checkpoints: OwnedKind<Subject, Outcome> = {
   isOptional: true,
   title: "Checkpoints",
 
-  async *list({ home }) {
+  async *list({ home, skipsHistory }) {
     const stores = Store.all(home);
     for (const store of stores) yield await abandonedIn(store);
-    if (stores.length > 0) yield [pruning(home)];
+    if (stores.length === 0) return;
+    if (skipsHistory) yield () => pruneAllIfDue(home, stores);
+    else yield [pruning(home)];
   },
 
   describe(entry) {
@@ -58,7 +60,7 @@ async function abandonedIn(store: Store): Promise<OwnedItem<Subject, Outcome>[]>
     // Taking the store's turn records every abandoned command.
     const cleanUp = () =>
       withStore<Outcome>(store, undefined, async () => ({
-        action: store.recordNames().some((name) => name.id === id) ? "recorded" : "unchanged",
+        action: store.findRecord(id) ? "recorded" : "unchanged",
       }));
     items.push({
       subject: { id, project: store.project },

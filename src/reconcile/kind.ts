@@ -25,6 +25,8 @@ export interface ReconcileContext {
   forget: readonly string[];
   /** The servers that the user named with --db, whose credentials can cancel recorded work. */
   endpoints: readonly Endpoint[];
+  /** True for the run at a server's start. Nobody reads its report, so it passes over finished work, which could only be reported. */
+  skipsHistory?: boolean;
   /** Says of each owner whether it is dead with no job left. A dry run does not wait for jobs that are being stopped. */
   claimsOf(owners: readonly string[]): Promise<Claim[]>;
 }

@@ -12,9 +12,10 @@ export const runs: OwnedKind<{ id: string }, Interruption> = {
   key: "runs",
   title: "Pipeline runs",
 
-  async *list({ home, claimsOf }) {
+  async *list({ home, claimsOf, skipsHistory }) {
     const store = await RunStore.openIfPresent(home);
-    const records = (await store?.list()) ?? [];
+    const records =
+      (await store?.list(skipsHistory ? ["passed", "failed", "error", "cancelled", "interrupted"] : [])) ?? [];
     yield records.flatMap(({ id, run }) =>
       typeof run === "string" ? leftItem({ id }, `its record is invalid: ${run}`) : [],
     );

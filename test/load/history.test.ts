@@ -11,6 +11,8 @@ import { Census } from "../../src/core/census.js";
 import { FLEET } from "../../src/ledger/connection.js";
 import { Ledger } from "../../src/ledger/ledger.js";
 import { inOtherStates, RecordTable } from "../../src/ledger/records.js";
+import { attempts } from "../../src/reconcile/attempts.js";
+import { runs } from "../../src/reconcile/runs.js";
 import { scratchFolder } from "../support/outside.js";
 
 function put(path, text = "") {
@@ -74,4 +76,45 @@ test("the ledger finds unfinished work and fleets without reading every record",
     const steps = database.prepare(`EXPLAIN QUERY PLAN SELECT * FROM ${name} WHERE ${where} ORDER BY +rowid`).all("[]");
     expect(steps.map(({ detail }) => detail).join("\n")).not.toContain(`SCAN ${name}`);
   }
+});
+
+test("a repository's latest attempts and fleet are found by an index", async () => {
+  const home = scratchFolder();
+  using ledger = await Ledger.open(home);
+  const table = new RecordTable(ledger, "attempts");
+  const stored = [
+    ["a", "kept", "/r", "f1"],
+    ["b", "removed", "/r", null],
+    ["c", "kept", "/r", null],
+    ["d", "discarded", "/r", "f2"],
+    ["e", "kept", "/other", "f3"],
+  ];
+  for (const [id, state, gitDir, fleet] of stored) await table.add(id, state, { gitDir, fleet });
+  const rows = vi.spyOn(ledger, "rows");
+  expect((await table.latestOf("/r", 2, false)).map(({ id }) => id)).toEqual(["b", "c"]);
+  expect((await table.latestOf("/r", 2, true)).map(({ id }) => id)).toEqual(["a"]);
+  const database = new DatabaseSync(`${home}/ledger/ledger.db`);
+  onTestFinished(() => database.close());
+  const plans = rows.mock.calls.map(([sql]) => database.prepare(`EXPLAIN QUERY PLAN ${sql}`).all("/r"));
+  expect(plans.map((steps) => steps.map(({ detail }) => detail).join())).toEqual([
+    "SEARCH attempts USING INDEX attempts_by_repository (<expr>=?)",
+    "SEARCH attempts USING INDEX fleets_by_repository (<expr>=?)",
+  ]);
+});
+
+test("the reconcile at a server's start reads no finished attempt or run", async () => {
+  const home = scratchFolder();
+  using ledger = await Ledger.open(home);
+  ledger.run("INSERT INTO attempts VALUES ('finished', 'removed', 0, '{}'), ('unfinished', 'running', 0, '{}')");
+  ledger.run("INSERT INTO runs VALUES ('finished', 'passed', 0, '{}'), ('unfinished', 'running', 0, '{}')");
+  // Each record is invalid, and so is reported if it is read.
+  async function idsRead(skipsHistory) {
+    const ids = [];
+    for (const kind of [attempts, runs])
+      for await (const batch of kind.list({ home, skipsHistory, claimsOf: async () => [] }))
+        if (Array.isArray(batch)) ids.push(...batch.map(({ subject }) => subject.id));
+    return ids;
+  }
+  expect(await idsRead(false)).toEqual(["finished", "unfinished", "finished", "unfinished"]);
+  expect(await idsRead(true)).toEqual(["unfinished", "unfinished"]);
 });

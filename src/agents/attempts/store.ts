@@ -66,6 +66,11 @@ export class AttemptStore {
     return this.#validIn(await this.#records?.inFleets(prefix));
   }
 
+  /** Lists the valid ones among the last `count` attempts of a repository that are not discarded, oldest first. */
+  async latestOf(gitDir: string, count: number, { inFleets = false } = {}): Promise<StoredAttempt[]> {
+    return this.#validIn(await this.#records?.latestOf(gitDir, count, inFleets));
+  }
+
   /** Finds an attempt by its id, or by a unique prefix of its id. */
   async find(id: string): Promise<StoredAttempt> {
     const rows = (typeof id === "string" && id !== "" && (await this.#records?.startingWith(id.toLowerCase()))) || [];

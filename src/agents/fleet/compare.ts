@@ -16,6 +16,9 @@ import { AttemptStore, StoredAttempt } from "../attempts/store.js";
 import type { Attempt } from "../attempts/types.js";
 import type { ChangedFile, ComparedAttempt, CompareOptions, Comparison } from "./types.js";
 
+/** More than one record is read to find the latest fleet, because the last may be invalid. */
+const MAX_FLEET_RECORDS_READ = 20;
+
 const ATTEMPTS_READ_AT_ONCE = 4;
 const MAX_READS = 4;
 
@@ -54,11 +57,12 @@ async function latestIn(store: AttemptStore, repo: string): Promise<StoredAttemp
     const message = `${folder} is not in a git repository. Name the attempts to compare, or a repository (--repo, repo).`;
     throw new HawserError("INVALID_OPTION", message, { path: folder });
   }
-  const all = (await store.list(["discarded"])).filter((attempt) => attempt instanceof StoredAttempt);
-  const here = all.filter(({ record }) => record.gitDir === gitDir);
-  const fleet = here.findLast(({ record }) => record.fleet)?.record.fleet;
-  const hasWorktree = (state: string) => !WITHOUT_WORKTREE.some((without) => without === state);
-  return here.filter(({ record }) => (fleet ? record.fleet === fleet : hasWorktree(record.state)));
+  const fleet = (await store.latestOf(gitDir, MAX_FLEET_RECORDS_READ, { inFleets: true })).at(-1)?.record.fleet;
+  const found = fleet ? await store.inFleets(fleet) : await store.list(WITHOUT_WORKTREE);
+  return found
+    .filter((attempt) => attempt instanceof StoredAttempt)
+    .filter(({ record }) => record.gitDir === gitDir && record.state !== "discarded")
+    .filter(({ record }) => !fleet || record.fleet === fleet);
 }
 
 async function withDiff(attempt: StoredAttempt, reads = 1): Promise<ComparedAttempt> {

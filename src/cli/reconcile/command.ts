@@ -17,47 +17,51 @@ import { printJson, printLines, say } from "../io/print.js";
 import { viewLeases } from "../ps/view.js";
 import { subcommand } from "../subcommand.js";
 
-export const reconcile = subcommand({
-  name: "reconcile",
-  operands: "",
-  intro: `Usage: hawser reconcile [FLAGS]
+const reconcileCommand = (skipsHistory: boolean) =>
+  subcommand({
+    name: "reconcile",
+    operands: "",
+    intro: `Usage: hawser reconcile [FLAGS]
 
 Cleans up after a crash. It stops the processes of dead owners, removes their
 folders, cancels the leases that no supervisor holds, and updates the records
 of their attempts, pipeline runs and checkpoints. If it cannot prove that an
 owner is dead, it leaves that owner's things alone and says why. It also removes
 the checkpoints that are past their age or their quota.`,
-  flags: {
-    db: { value: "URL|NAME", multiple: true, help: "log in with this to cancel the leases on its server" },
-    config: LEASE_FLAGS.config,
-    forget: { value: "ID", multiple: true, help: "drop this lease's record without cancelling its work" },
-    "assume-dead": { value: "OWNER", multiple: true, help: "treat this owner as dead if hawser cannot tell" },
-    "dry-run": { help: "say what would be done, and change nothing" },
-    json: JSON_FLAG,
-  },
-  notes: "Exit code: 0 done; 1 something failed or is unconfirmed; 125 hawser failed.",
+    flags: {
+      db: { value: "URL|NAME", multiple: true, help: "log in with this to cancel the leases on its server" },
+      config: LEASE_FLAGS.config,
+      forget: { value: "ID", multiple: true, help: "drop this lease's record without cancelling its work" },
+      "assume-dead": { value: "OWNER", multiple: true, help: "treat this owner as dead if hawser cannot tell" },
+      "dry-run": { help: "say what would be done, and change nothing" },
+      json: JSON_FLAG,
+    },
+    notes: "Exit code: 0 done; 1 something failed or is unconfirmed; 125 hawser failed.",
 
-  async run({ values }, interrupts) {
-    hideArgumentsBehind("hawser reconcile");
-    const { db = [], forget = [], "assume-dead": assumed = [], "dry-run": dryRun = false } = values;
-    const endpoints = await Promise.all(db.map(async (text) => findEndpoint(await findTarget(text, values.config))));
-    const home = stateFolder();
-    // A mistyped id is refused before anything is changed.
-    const recorded = forget.length > 0 ? await viewLeases(home) : [];
-    const unknown = forget.find((id) => !recorded.some((lease) => lease.id === id));
-    if (unknown !== undefined) throw usageError(`No lease ${unknown} is on record. To list the leases: hawser ps`);
-    if (dryRun && assumed.length > 0)
-      throw usageError("--assume-dead cannot be used with --dry-run. Remove one of them.");
-    await assumeDead(home, assumed);
+    async run({ values }, interrupts) {
+      hideArgumentsBehind("hawser reconcile");
+      const { db = [], forget = [], "assume-dead": assumed = [], "dry-run": dryRun = false } = values;
+      const endpoints = await Promise.all(db.map(async (text) => findEndpoint(await findTarget(text, values.config))));
+      const home = stateFolder();
+      // A mistyped id is refused before anything is changed.
+      const recorded = forget.length > 0 ? await viewLeases(home) : [];
+      const unknown = forget.find((id) => !recorded.some((lease) => lease.id === id));
+      if (unknown !== undefined) throw usageError(`No lease ${unknown} is on record. To list the leases: hawser ps`);
+      if (dryRun && assumed.length > 0)
+        throw usageError("--assume-dead cannot be used with --dry-run. Remove one of them.");
+      await assumeDead(home, assumed);
 
-    const interruption = new FirstCause();
-    const message = "Interrupted. Unconfirmed work stays on record. To finish: hawser reconcile";
-    void interrupts.first.then(() => interruption.set(new HawserError("ABORTED", message)));
-    const report = await reconcileAll({ home, dryRun, forget, endpoints, interruption });
-    await (values.json ? printJson(documentOf(report)) : printText(report));
-    return exitCodeOfSuccess(report.complete);
-  },
-});
+      const interruption = new FirstCause();
+      const message = "Interrupted. Unconfirmed work stays on record. To finish: hawser reconcile";
+      void interrupts.first.then(() => interruption.set(new HawserError("ABORTED", message)));
+      const report = await reconcileAll({ home, dryRun, forget, endpoints, interruption, skipsHistory });
+      await (values.json ? printJson(documentOf(report)) : printText(report));
+      return exitCodeOfSuccess(report.complete);
+    },
+  });
+
+export const reconcile = reconcileCommand(false);
+export const reconcileAtStart = reconcileCommand(true);
 
 /** Replaces each owner's lock with an empty file, which marks the owner as dead. If any is alive, none is marked. */
 async function assumeDead(home: string, owners: readonly string[]): Promise<void> {

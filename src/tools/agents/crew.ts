@@ -2,7 +2,7 @@
 import { resumeAttempt, runAttempt } from "../../agents/attempts/attempt.js";
 import { stoppedError } from "../../agents/attempts/control/stop-request.js";
 import { isActive } from "../../agents/attempts/record.js";
-import { AttemptStore, StoredAttempt } from "../../agents/attempts/store.js";
+import { AttemptStore, type StoredAttempt } from "../../agents/attempts/store.js";
 import type { AttemptEvent, AttemptOptions } from "../../agents/attempts/types.js";
 import { insistOnProgram } from "../../agents/find-cli.js";
 import { deferred, onAbort, TIMED_OUT, unlessAborted, within } from "../../core/async.js";
@@ -36,10 +36,9 @@ export class Crew implements AsyncDisposable {
     this.#gitDir = gitDir;
   }
 
-  /** Lists the attempts of this session's repository, except discarded ones. The model learns nothing of any other. */
-  async list(): Promise<StoredAttempt[]> {
-    const all = await (await AttemptStore.open(stateFolder())).list(["discarded"]);
-    return all.filter((one) => one instanceof StoredAttempt).filter(({ record }) => record.gitDir === this.#gitDir);
+  /** Lists the last attempts of this session's repository, except discarded ones. The model learns nothing of any other. */
+  async latest(count: number): Promise<StoredAttempt[]> {
+    return (await AttemptStore.open(stateFolder())).latestOf(this.#gitDir, count);
   }
 
   async find(id: string): Promise<StoredAttempt> {

@@ -140,6 +140,5 @@ export function agentCompareTool(crew: Crew): ToolDefinition<typeof Compare, typ
 }
 
 async function latestIds(crew: Crew): Promise<string[]> {
-  const records = (await crew.list()).map(({ record }) => record);
-  return records.slice(-MAX_LISTED).map(({ id }) => id);
+  return (await crew.latest(MAX_LISTED)).map(({ record }) => record.id);
 }
