@@ -7,7 +7,7 @@ import type { Database, QueryResult, Statement } from "./types.js";
 
 /** A run of plain changes ends once it covers this many characters, or has this many statements. */
 const MAX_RUN_LENGTH = 1024 * 1024;
-const MAX_RUN_STATEMENTS = 10_000;
+const MAX_RUN_STATEMENTS = 25_000;
 /** Where only one statement is allowed, the message counts no more than this many. */
 export const MAX_COUNTED = 1000;
 

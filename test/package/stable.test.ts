@@ -131,8 +131,10 @@ test("the files and fields of a checkpoint", async () => {
   const record = JSON.parse(read("/records/"));
   const general = (text) => text.replace(record.startedAt, "TIME").replaceAll(record.id, "ID");
   expect(files.map((path) => general(path.slice(stores.length).replace(/^\/\w{24}\//, "PROJECT/"))).sort()).toEqual([
+    "/ids/ID",
     "/pruned",
     "PROJECT/clock",
+    "PROJECT/digest.json",
     "PROJECT/index",
     "PROJECT/objects/6/6b86b273ff34fce19d6b804eff5a3f5747ada4ea",
     "PROJECT/objects/d/d4735e3a265e16eee03f59718b9b5d03019c07d8",
