@@ -110,6 +110,47 @@ test.for(Object.keys(FILES))(
   },
 );
 
+test("a position after a star, and a FILTER on a row of totals, pass only where the answer is certain", async () => {
+  const cwd = scratchFolder();
+  const db = await database("duckdb::memory:");
+  for (const [name, text] of Object.entries(FILES)) writeFileSync(join(cwd, `${name}.csv`), text);
+  writeFileSync(join(cwd, "both.csv"), `${FILES.missing}Total,,1289.75,\n`);
+  const answerOf = (sql) =>
+    db.query(sql, { cwd }).then(
+      ({ rows }) => rows.map((row) => Number(row[0])),
+      ({ message }) => message.split(".")[0],
+    );
+  const filter = "filter (where sold is not null)";
+  const right = [
+    ["select * from 'missing.csv' order by 1 desc", [4, 3, 2, 1]],
+    ["select * from 'commas.csv' where id in (1, 2, 3) order by 2, 4 desc limit 2", [2, 3]],
+    [`select sum(total) ${filter} as t, count(*) ${filter} from 'totals.csv';`, [1289.75]],
+    [`select count(*) filter (where "Region" <> 'Ost') from 'totals.csv'`, [3]],
+  ];
+  for (const [sql, answer] of right) expect.soft(await answerOf(sql), sql).toEqual(answer);
+  const doubtful = [
+    "select * from 'missing.csv' order by 3",
+    "select * from 'missing.csv' order by 1, 3",
+    "select * from 'missing.csv' order by all",
+    "select * exclude (id, region) from 'missing.csv' order by 1",
+    "select * from (select total, id from 'missing.csv') order by 1",
+    "select * from 'both.csv' order by 1",
+    `select sum(total) ${filter}, count(*) from 'totals.csv'`,
+    `select sum(total) ${filter}, geomean(total) from 'totals.csv'`,
+    `select sum(total) ${filter} / count(*) from 'totals.csv'`,
+    `select sum(total) ${filter} over () from 'totals.csv'`,
+    `select sum(total) ${filter} from 'totals.csv' group by region`,
+    `select max(id) ${filter} from 'totals.csv'`,
+    `select max(total) ${filter} from 'both.csv'`,
+    "select sum(total) filter (where sold is null) from 'totals.csv'",
+    "select sum(total) filter (where region is distinct from 'Ost') from 'totals.csv'",
+    "select sum(total) filter (where region = 'Ost' or true) from 'totals.csv'",
+    "select sum(total) filter (where total is not null) from 'totals.csv'",
+    "select sum(total) filter (where 'sold' is not null) from 'totals.csv'",
+  ];
+  for (const sql of doubtful) expect.soft(await answerOf(sql), sql).toBe("The answer would be wrong");
+});
+
 test("huge and deeply nested statements, and thousands of damaged columns, are judged", async () => {
   const many = (count, text) => Array.from({ length: count }, (_, at) => text(at));
   const damages = many(5000, (at) => ({ to: "type", column: `c${at}`, value: "n/a", odd: "missing" }));

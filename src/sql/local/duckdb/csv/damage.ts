@@ -16,10 +16,18 @@ export type ColumnDamage =
   /** Some cells have another value than the file means. With `late`, only cells beyond DuckDB's sample do. */
   | { to: "values"; column: string; late?: boolean };
 
+/** The table that DuckDB makes of a file, with the options that the statement gives. */
+export interface FileLayout {
+  columns: { name: string; type: string }[];
+  /** Whether the whole file was parsed, so that the fields of its last row are certain. */
+  isWhole: boolean;
+}
+
 export interface Misread {
   /** The causes, and the call that reads the file. */
   message: string;
   damages: Damage[];
   /** The files that have the damages. */
   files: string[];
+  layout?: FileLayout | undefined;
 }

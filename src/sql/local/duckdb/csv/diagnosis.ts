@@ -41,7 +41,12 @@ export async function diagnose(connection: Connection, suspect: Suspect): Promis
     if (reading.causes.length === 0) throw error;
   }
   if (reading.causes.length === 0 || (reading.isEmpty && suspect.failure === undefined)) return undefined;
-  return { message: messageFor(reading, works), damages: reading.damages, files: [reading.file] };
+  return {
+    message: messageFor(reading, works),
+    damages: reading.damages,
+    files: [reading.file],
+    layout: reading.layout,
+  };
 }
 
 function messageFor(reading: Reading, works: boolean): string {
@@ -82,6 +87,7 @@ async function findCauses(connection: Connection, reading: Reading, { scan, ends
   if (reading.isFaulty || body.length === 0) return undefined;
   const described =
     typeof guessed !== "string" && reading.call() === before ? guessed : await reading.columns(connection);
+  if (described === guessed && !badLine) reading.layout = { columns: described, isWhole: sample.isWhole };
 
   const lastLine = { line: 0, fields: ends?.lastLine.replaceAll('"', "").split(sample.delimiter) ?? [] };
   const totals = findTotals(sample.isWhole ? body.findLast(({ fields }) => fields.some(Boolean)) : lastLine, body);

@@ -1,7 +1,7 @@
 import type { Connection } from "@duckdb/node-bindings";
 import { identifier, literal } from "../../../quote.js";
 import { queryRows } from "../results.js";
-import type { Damage } from "./damage.js";
+import type { Damage, FileLayout } from "./damage.js";
 
 /** A way to read one file, which grows as the causes of a misread are found. */
 export class Reading {
@@ -26,6 +26,8 @@ export class Reading {
   isFaulty = false;
   /** The file has no rows, which matters only if the statement fails. */
   isEmpty = false;
+  /** It is known only if DuckDB finds the file's header and delimiter. */
+  layout: FileLayout | undefined;
 
   constructor(file: string, options: ReadonlyMap<string, string>) {
     this.file = file;

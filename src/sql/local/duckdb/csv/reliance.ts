@@ -46,9 +46,20 @@ export class Reliance {
   async refuseIfWrong(misreads: Misread[], wayOut: string[] = []): Promise<void> {
     if (misreads.every(({ damages }) => damages.length === 0) || !this.#readsRows()) return;
     const usage = await this.#parsed();
-    const spoiling = misreads.filter((misread) => usage.isSpoiledBy(misread, this.#writes));
+    const spoiling: Misread[] = [];
+    for (const misread of misreads) {
+      if (usage.isSpoiledBy(misread, this.#writes) && !(await this.#isSafeInPlainForm(misread))) spoiling.push(misread);
+    }
     if (spoiling.length === 0) return;
     throw new WrongAnswerError(spoiling, wayOut);
+  }
+
+  async #isSafeInPlainForm(misread: Misread): Promise<boolean> {
+    const [sql, ...definitions] = this.#texts;
+    if (sql === undefined || definitions.length > 0) return false;
+    const plain = (await import("./usage/plain-forms.js")).inPlainForm(sql, misread);
+    if (!plain) return false;
+    return !(await new Reliance([plain.sql], this.#writes).#parsed()).isSpoiledBy(plain.misread, this.#writes);
   }
 
   #parsed(): Promise<StatementUsage> {
