@@ -24,6 +24,15 @@ interface PeerOptions extends Pick<ChannelOptions<Message>, "maxIncomingBytes" |
   onWritten?(): void;
 }
 
+/** The result of a request, as the parts of its JSON. */
+export class EncodedResult {
+  readonly parts: readonly Buffer[];
+
+  constructor(parts: readonly Buffer[]) {
+    this.parts = parts;
+  }
+}
+
 /** One end of a JSON-RPC 2.0 connection. A message that is not JSON-RPC closes the connection. */
 export class Peer {
   readonly channel: Channel<Message, Message>;
@@ -51,9 +60,12 @@ export class Peer {
 
   /** Sends a notification with raw bytes after its line. `onSent` runs once `parts` are no longer needed. */
   notifyWithBytes(method: string, params: Params, parts: Buffer[], onSent: () => void): void {
-    const all = [encodeMessage({ jsonrpc: "2.0", method, params }), ...parts];
-    for (const part of all.slice(0, -1)) this.channel.queue(part);
-    this.channel.send(all.at(-1) as Buffer, onSent);
+    this.#sendTogether([encodeMessage({ jsonrpc: "2.0", method, params }), ...parts], onSent);
+  }
+
+  #sendTogether(parts: Buffer[], onSent?: () => void): void {
+    for (const part of parts.slice(0, -1)) this.channel.queue(part);
+    this.channel.send(parts.at(-1) as Buffer, onSent);
     this.#options.onWritten?.();
   }
 
@@ -76,7 +88,11 @@ export class Peer {
   async #respond(id: Message["id"], method: string, params: Params): Promise<void> {
     try {
       const result = (await this.#options.handle(method, params, id)) ?? null;
-      if (id !== undefined) this.#send({ jsonrpc: "2.0", id, result });
+      if (id === undefined) return;
+      if (result instanceof EncodedResult) {
+        const opening = Buffer.from(`{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":`);
+        this.#sendTogether([opening, ...result.parts, Buffer.from("}\n")]);
+      } else this.#send({ jsonrpc: "2.0", id, result });
     } catch (error) {
       if (id !== undefined) this.channel.send({ jsonrpc: "2.0", id, error: encodeError(error) });
     }

@@ -46,27 +46,36 @@ export function* cleanInSteps(
 }
 
 function* cleanLongLine(bytes: Buffer, losses: CleaningLosses, midLine: boolean, size: number): Steps<string> {
-  let line = "";
+  const pieces: string[] = [];
+  let isRedrawn = false;
   for (let from = 0, to = 0; from < bytes.length; from = to) {
     to = pieceEnd(bytes, from, from + size);
     losses.inspectPiece(bytes.subarray(from, to));
-    line += withoutEscapes(bytes.toString("utf8", from, to));
+    const piece = withoutEscapes(bytes.toString("utf8", from, to));
+    isRedrawn ||= piece.includes("\r") || piece.includes("\b");
+    pieces.push(piece);
     yield;
   }
-  const redrawn = redrawnPart(line);
-  yield;
-  const [start, end] = lastFrameAt(redrawn);
-  const frame = redrawn.slice(start, end);
-  yield* inspectEarlierFrames(redrawn.slice(0, start), frame.slice(0, size), losses, midLine, size);
-  const shown = frame.includes("\b") ? yield* overstrikeInSteps(frame, losses, size) : frame;
   let text = "";
-  for (const part of [shown, dataPart(line, redrawn, shown)]) {
+  for (const part of isRedrawn ? yield* shownParts(pieces.splice(0).join(""), losses, midLine, size) : pieces) {
     for (let from = 0; from < part.length; from += size) {
       text += withVisibleControls(part.slice(from, from + size));
       yield;
     }
   }
   return text;
+}
+
+/** Applies the carriage returns and backspaces in a line that has no escapes. */
+function* shownParts(line: string, losses: CleaningLosses, midLine: boolean, size: number): Steps<string[]> {
+  yield;
+  const redrawn = redrawnPart(line);
+  yield;
+  const [start, end] = lastFrameAt(redrawn);
+  const frame = redrawn.slice(start, end);
+  yield* inspectEarlierFrames(redrawn.slice(0, start), frame.slice(0, size), losses, midLine, size);
+  const shown = frame.includes("\b") ? yield* overstrikeInSteps(frame, losses, size) : frame;
+  return [shown, dataPart(line, redrawn, shown)];
 }
 
 /** Returns the first place from `wanted` on that splits neither a character nor an escape. */

@@ -14,11 +14,12 @@ export interface ExactOptions {
 export class ExactBytes {
   truncated = false;
   readonly #options: ExactOptions;
-  #bytes = new ByteQueue();
+  #bytes: ByteQueue;
   #isUndecodable = false;
 
   constructor(options: ExactOptions) {
     this.#options = options;
+    this.#bytes = new ByteQueue(options.maxBytes);
   }
 
   push(chunk: Buffer): void {

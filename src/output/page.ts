@@ -1,6 +1,7 @@
 import type { Warning } from "../core/errors.js";
 import { characterStart, completeLength } from "./clean.js";
 import { cleanInSteps } from "./clean-in-steps.js";
+import { endWithin, sizeInSteps } from "./fit.js";
 import { inTurns } from "./in-turns.js";
 import { CleaningLosses } from "./losses.js";
 import { takeShare } from "./patterns/share.js";
@@ -23,7 +24,7 @@ export async function readPage(recorder: Recorder, cursor: number, maxBytes: num
     const { text, ...hidden } = await shownText(recorder, from + start, bytes.subarray(start, end));
     const shorter = characterStart(bytes, (start + end) >> 1, -1);
     // Cleaning makes binary data grow.
-    if (Buffer.byteLength(text) > most && shorter > start) end = shorter;
+    if ((await inTurns(sizeInSteps(text))) > most && shorter > start) end = shorter;
     else return { text, cursor: from + Math.max(start, end), missedBytes: from + start - cursor, ...hidden };
   }
 }
@@ -36,9 +37,8 @@ export async function readLast(recorder: Recorder, cursor: number, until: number
   const end = Math.max(Math.min(bytes.length, until - from), 0);
   const complete = recorder.ended ? end : completeLength(bytes.subarray(0, end));
   const { text: whole, ...hidden } = await shownText(recorder, from + start, bytes.subarray(start, complete));
-  const text = Buffer.from(whole);
   return {
-    text: text.toString("utf8", characterStart(text, Math.max(text.length - maxBytes, 0), 1)),
+    text: await inTurns(endWithin(whole, maxBytes)),
     cursor: until - (end - complete),
     skippedBytes: Math.min(from + start, until) - cursor,
     ...hidden,

@@ -4,6 +4,7 @@ import { bestEffort, settled } from "../core/settle.js";
 import { ByteQueue } from "./byte-queue.js";
 import { ExactBytes, type ExactOptions } from "./exact.js";
 import { excerpt } from "./excerpt.js";
+import { sizeInSteps } from "./fit.js";
 import { inTurns } from "./in-turns.js";
 import { redactInSteps, redactText } from "./redact.js";
 import { Spill, type SpillContext, type SpillEnd } from "./spill.js";
@@ -33,7 +34,7 @@ export class Recorder {
   /** `Output` calls each listener once a chunk is recorded and its echo is known. The bytes are reused afterwards. */
   readonly listeners = new Set<(bytes: Buffer) => void>();
   /** A job's newest bytes, which can be read even without a spill file. */
-  readonly #recent = new ByteQueue();
+  readonly #recent: ByteQueue;
   readonly #holds = new Set<object>();
   readonly #options: RecorderOptions;
   readonly #context: SpillContext;
@@ -44,6 +45,7 @@ export class Recorder {
     this.#options = options;
     this.#context = context;
     this.#window = new OutputWindow(options.maxOutputBytes);
+    this.#recent = new ByteQueue(2 * options.maxOutputBytes);
     this.#exact = options.exact && new ExactBytes(options.exact);
   }
 
@@ -121,8 +123,8 @@ export class Recorder {
       ends.head = await this.redactInTurns(ends.head);
       if (ends.tail !== undefined) ends.tail = await this.redactInTurns(ends.tail);
     }
-    const isTooLong = ends.head.length > maxOutputBytes || Buffer.byteLength(ends.head) > maxOutputBytes;
-    const truncated = this.#exact?.truncated ?? (ends.tail !== undefined || isTooLong);
+    const isTooLong = async () => ends.tail !== undefined || (await inTurns(sizeInSteps(ends.head))) > maxOutputBytes;
+    const truncated = this.#exact?.truncated ?? (await isTooLong());
     const stillReadByCursor = job && !discard && !keepSpill;
     let end: SpillEnd | undefined;
     if (truncated && !discard) end = await this.#startSpill()?.close(keepSpill);
@@ -132,7 +134,7 @@ export class Recorder {
     if (end && "error" in end) this.spillError = end.error;
     const { where, ...spill } = discard ? { where: "not saved" } : describe(end);
     if (exact) return { ...exact, bytes, truncated, ...spill };
-    return { text: excerpt(ends, maxOutputBytes, bytes, where), bytes, truncated, ...spill };
+    return { text: await inTurns(excerpt(ends, maxOutputBytes, bytes, where)), bytes, truncated, ...spill };
   }
 
   /** Warns of the text that cleaning hid in the capture from `finish`, unless the caller asked for no text. */

@@ -30,17 +30,22 @@ export class Redactor {
 
   /** Secrets that overlap become one `[redacted]`. */
   #release(bytes: Buffer, ranges: [number, number][], holdFrom: number): Buffer {
-    const parts: Buffer[] = [];
+    const hidden = ranges.length > 0 ? Buffer.allocUnsafe(bytes.length + ranges.length * MARK.length) : EMPTY;
+    let size = 0;
     let done = this.#covered;
     for (const [start, end] of ranges) {
       if (start >= holdFrom) break;
-      if (start >= done) parts.push(bytes.subarray(done, start), MARK);
+      if (start >= done) {
+        size += bytes.copy(hidden, size, done, start);
+        hidden.set(MARK, size);
+        size += MARK.length;
+      }
       done = Math.max(done, end);
     }
     const rest = bytes.subarray(done, holdFrom);
     this.#held = holdFrom < bytes.length ? Buffer.from(bytes.subarray(holdFrom)) : EMPTY;
     this.#covered = Math.max(done - holdFrom, 0);
-    return parts.length > 0 ? Buffer.concat([...parts, rest]) : rest;
+    return size > 0 ? hidden.subarray(0, size + rest.copy(hidden, size)) : rest;
   }
 }
 

@@ -7,6 +7,7 @@ import { keepSpillFile, markFinished, newSpillFile, removeSpillFile, type SpillF
 import { SpillWriter, type StreamSlice } from "./spill-writer.js";
 
 const CONGESTED_BYTES = 1024 * 1024;
+const MAX_REUSED_BYTES = 16 * CONGESTED_BYTES;
 const DISK_WAIT_MS = 30_000;
 
 export interface SpillContext {
@@ -113,7 +114,9 @@ export class Spill {
     const { guardFolder, files, ringBytes } = this.#context;
     this.#writer ??= new SpillWriter(await newSpillFile(guardFolder, files), ringBytes);
     if (!(await this.#writer.append(batch.view()))) this.#capped = true;
-    batch.keepLast(0);
+    // The first batch has all that the result's text can hold, and no later one needs a block of that size.
+    if (batch.size > MAX_REUSED_BYTES) this.#spare = new ByteQueue();
+    else batch.keepLast(0);
   }
 
   #attempt(work: () => Promise<void>): Promise<void> {

@@ -22,7 +22,7 @@ export class OutputWindow {
   /** The losses are complete once `ends` has been called. */
   readonly losses = new CleaningLosses();
   readonly #span: number;
-  readonly #bytes = new ByteQueue();
+  readonly #bytes: ByteQueue;
   /** This is set once the middle has been dropped. From then on `#bytes` is the tail. */
   #head: Buffer | undefined;
   /** The compaction of a large window, while it is under way. */
@@ -30,6 +30,7 @@ export class OutputWindow {
 
   constructor(maxBytes: number) {
     this.#span = maxBytes + MARGIN_BYTES;
+    this.#bytes = new ByteQueue(3 * this.#span);
   }
 
   /** Returns the whole stream unchanged, provided that `total` is within `maxBytes`. */
@@ -128,7 +129,7 @@ export class OutputWindow {
   }
 
   #dropMiddle(): void {
-    this.#head = Buffer.from(this.#bytes.view().subarray(0, this.#span));
+    this.#head = this.#bytes.takeFirst(this.#span);
     this.#bytes.keepLast(this.#span);
   }
 }

@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { clean, completeLength, settledLength } from "../../src/output/clean.js";
 import { cleanInSteps } from "../../src/output/clean-in-steps.js";
+import { endWithin, sizeInSteps, startWithin } from "../../src/output/fit.js";
 import type { Steps } from "../../src/output/in-turns.js";
 import { CleaningLosses } from "../../src/output/losses.js";
 import { redactInSteps, redactText } from "../../src/output/redact.js";
@@ -89,7 +90,7 @@ test("any output is cleaned the same, however it is cut", () => {
   fc.assert(property, RUNS);
 });
 
-function atOnce(steps: Steps<string>): string {
+function atOnce<Result>(steps: Steps<Result>): Result {
   for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
 }
 
@@ -100,6 +101,26 @@ test("output that is cleaned in steps is the same, and bytes that are not UTF-8 
     expect(atOnce(cleanInSteps(bytes, losses, false, size))).toBe(clean(`${bytes}`));
     expect(isUndecodable(losses)).toBe(isUndecodable(new CleaningLosses().inspect(bytes)));
   });
+  fc.assert(property, RUNS);
+});
+
+test("text that is measured and cut in steps keeps as many whole characters as fit", () => {
+  const property = fc.property(
+    textOf([..."aé世😀"]),
+    fc.nat(60),
+    fc.integer({ min: 2, max: 9 }),
+    (text, most, step) => {
+      const fitting = (all: string[]) =>
+        all.filter((_, at) => Buffer.byteLength(all.slice(0, at + 1).join("")) <= most);
+      expect(atOnce(sizeInSteps(text, Buffer.byteLength, step))).toBe(Buffer.byteLength(text));
+      expect(atOnce(startWithin(text, most, step))).toBe(fitting([...text]).join(""));
+      expect(atOnce(endWithin(text, most, step))).toBe(
+        fitting([...text].reverse())
+          .reverse()
+          .join(""),
+      );
+    },
+  );
   fc.assert(property, RUNS);
 });
 

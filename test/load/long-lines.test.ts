@@ -1,11 +1,14 @@
 // With a large maxOutputBytes, no output is cleaned in one turn of the event loop.
 import { expect, test } from "vitest";
 import { run, start } from "../../src/entries/index.js";
+import { encodeInTurns } from "../../src/host/server/encode.js";
+import { ByteQueue } from "../../src/output/byte-queue.js";
 import { clean } from "../../src/output/clean.js";
 import { cleanInSteps } from "../../src/output/clean-in-steps.js";
 import { CleaningLosses } from "../../src/output/losses.js";
 import { readLast, readPage } from "../../src/output/page.js";
 import { Recorder } from "../../src/output/recorder.js";
+import { shell } from "../support/host.js";
 
 const MIB = 2 ** 20;
 
@@ -36,6 +39,25 @@ test("one huge line takes many turns, in a result, a page and a wait's text", as
     const [{ text }, turns] = await countingTurns<{ text: string }>(read);
     expect([text === `[redacted]${filler}`.repeat(2100), turns >= 12]).toEqual([true, true]);
   }
+});
+
+test("the host encodes a long answer in many turns, and its client gets the same text", async () => {
+  const text = 'a"😀\n\\'.repeat(MIB / 2);
+  const result = { output: { text, bytes: 1 }, stderr: { text: `é${text}` }, absent: undefined };
+  const [{ parts }, turns] = await countingTurns(() => encodeInTurns(result));
+  expect([`${Buffer.concat(parts)}` === JSON.stringify(result), turns >= 12]).toEqual([true, true]);
+
+  const { output } = await (await shell()).run(`yes '"😀' | head -n 300000`, { maxOutputBytes: 2 * MIB });
+  expect(output.text === '"😀\n'.repeat(300_000)).toBe(true);
+});
+
+test("a large queue is not copied again as it grows to its size", () => {
+  const [queue, chunk] = [new ByteQueue(80 * MIB), Buffer.alloc(20 * MIB)];
+  const blocks = [1, 2, 3].map(() => {
+    queue.append(chunk);
+    return queue.view().buffer;
+  });
+  expect(new Set(blocks).size).toBe(1);
 });
 
 test("a large window holds the output back while it is compacted, and loses nothing that still arrives", async () => {

@@ -39,10 +39,8 @@ test("a result beyond one client's limit is refused alone", async () => {
   const message = expect.stringContaining("The command has run, and exited with 3.");
   await expect(answers.pop()).rejects.toMatchObject({ code: "TOO_LARGE", message });
   read();
-  expect([(await Promise.all(answers)).map((answer) => answer === RESULT), socket.destroyed]).toEqual([
-    Array(4).fill(true),
-    false,
-  ]);
+  const sizes = (await Promise.all(answers)).map(({ parts }) => parts.reduce((sum, { length }) => sum + length, 0));
+  expect([sizes, socket.destroyed]).toEqual([Array(4).fill(JSON.stringify(RESULT).length), false]);
 });
 
 test("beyond the limit for all, the client that has not read for longest is dropped", async () => {

@@ -5,6 +5,8 @@ import { HawserError } from "../../core/errors.js";
 import { settled } from "../../core/settle.js";
 import { describeOutcome } from "../../exec/describe.js";
 import type { Result } from "../../exec/types.js";
+import { TURN_BYTES } from "../../output/in-turns.js";
+import { encodeInTurns } from "./encode.js";
 import type { SlowReader, SlowReaders } from "./unread.js";
 
 const MIB = 1024 * 1024;
@@ -52,7 +54,7 @@ export class ResponseQueue implements SlowReader {
   add(makeResponse: () => unknown): Promise<unknown> {
     const response = this.written.then(async () => {
       if (this.#isBehind) await this.#waitForReader();
-      return this.#channel.socket.destroyed ? undefined : makeResponse();
+      return this.#channel.socket.destroyed ? undefined : encodeInTurns(await makeResponse());
     });
     // By the next iteration of the event loop, the response has been written and other clients have been served.
     this.written = settled(response).then(() => setImmediate());
@@ -62,8 +64,8 @@ export class ResponseQueue implements SlowReader {
   /** The result of a `run` cannot be made later, as a page of a job can. So it is counted while it waits. */
   async addResult(answer: Promise<object>): Promise<unknown> {
     const result = await answer;
-    if (this.#heldBytes === 0 && !this.#isBehind) return result;
     const bytes = outputBytes(result);
+    if (bytes <= TURN_BYTES && this.#heldBytes === 0 && !this.#isBehind) return result;
     if (this.#heldBytes + bytes > MAX_HELD_BYTES) {
       const { outcome, limits } = result as Result;
       const problem = `The command has run, and ${describeOutcome(outcome, limits)}. Its result was dropped, because the results that this client has yet to read would exceed ${MAX_HELD_BYTES / MIB} MiB.`;
