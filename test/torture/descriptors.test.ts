@@ -1,6 +1,6 @@
 // What the fault campaign found, at every count of free descriptors in place of a random one.
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { expect, test, vi } from "vitest";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { descendantsOf, newMarker, scratchFolder, signal } from "../support/outside.js";
 import { inOwner, js, startOwner } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
@@ -172,6 +172,19 @@ test.runIf(process.platform === "linux")("a service does not inherit its starter
     print(await hawser.connect().catch(({ code }) => code));`;
   expect(await inOwner(body, limitedTo(500))).toBe("HOST_UNAVAILABLE");
   expect(readFileSync(`${folder}/limit`, "utf8")).toBe("500\n");
+});
+
+test("a lack of descriptors does not send the cache on to the temp folder", async () => {
+  const temp = scratchFolder();
+  vi.stubEnv("XDG_CACHE_HOME", scratchFolder());
+  vi.stubEnv("TMPDIR", temp);
+  onTestFinished(() => vi.unstubAllEnvs());
+  const { store } = await import("../../src/programs/cache.js");
+  const failing = () => {
+    throw Object.assign(new Error("too many open files"), { code: "EMFILE" });
+  };
+  await expect(store("code-0123456789abcdef", "file", failing)).rejects.toMatchObject({ code: "EMFILE" });
+  expect(readdirSync(temp)).toEqual([]);
 });
 
 function makeLedger() {
