@@ -104,6 +104,7 @@ function drawWork(draw, name, id) {
   if (name === "repair") return { ...work, lifeMs: Math.round(work.lifeMs / 2), rounds: draw.pick({ 1: 2, 2: 1 }) };
   if (kind === "attempt") return { ...work, edit: draw.pick({ none: 1, file: 2, commit: 1 }) };
   if (kind === "pipeline") return { ...work, parallel: draw.chance(0.25) };
+  if (name === "sandbox") work.isSandboxed = true;
   work.code = draw.between(0, 3);
   if (name === "terminal") return { ...work, typed: draw.times(draw.between(1, 4), () => drawWord(draw)) };
   if (name === "checkpoint") {
@@ -114,6 +115,7 @@ function drawWork(draw, name, id) {
     const call = () => ({ word: drawWord(draw), code: draw.between(0, 3), gapMs: draw.pick({ 0: 1, 12: 1, 60: 3 }) });
     work.calls = draw.times(draw.between(2, 5), call);
     work.state = draw.pick({ full: 2, exported: 1 });
+    work.isSandboxed = work.lifeMs % 3 === 0;
   }
   if (name === "mcp") {
     const inBackground = ending === "stop" || ending === "leave" || (ending !== "abort" && draw.chance(0.5));

@@ -18,7 +18,7 @@ export const plannedCause = (work) =>
 export const masterOf = ({ kind }) => ({ hosted: "host", mcp: "server" })[kind] ?? "owner";
 
 /** A fault is no excuse for work that it has nothing to do with. */
-export function reaches({ action, victims, work: target, hit, master }, { id, name, kind }) {
+export function reaches({ action, victims, work: target, hit, master }, { id, kind, isSandboxed }) {
   if (action === "observer") return id === target;
   const sameMaster = kind !== "remote" && master === masterOf({ kind });
   const byVictim = {
@@ -27,7 +27,7 @@ export function reaches({ action, victims, work: target, hit, master }, { id, na
     helper: kind === "local",
     host: kind === "hosted",
     server: kind === "mcp",
-    holder: name === "sandbox",
+    holder: isSandboxed === true,
     // The next call must do without them.
     waiter: false,
     usher: false,

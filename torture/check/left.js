@@ -164,6 +164,6 @@ export function files({ stage, bystanders, plan }) {
     ...["owners", "workspaces", "kept", "handed-over", "run/trees"].map((name) => `${stage.home}/${name}`),
   ]
     .flatMap(inside)
-    .concat(plan.works.some(({ name }) => name === "sandbox") ? linksInto(stage.root) : [])
+    .concat(plan.works.some(({ isSandboxed }) => isSandboxed) ? linksInto(stage.root) : [])
     .filter((path) => !theirs.includes(path) && !(keepsLog && /\/kept\/v1-job-[^/]*\.log$/.test(path)));
 }

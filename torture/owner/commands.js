@@ -36,7 +36,8 @@ export async function detached({ connect }, work, tools) {
 
 /** The last call has no `cwd`, so that it can use a bash that was started ahead. */
 export async function shell({ createShell }, work, tools) {
-  const shell = createShell({ cwd: `${work.folder}/walk`, state: work.state });
+  const sandbox = work.isSandboxed ? { extends: "workspace", filesystem: { allowWrite: [work.folder] } } : undefined;
+  const shell = createShell({ cwd: `${work.folder}/walk`, state: work.state, sandbox });
   async function call(script) {
     const { outcome, output, warnings } = await shell.run(script, { timeoutMs: LAST_RESORT_MS });
     return { cause: causeOf(outcome), text: output.text, warnings: warnings.map(({ code }) => code) };

@@ -10,6 +10,7 @@ const READ_WAIT_MS = 150;
 
 export async function connect(work) {
   const flags = ["mcp", "--tools", "shell", "--cwd", `${work.folder}/walk`, "--state", work.state];
+  if (work.isSandboxed) flags.push("--sandbox", "workspace", "--allow-write", work.folder);
   const server = spawn(process.execPath, [`${work.build}/dist/lib/hawser.cjs`, ...flags], { stdio: "pipe" });
   server.stderr.on("data", (text) => process.stderr.write(text));
   const exited = new Promise((resolve) => server.on("close", (code, signal) => resolve(signal ?? code)));
