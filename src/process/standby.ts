@@ -6,9 +6,12 @@ import { LATE_VARIABLE } from "./wrapper.js";
 
 /** With one of these, bash's start runs code or depends on more than a keeper watches, or the wait itself would show. */
 const ACTS_AT_START =
-  /^(?:BASH_ENV|SHELLOPTS|BASHOPTS|BASH_COMPAT|POSIXLY_CORRECT|POSIX_PEDANTIC|SECONDS|TMOUT|LD_PRELOAD|LD_AUDIT|LOCPATH|BASH_FUNC_(?:builtin|command)[^=]*)=/;
-/** With one of these, bash's start loads files that a sandboxed command may have written. Their code would run outside any call. */
-const LOADS_FILES = /^(?:LD_\w+|GCONV_PATH|NLSPATH|GLIBC_TUNABLES)=|^(?:LANG|LANGUAGE|LC_\w+)=[^/]*\//;
+  /^(?:BASH_ENV|SHELLOPTS|BASHOPTS|BASH_COMPAT|POSIXLY_CORRECT|POSIX_PEDANTIC|SECONDS|TMOUT|BASH_FUNC_(?:builtin|command)[^=]*)=/;
+/**
+ * With one of these, bash's start loads files that a keeper does not watch. A sandboxed command may even have written
+ * them, and their code would then run outside any call.
+ */
+const LOADS_FILES = /^(?:LD_\w+|GCONV_PATH|LOCPATH|NLSPATH|GLIBC_TUNABLES)=|^(?:LANG|LANGUAGE|LC_\w+)=[^/]*\//;
 /** Bash's start reads these, for its libraries, its locale and the user's login shell. */
 const START_UP_FILES = ["/etc/ld.so.cache", "/etc/ld.so.preload", "/usr/lib/locale/locale-archive", "/etc/passwd"];
 const LATE_ENTRY = `${LATE_VARIABLE}=`;
@@ -23,8 +26,7 @@ export interface StandbyRequest extends TreeRequest {
 /** Returns the request for a bash that can later take scripts like that of `model`, if there can be one. */
 export function standbyFor(model: TreeRequest, waitMs: number): StandbyRequest | undefined {
   const { env, cwd } = model;
-  if (!canWait(model) || env.some((entry) => ACTS_AT_START.test(entry))) return undefined;
-  if (model.sandbox && env.some((entry) => LOADS_FILES.test(entry))) return undefined;
+  if (!canWait(model) || env.some((entry) => ACTS_AT_START.test(entry) || LOADS_FILES.test(entry))) return undefined;
   // Bash drops an `OLDPWD` that is no directory.
   const oldDirectory = env.find((entry) => entry.startsWith(OLDPWD))?.slice(OLDPWD.length);
   const watchedPaths = [...START_UP_FILES];

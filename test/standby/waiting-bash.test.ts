@@ -227,11 +227,12 @@ describe.runIf(process.platform === "linux")("a bash that was started ahead of i
     expect(result.output.text).not.toContain("secret");
   });
 
-  test("is not started for one script, nor with BASH_ENV, whose file is read once for each script", async () => {
+  test("is not started for one script, nor with a variable that makes bash read files at its start", async () => {
     const folder = scratchFolder();
     fs.writeFileSync(`${folder}/env`, `echo >>${folder}/reads`);
     const [single, withFile] = [open(), open({ env: { BASH_ENV: `${folder}/env` } })];
-    for (const { shell } of [single, withFile, withFile]) await shell.run("true");
+    const withLibraries = open({ env: { LD_LIBRARY_PATH: folder } });
+    for (const { shell } of [single, withFile, withFile, withLibraries, withLibraries]) await shell.run("true");
     await pause(100);
     expect([waitingUnder(), fs.readFileSync(`${folder}/reads`, "utf8")]).toEqual([[], "\n\n"]);
   });
