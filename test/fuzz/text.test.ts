@@ -5,6 +5,7 @@ import { clean, completeLength, settledLength } from "../../src/output/clean.js"
 import { cleanInSteps } from "../../src/output/clean-in-steps.js";
 import { endWithin, sizeInSteps, startWithin } from "../../src/output/fit.js";
 import type { Steps } from "../../src/output/in-turns.js";
+import { endThatFits, jsonBytes, startThatFits } from "../../src/output/json-size.js";
 import { CleaningLosses } from "../../src/output/losses.js";
 import { redactInSteps, redactText } from "../../src/output/redact.js";
 import { overwritesText } from "../../src/output/redraws.js";
@@ -121,6 +122,15 @@ test("text that is measured and cut in steps keeps as many whole characters as f
       );
     },
   );
+  fc.assert(property, RUNS);
+});
+
+test("text that is cut to its size in JSON keeps as many whole characters as fit", () => {
+  const property = fc.property(textOf([...'aé😀"\n\x01']), fc.nat(80), (text, most) => {
+    const fitting = (all: string[]) => all.filter((_, at) => jsonBytes(all.slice(0, at + 1).join("")) <= most);
+    expect(startThatFits(text, most)).toBe(fitting([...text]).join(""));
+    expect([...endThatFits(text, most)].reverse()).toEqual(fitting([...text].reverse()));
+  });
   fc.assert(property, RUNS);
 });
 
