@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "setup.h"
@@ -16,6 +17,14 @@ void open_service_sockets(struct listening *listening) {
 void remove_service_sockets(void) {
   for (char **address = setup.service_addresses; address && *address; address++)
     if (**address == '/') unlink(*address);
+}
+
+/* A service has many clients, so it must not inherit a low limit from our owner. After a failure, it starts with that one. */
+static void raise_descriptor_limit(void) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /*
@@ -32,6 +41,7 @@ static _Noreturn void become_service(int caller, pid_t caller_pid, pid_t launche
   char **argv = memcpy(resize(NULL, (count + 2) * sizeof *argv), setup.service_argv, count * sizeof *argv);
   argv[count] = caller_pid ? pids : NULL;
   argv[count + 1] = NULL;
+  raise_descriptor_limit();
   if (setsid() >= 0 && fcntl(caller, F_SETFL, 0) == 0 && dup2(caller, STDIN_FILENO) >= 0 &&
       dup2(caller, STDOUT_FILENO) >= 0 && close(caller) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
     execve(argv[0], argv, setup.service_envp);

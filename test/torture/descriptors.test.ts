@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { descendantsOf, newMarker, scratchFolder, signal } from "../support/outside.js";
-import { inOwner, js, startOwner } from "../support/owner.js";
+import { inOwner, js, ownerArgv, startOwner } from "../support/owner.js";
 import { ROOT } from "../support/programs.js";
 import { freePort } from "../support/servers.js";
 
@@ -162,17 +162,27 @@ test("an owner that cannot read its own identity for a record is LEDGER_FAILED",
   });
 });
 
-test.runIf(process.platform === "linux")("a service does not inherit its starter's low limit", async () => {
-  // Node raises the limit by itself, so a script stands in for a runtime that does not.
-  const folder = scratchFolder();
-  writeFileSync(`${folder}/node`, `#!/bin/sh\necho "$(ulimit -Sn)" >${folder}/limit`, { mode: 0o755 });
-  const body = `import { execFileSync } from "node:child_process"; ${importing("host")}
-    process.env.HAWSER_RUNTIME = ${js(`${folder}/node`)};
-    execFileSync("prlimit", ["--pid=" + process.pid, "--nofile=64:"]);
-    print(await hawser.connect().catch(({ code }) => code));`;
-  expect(await inOwner(body, limitedTo(500))).toBe("HOST_UNAVAILABLE");
-  expect(readFileSync(`${folder}/limit`, "utf8")).toBe("500\n");
-});
+const CONNECT = `${importing("host")} print(await hawser.connect().catch(({ code }) => code));`;
+/** The launcher starts a service for a program that runs inside a command. */
+const STARTERS = {
+  owner: CONNECT,
+  launcher: `process.stdout.write((await run(${js(ownerArgv(CONNECT))})).output.text);`,
+};
+
+test.runIf(process.platform === "linux").for(["owner", "launcher"] as const)(
+  "a service does not inherit the low limit of the %s that starts it",
+  async (starter) => {
+    // Node raises the limit by itself, so a script stands in for a runtime that does not.
+    const folder = scratchFolder();
+    writeFileSync(`${folder}/node`, `#!/bin/sh\necho "$(ulimit -Sn)" >${folder}/limit`, { mode: 0o755 });
+    const body = `import { execFileSync } from "node:child_process";
+      process.env.HAWSER_RUNTIME = ${js(`${folder}/node`)};
+      execFileSync("prlimit", ["--pid=" + process.pid, "--nofile=100:"]);
+      ${STARTERS[starter]}`;
+    expect(await inOwner(body, limitedTo(500))).toBe("HOST_UNAVAILABLE");
+    expect(readFileSync(`${folder}/limit`, "utf8")).toBe("500\n");
+  },
+);
 
 test("a lack of descriptors does not send the cache on to the temp folder", async () => {
   const temp = scratchFolder();
