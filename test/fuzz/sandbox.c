@@ -1,9 +1,43 @@
 /* Part of keeper.c's program. It reads a request's rules and endpoints as a sandbox does, and applies none of them. */
+/* standby.c has stand-ins with these three names. */
+#define find_inside unused_find_inside
+#define find_unwritable unused_find_unwritable
+#define claim_sandbox unused_claim_sandbox
+#include "sandbox/early.c"
 #include "sandbox/network.c"
 #include "sandbox/rules.c"
 #include "sandbox/sandbox.c"
 
 #include <assert.h>
+
+/* A waiting bash fits its own list of rules or endpoints, and no list that is shorter, longer or has one other byte. */
+static void check_comparison(const struct sandbox *sandbox, struct sandbox_request *request, char ***list,
+                             bool (*is_same)(const struct sandbox *, const struct sandbox_request *)) {
+  char **given = *list;
+  size_t count = 0;
+  assert(is_same(sandbox, request));
+  while (given && given[count]) count++;
+  char **texts = *list = calloc(count + 2, sizeof *texts);
+  for (size_t i = 0; i < count; i++) {
+    assert(!is_same(sandbox, request));
+    texts[i] = given[i];
+  }
+  for (size_t i = 0; i < count; i++) {
+    size_t size = strlen(given[i]), places[] = {0, size / 2, size};
+    for (size_t k = 0; k < sizeof places / sizeof *places; k++) {
+      texts[i] = memcpy(calloc(size + 2, 1), given[i], size);
+      texts[i][places[k]] ^= 1;
+      assert(!is_same(sandbox, request));
+      free(texts[i]);
+    }
+    texts[i] = given[i];
+  }
+  assert(is_same(sandbox, request));
+  texts[count] = "w/a";
+  assert(!is_same(sandbox, request));
+  free(texts);
+  *list = given;
+}
 
 /* Returns whether the rules were accepted. */
 bool check_sandbox(const struct sandbox_request *request, const char *path) {
@@ -22,6 +56,9 @@ bool check_sandbox(const struct sandbox_request *request, const char *path) {
     for (char **endpoint = sandbox.endpoints; *endpoint; endpoint++) has_plus |= **endpoint == '+';
     bool is_open = is_allowed(&sandbox, &(struct endpoint){IN6ADDR_LOOPBACK_INIT, 80});
     assert(!(is_listed(&sandbox, path) || is_open) || has_plus);
+    struct sandbox_request later = *request;
+    check_comparison(&sandbox, &later, &later.rules, has_same_rules);
+    check_comparison(&sandbox, &later, &later.endpoints, has_same_endpoints);
   }
   free(sandbox.rules), free(sandbox.endpoints), free(sandbox.texts.data);
   return accepted;

@@ -6,6 +6,7 @@ import { checkedPolicy } from "../../src/sandbox/policy.js";
 import { Sandbox } from "../../src/sandbox/sandbox.js";
 import { createShell as createHostedShell } from "../support/hosted.js";
 import { descendantsOf, isAlive, pause, signal } from "../support/outside.js";
+import { js, startOwner } from "../support/owner.js";
 import { bash, newWorld, put } from "../support/sandbox.js";
 import { countingServer } from "../support/sandboxed-files.js";
 import { bashAtGate, SOON, waitingUnder } from "../support/standby.js";
@@ -53,6 +54,20 @@ describe.runIf(process.platform === "linux")("a waiting bash in a sandbox", () =
     await bashAtGate();
     await confined.close();
     expect(waitingUnder()).toEqual([]);
+  });
+
+  test("is gone after its owner is killed, as are the holder and the temp folder", async () => {
+    const owner = startOwner(`const shell = createShell({ cwd: ${js(newWorld().project)}, sandbox: "workspace" });
+      await shell.run("touch $TMPDIR/file");
+      print((await shell.run("echo $TMPDIR; realpath $TMPDIR")).output.text.trim().split("\\n"));
+      process.stdin.resume();`);
+    await bashAtGate(owner.pid);
+    await expect.poll(() => owner.printed(), SOON).toContain("\n");
+    const [paths, pids] = [JSON.parse(owner.printed()), descendantsOf(owner.pid).map(({ pid }) => pid)];
+    const pathsLeft = () => paths.filter((path: string) => fs.lstatSync(path, { throwIfNoEntry: false }));
+    expect(pathsLeft()).toHaveLength(2);
+    owner.kill("SIGKILL");
+    await expect.poll(() => [...pids.filter((pid) => isAlive(pid)), ...pathsLeft()], SOON).toEqual([]);
   });
 
   test("gives way when a protected or hidden path was created, replaced or renamed", async () => {
