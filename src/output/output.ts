@@ -2,6 +2,7 @@ import { debug } from "../core/debug.js";
 import type { HawserError, Warning } from "../core/errors.js";
 import type { Scope } from "../core/scope.js";
 import { Echoes } from "./echo/echoes.js";
+import { TURN_BYTES } from "./in-turns.js";
 import { LineFilter } from "./line-filter.js";
 import { type ObserverEvents, type ObserverOptions, ObserverQueue, type ObserverSink } from "./observer.js";
 import { Recorder, type RecorderOptions } from "./recorder.js";
@@ -58,6 +59,8 @@ export class Output {
   readonly #events: OutputEvents;
   readonly #streams = new Map<Stream, StreamStages>();
   #paused = false;
+  /** The bytes that have been redacted since the output was last held back for that. */
+  #redactedBytes = 0;
 
   constructor(options: OutputOptions, events: OutputEvents) {
     const { job, maxSpillBytes, redact, streams, terminal, wrapperLines = [] } = options;
@@ -90,6 +93,7 @@ export class Output {
     if (!stages) return;
     this.lastOutputAt = performance.now();
     const bytes = stages.filter?.push(raw) ?? raw;
+    if (stages.redactor) this.#paceRedaction(bytes.length, stages.recorder);
     this.#distribute(stages.redactor?.push(bytes) ?? bytes, stream, stages.recorder, false);
     const tailBytes = stages.tailOnly || stages.redactor || this.observers ? undefined : stages.recorder.tailWanted;
     if (tailBytes === undefined) return;
@@ -135,6 +139,14 @@ export class Output {
       if (recorder.spill) scope.defer(recorder.spill.remove.bind(recorder.spill));
     }
     return scope;
+  }
+
+  /** The runtime reads megabytes in one turn of the event loop, and redacting that many secrets would hold it up. */
+  #paceRedaction(count: number, recorder: Recorder): void {
+    this.#redactedBytes += count;
+    if (this.#redactedBytes < TURN_BYTES) return;
+    this.#redactedBytes = 0;
+    setImmediate(recorder.hold());
   }
 
   #distribute(bytes: Buffer, stream: Stream, recorder: Recorder, last: boolean): void {

@@ -28,6 +28,11 @@ export class Redactor {
     return this.#release(this.#held, this.#finder.find(this.#held).ranges, this.#held.length);
   }
 
+  /** Whether `text` has a whole secret. This leaves the stream as it is. */
+  findsSecretIn(text: string): boolean {
+    return this.#finder.find(Buffer.from(text)).ranges.length > 0;
+  }
+
   /** Secrets that overlap become one `[redacted]`. */
   #release(bytes: Buffer, ranges: [number, number][], holdFrom: number): Buffer {
     const hidden = ranges.length > 0 ? Buffer.allocUnsafe(bytes.length + ranges.length * MARK.length) : EMPTY;
@@ -72,9 +77,15 @@ export function* redactInSteps(text: string, secrets: readonly string[], size = 
 
 /** If the text is `cut`, the redactor still holds an end that may begin a secret. */
 function redactWith(redactor: Redactor, text: string, cut: boolean): string {
-  const hide = (part: string, index: number, { length }: string[]) =>
-    Buffer.concat([redactor.push(Buffer.from(part)), cut && index === length - 1 ? EMPTY : redactor.end()]);
-  return text.split(REDACTED).map(hide).join(REDACTED);
+  const parts = text.split(REDACTED);
+  const last = parts.length - 1;
+  // Text that has been redacted once may have a great many parts, and one search can rule out all but the two at its ends.
+  const isInsideClear = last > 1 && !redactor.findsSecretIn(text);
+  function hide(part: string, index: number): string | Buffer {
+    if (isInsideClear && index > 0 && index < last) return part;
+    return Buffer.concat([redactor.push(Buffer.from(part)), cut && index === last ? EMPTY : redactor.end()]);
+  }
+  return parts.map(hide).join(REDACTED);
 }
 
 /** If `bytes` ends with the start of `secret`, returns the earliest such position. Otherwise returns the length. */

@@ -69,6 +69,11 @@ test("a large window holds the output back while it is compacted, and loses noth
   await expect.poll(() => recorder.isHeld).toBe(false);
 });
 
+test("output that is held back between steps of redaction arrives whole", async () => {
+  const { output } = await run("yes 'key s3cr3t' | head -n 200000", { redact: ["s3cr3t"], maxOutputBytes: 4 * MIB });
+  expect(output.text === "key [redacted]\n".repeat(200_000)).toBe(true);
+});
+
 test("a command goes on after each compaction", async () => {
   const script = `echo first; yes '${"#".repeat(95)} 50%' | head -n 40000 | tr '\\n' '\\r'; echo done`;
   const options = { maxOutputBytes: MIB / 4 };
