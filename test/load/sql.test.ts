@@ -51,6 +51,20 @@ test("a long script is checked in steps, is not overtaken, and can be cancelled 
   expect((await call("sql", { sql: "select count(*) from t" })).rows).toEqual([[30_000]]);
 });
 
+test("a short statement that is cancelled behind the check of a long script never starts", async () => {
+  const { call } = await sqliteKit();
+  await call("sql", { sql: "create table t (a)" });
+  const [stopLong, stopShort] = [new AbortController(), new AbortController()];
+  const long = call("sql", { sql: "select 1;".repeat(300_000) }, { signal: stopLong.signal });
+  const short = call("sql", { sql: "drop table t" }, { signal: stopShort.signal });
+  for (let turn = 0; turn < 20; turn++) await new Promise(setImmediate);
+  stopShort.abort();
+  stopLong.abort();
+  const cancelled = { code: "ABORTED", message: "The call was cancelled." };
+  expect([(await long).error, (await short).error]).toEqual([cancelled, cancelled]);
+  expect((await call("sql", { sql: "select count(*) from t" })).rows).toEqual([[0]]);
+});
+
 test("the guard of the SQL tools alone reads a long script to its end", async () => {
   const { call } = await newKit({ tools: ["sql"] });
   const { text } = await call("sql", { sql: `${"select (1);".repeat(10_000)} copy (select 1) to ('a' || '.csv')` });

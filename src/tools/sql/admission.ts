@@ -31,6 +31,8 @@ export function admit(database: ServedDatabase, { sql, isOneStatement }: SqlRequ
     if (call.guard) yield* call.guard(database.engine, text);
   }
   function* untilCancelled(): Steps<void> {
+    // The call may have been cancelled while it waited for the checks of an earlier one.
+    call.signal.throwIfAborted();
     for (const _ of sql === undefined ? [] : checks(sql)) {
       yield;
       call.signal.throwIfAborted();
