@@ -79,3 +79,23 @@ test("records without a link or a digest are listed in order, undone, and pruned
   await prune(store.home);
   expect(fs.readdirSync(`${store.home}/checkpoints-v1/ids`)).toEqual([]);
 });
+
+test("a record that an earlier version adds within the same tick of the clock is the one to undo", async () => {
+  const { statSync } = fs;
+  const tick = (ms) => Math.floor(ms / 2000) * 2000;
+  const coarse = vi.spyOn(fs, "statSync").mockImplementation((path, options) => {
+    const status = statSync(path, options);
+    const isRecords = status && String(path).endsWith("/records");
+    return isRecords ? Object.assign(status, { ctimeMs: tick(status.ctimeMs), mtimeMs: tick(status.mtimeMs) }) : status;
+  });
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    coarse.mockRestore();
+    syncBuiltinESMExports();
+  });
+  const project = newProject("echo 0 > a");
+  await project.run("echo 1 > a");
+  const store = storeOf(project);
+  const [id] = addOldRecords(store, 1, Date.now() + 1, { differences: [{ path: "a" }] });
+  expect((await lastToUndo(store)).id).toBe(id);
+});

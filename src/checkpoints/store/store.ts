@@ -1,7 +1,8 @@
 // One project's checkpoints, in the state folder. docs/reference/checkpoints.md describes the files.
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statSync, utimesSync } from "node:fs";
 import { basename, join } from "node:path";
+import { debug } from "../../core/debug.js";
 import { ownerFolder } from "../../core/lock.js";
 import { privateFolder } from "../../core/state.js";
 import type { ByteString } from "../../files/names.js";
@@ -17,6 +18,8 @@ import { type CheckpointRecord, type RecordName, recordPath } from "./record.js"
 
 /** The folder's name has the format's version, so a later format can stand beside this one. */
 const STORES = "checkpoints-v1";
+/** This is longer than a tick of any file system's clock. */
+const BACKDATE_MS = 10_000;
 const RECORD_NAME = /^(\d+)-(\w+)\.json$/;
 
 /** What a scan remembers beside the index. All of it can be found out again. */
@@ -131,7 +134,8 @@ export class Store {
 
   /** A text that differs after any record has been added. */
   recordsStamp(): string {
-    return String(statSync(join(this.folder, "records"), { throwIfNoEntry: false })?.ctimeMs);
+    const status = statSync(join(this.folder, "records"), { throwIfNoEntry: false });
+    return `${status?.ctimeMs}/${status?.mtimeMs}`;
   }
 
   addRecord(record: CheckpointRecord): void {
@@ -145,6 +149,7 @@ export class Store {
     addLink(this.folder, record);
     writeWhole(path, json);
     this.#addUsage(bytesOnDisk(json.length) + LINK_BYTES);
+    this.#backdateRecords();
     writeDigest(this.folder, {
       version: 1,
       stamp: this.recordsStamp(),
@@ -169,6 +174,16 @@ export class Store {
       await work();
     } finally {
       this.#addUsage(this.objects.addedBytes - before);
+    }
+  }
+
+  /** An earlier version keeps no digest. If it adds a record within the same tick of the clock, the stamp must still change. */
+  #backdateRecords(): void {
+    const past = new Date(Date.now() - BACKDATE_MS);
+    try {
+      utimesSync(join(this.folder, "records"), past, past);
+    } catch (error) {
+      debug("could not backdate the folder of checkpoint records", { error });
     }
   }
 
