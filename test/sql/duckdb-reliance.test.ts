@@ -151,6 +151,69 @@ test("a position after a star, and a FILTER on a row of totals, pass only where 
   for (const sql of doubtful) expect.soft(await answerOf(sql), sql).toBe("The answer would be wrong");
 });
 
+test("a condition on the label of a row of totals counts only if the row fails it", async () => {
+  const cwd = scratchFolder();
+  const db = await database("duckdb::memory:", { write: true });
+  writeFileSync(join(cwd, "f.csv"), FILES.totals);
+  const answerOf = (sql) =>
+    db.query(sql, { cwd }).then(
+      ({ rows }) => rows[0][0],
+      ({ message }) => message.split(".")[0],
+    );
+  const forms = (condition) => [
+    `select sum(total) from 'f.csv' where ${condition}`,
+    `select sum(total) from read_csv('f.csv') where ${condition}`,
+    `select sum(total) filter (where ${condition}) from 'f.csv'`,
+    `select sum(case when ${condition} then total else 0 end) from 'f.csv'`,
+  ];
+  const right = [
+    "id <> 'Total'",
+    "'Total' != id::text",
+    "lower(trim(id)) <> 'total' and total > 0",
+    "id not ilike 'total%'",
+    "not (id like '%otal')",
+    "id not in ('Sum', 'Total')",
+    "id is distinct from 'Total'",
+    "total between 0 and 5000 and id <> 'Total'",
+    "id <> 'Total' or id is null",
+    "coalesce(cast(id as varchar), '') <> 'total' collate nocase",
+    "not regexp_matches(id, '(?i)^total')",
+    "not starts_with(id, 'Tot')",
+    "id = 'Total'",
+  ].flatMap(forms);
+  right.push(
+    "select sum(total) from (select upper(id) as k, total from 'f.csv') t where t.k <> 'TOTAL'",
+    "with t as (from 'f.csv'), u as (select * from t) select sum(total) from u where id <> 'Total'",
+    "create view v as from read_csv('f.csv') where id is distinct from 'Total'; select sum(total) from v",
+    "select sum(case when id = 'Total' then 0 else total end), max(sold) from 'f.csv'",
+    "select sum(total) from 'f.csv' f join range(1) r on f.id <> 'Total' left join range(1) s on true where id <> 'Total'",
+  );
+  for (const sql of right) expect.soft(await answerOf(sql), sql).toBe(1289.75);
+  const wrong = [
+    "id <> 'total'",
+    "upper(id) <> 'Total'",
+    "id not like 'total%'",
+    "id not in ('total', 'TOTAL')",
+    "id is distinct from 'total'",
+    "total is distinct from 0",
+    "id <> 'Total' or total > 0",
+    "id <= 'Total'",
+    "id in ('1', 'Total')",
+    "id like '%'",
+    "id not between 'x' and region",
+    "not id like 'total'",
+    "total::text <> 'Total'",
+  ].flatMap(forms);
+  wrong.push(
+    "select sum(total), count(*) filter (where id <> 'Total') from 'f.csv'",
+    "select sum(total) from 'f.csv' f left join range(1) r on f.id <> 'Total'",
+    "select sum(total) from (select lower(id) as id, total from 'f.csv') where id <> 'Total'",
+    "select sum(total) from (select id || '.' as id, total from 'f.csv') where id <> 'Total'",
+    "select avg(case when id = 'Total' then 0 else total end) from 'f.csv'",
+  );
+  for (const sql of wrong) expect.soft(await answerOf(sql), sql).toBe("The answer would be wrong");
+});
+
 test("huge and deeply nested statements, and thousands of damaged columns, are judged", async () => {
   const many = (count, text) => Array.from({ length: count }, (_, at) => text(at));
   const damages = many(5000, (at) => ({ to: "type", column: `c${at}`, value: "n/a", odd: "missing" }));

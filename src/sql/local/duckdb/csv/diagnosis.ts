@@ -104,7 +104,7 @@ async function findCauses(connection: Connection, reading: Reading, { scan, ends
   const all = described.map(({ name, type }, at) => columnOf(name, type, cellsAt(at)));
   const columns = all.filter(({ name }) => !pinned.includes(name.toLowerCase()));
   const labelled = totals && all[totals.at];
-  if (labelled && !scan.dropsRows) {
+  if (labelled && !leavesOut(scan, labelled.name, totals.row.fields[totals.at] ?? "")) {
     const blank = all.filter((_, at) => !totals.row.fields[at]).map(({ name }) => name);
     leaveOutTotals(reading, totals.row, labelled.name, totals.row.fields[totals.at] ?? "", blank);
     if (labelled.holds !== "text") reading.conversions.set(labelled.name, identifier(labelled.name));
@@ -162,4 +162,17 @@ async function tryCalls(
     if (holds !== "true") return false;
   }
   return true;
+}
+
+/** Whether the scan is followed by the condition that hawser suggests for this row of totals. */
+function leavesOut({ dropsRows = "" }: CsvScan, column: string, label: string): boolean {
+  // The catalog writes a view's condition in brackets.
+  const [, name, ...rest] = wordsOf(dropsRows).filter(({ word }) => word !== "(");
+  const isTest =
+    rest
+      .slice(0, 3)
+      .map(({ word }) => word)
+      .join(" ") === "is distinct from";
+  const isAlone = /^(\)|and|;|)$/.test(rest[4]?.word ?? "");
+  return name?.name === column.toLowerCase() && isTest && rest[3]?.text === literal(label) && isAlone;
 }

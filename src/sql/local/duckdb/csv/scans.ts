@@ -11,8 +11,8 @@ export interface CsvScan {
   mayBeTable?: boolean;
   /** The scan belongs to a COPY, which guesses about each file separately. */
   isCopy?: boolean;
-  /** A WHERE follows the scan, of the kind that leaves out empty rows or a row of totals. */
-  dropsRows?: boolean;
+  /** The start of a WHERE that follows the scan, if it is of the kind that leaves out empty rows or a row of totals. */
+  dropsRows?: string | undefined;
 }
 
 export interface ScannedFile {

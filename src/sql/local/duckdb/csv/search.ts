@@ -59,7 +59,8 @@ export async function findScans(sql: string, { connection, catalog, prepared }: 
     const source = expressionOf(call.positional[0] ?? []);
     if (CSV_READER.test(name)) {
       const options = new Map([...call.named].map(([option, value]) => [option, expressionOf(value)]));
-      scans.push({ source, options, dropsRows: DROPS_ROWS.test(textOf(words.slice(call.end, call.end + 8))) });
+      const following = textOf(words.slice(call.end, call.end + 8));
+      scans.push({ source, options, dropsRows: DROPS_ROWS.test(following) ? following : undefined });
     }
     if (!takesText) return;
     // `histogram` is also an aggregate, and `query` may be a table's name.

@@ -1,5 +1,6 @@
 // The rules for which uses of a damaged column or of an extra row change an answer.
 import type { ColumnDamage, ExtraRow } from "../damage.js";
+import { RowConditions } from "./conditions.js";
 import type { Mention, Query } from "./query.js";
 import type { Use } from "./use.js";
 
@@ -42,24 +43,40 @@ function mendsSpelling(value: string, edits: readonly string[]): boolean {
   return edits.some((edit) => remedy.test(edit) || /replace|translate|case/.test(edit));
 }
 
-/**
- * Whether the query's conditions leave the row out. `mentions` are those that may be of the row's table, and `isFirst`
- * says that this table is the query's first, whose rows a left join keeps.
- */
-export function dropsRow({ totals }: ExtraRow, query: Query, mentions: Mention[], isFirst: boolean): boolean {
-  const label = totals?.label.trim().toLowerCase();
-  const namesLabel = (literal: string) => {
-    const text = literal.replaceAll("%", "").trim().toLowerCase();
-    return text === label || (literal.includes("%") && text.length > 2 && label?.includes(text));
-  };
-  if (totals && [...query.literals].some(namesLabel)) return true;
+/** What a query knows of an extra row. */
+export interface RowInQuery {
+  /** The mentions that may be of the row's table. */
+  mentions: Mention[];
+  /** The row's table is the query's first, whose rows a left join keeps. */
+  isFirst: boolean;
+  /** The text of a row of totals in each column that has its label, also under an alias. */
+  labels: ReadonlyMap<string, string>;
+}
+
+/** Whether the query's conditions leave the row out, or ask for it alone. */
+export function dropsRow({ totals }: ExtraRow, query: Query, { mentions, isFirst, labels }: RowInQuery): boolean {
   const blank = totals && new Set(totals.blank.map((name) => name.toLowerCase()));
   const conditions =
     query.has("right", "full") || (isFirst && query.has("left", "anti"))
       ? /^(where|having)$/
       : /^(where|having|on|using)$/;
-  const drops = ({ name, use: { keeps, how } }: Mention) => {
-    if (!keeps) return false;
+  const text = (query.conditions[0] ?? query.aggregateCalls[0])?.text;
+  let passed: ReadonlySet<number> = new Set();
+  if (totals && text) {
+    const names = new Map(mentions.map(({ at, name }) => [at, name]));
+    const labelAt = (at: number) => labels.get(names.get(at) ?? "");
+    const row = new RowConditions(text, (at) => labelAt(at) ?? (blank?.has(names.get(at) ?? "") ? null : undefined));
+    const own = query.conditions.filter(({ clause }) => conditions.test(clause));
+    if (own.some(({ start }) => row.rejects(start) || row.singlesOut(start, totals.label))) return true;
+    passed = row.passed;
+    // An empty cell counts in a FILTER only in the forms of plain-forms.ts.
+    const byLabel = new RowConditions(text, labelAt);
+    const counting = query.aggregateCalls.filter((_, index) => !blank?.has(query.aggregated[index] ?? ""));
+    const isSkipped = counting.length > 0 && counting.every(({ start }) => byLabel.isSkippedBy(start, totals.label));
+    if (isSkipped && !groupsRows(query)) return true;
+  }
+  const drops = ({ name, at, use: { keeps, how } }: Mention) => {
+    if (!keeps || passed.has(at)) return false;
     if (name !== totals?.column.toLowerCase()) return blank?.has(name) ?? true;
     // A label is no number or date, so it passes no condition on its column's converted value.
     return keeps === "some" || how === "tried" || (how === "text" && query.has("try_cast"));
@@ -72,11 +89,14 @@ export function dropsRow({ totals }: ExtraRow, query: Query, mentions: Mention[]
 
 /** Whether the row changes more than the list of rows, in which it can be seen for what it is. */
 export function countsRow({ totals }: ExtraRow, query: Query): boolean {
-  if (query.has("over", "summarize", "pivot", "group") || query.itemUses.some(({ how }) => how === "grouped"))
-    return true;
+  if (groupsRows(query)) return true;
   // Aggregates ignore NULLs, and DuckDB sorts them last.
   if (!totals) return query.aggregated.some((argument) => /^(\*|\d+)$/.test(argument));
   const blank = new Set(totals.blank.map((name) => name.toLowerCase()));
   const isRanked = query.has("order") && query.has("limit", "offset", "fetch");
   return isRanked || query.aggregated.some((argument) => !blank.has(argument));
+}
+
+function groupsRows(query: Query): boolean {
+  return query.has("over", "summarize", "pivot", "group") || query.itemUses.some(({ how }) => how === "grouped");
 }

@@ -2,6 +2,7 @@
 import type { ColumnDamage, Damage, ExtraRow } from "../damage.js";
 import { afterShowing, countsRow, dropsRow, spoils } from "./effects.js";
 import type { Item, Mention, Query, Source } from "./query.js";
+import { resultOfCall } from "./text-tests.js";
 import type { Use } from "./use.js";
 
 /** How many queries outwards a correlated column is looked for. */
@@ -11,10 +12,14 @@ const MAX_CORRELATION = 8;
 export class Damaged {
   readonly columns = new Map<string, Set<ColumnDamage>>();
   readonly rows = new Set<ExtraRow>();
+  /** For a row of totals, the columns that show its label, each with its text. */
+  readonly labels = new Map<ExtraRow, [string, string][]>();
 
   static of(damages: Damage[]): Damaged {
     const table = new Damaged();
     for (const damage of damages) {
+      if (damage.to === "rows" && damage.totals)
+        table.labels.set(damage, [[damage.totals.column.toLowerCase(), damage.totals.label]]);
       if (damage.to === "rows") table.rows.add(damage);
       else if (damage.to !== "table") table.add(damage.column.toLowerCase(), [damage]);
     }
@@ -28,6 +33,7 @@ export class Damaged {
   include(other: Damaged): this {
     for (const [column, damages] of other.columns) this.add(column, damages);
     for (const row of other.rows) this.rows.add(row);
+    for (const [row, labels] of other.labels) this.labels.set(row, labels);
     return this;
   }
 
@@ -73,7 +79,13 @@ export class Flow {
       this.#use(query, this.outputOf(inner).all, use, output, item);
     for (const row of input.rows) {
       const mentions = query.mentions.filter(({ table }) => this.#tableOf(query, table).rows.has(row));
-      if (dropsRow(row, query, mentions, this.#inputOf(query).first?.rows.has(row) ?? true)) continue;
+      const isFirst = this.#inputOf(query).first?.rows.has(row) ?? true;
+      const labels = input.labels.get(row) ?? [];
+      const renamed = renamedLabels(mentions, new Map(labels));
+      const starred = !query.items || query.hasStar ? labels.filter(([name]) => !query.excluded.has(name)) : [];
+      output.labels.set(row, [...new Map([...renamed, ...starred])]);
+      // In the query's own conditions, a column hides an alias of the same name.
+      if (dropsRow(row, query, { mentions, isFirst, labels: new Map([...renamed, ...labels]) })) continue;
       if (countsRow(row, query)) this.isSpoiled = true;
       else if (query.aggregated.length === 0) output.rows.add(row);
     }
@@ -181,4 +193,16 @@ export class Flow {
     const all = items ? [] : output.all;
     return (index) => (items ? (output.columns.get(items[index]?.name ?? "") ?? []) : all);
   }
+}
+
+/** The items of a select list that show a row's label, each with the text that it shows. */
+function renamedLabels(mentions: Mention[], labels: ReadonlyMap<string, string>): [string, string][] {
+  return mentions.flatMap(({ name, use, item }) => {
+    let text = use.how === "shown" ? labels.get(name) : undefined;
+    for (const edit of use.edits.toReversed()) {
+      const edited = resultOfCall(edit, [text]);
+      text = typeof edited === "string" ? edited : undefined;
+    }
+    return text === undefined ? [] : [[item.name, text] as [string, string]];
+  });
 }

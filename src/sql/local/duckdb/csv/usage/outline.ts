@@ -1,7 +1,7 @@
 // Divides a text into its queries in one pass over its words, because DuckDB gives a syntax tree only for a SELECT.
 import { unquoted, type Word } from "../../references.js";
 import { dottedName, listAt } from "../scans.js";
-import { type Item, Query, type Source } from "./query.js";
+import { type Item, Query, type Source, type Span } from "./query.js";
 import { AGGREGATE, IGNORED, type Surroundings, useOf } from "./use.js";
 
 const STARTS_QUERY = /^(select|from|with|values|pivot|unpivot|summarize|describe)$/;
@@ -58,6 +58,10 @@ export class Outline {
     return this.#words[at]?.word ?? "";
   }
 
+  #spanAt(start: number): Span {
+    return { text: { words: this.#words, ends: this.#ends }, start };
+  }
+
   #open(at: number): void {
     const frame = this.#frame;
     const [before, end] = [this.#word(at - 1), this.#ends.get(at) ?? at];
@@ -78,7 +82,10 @@ export class Outline {
     const first = isCall ? at - 1 : at;
     const result = useOf(this.#words, first, end, frame);
     if (call === "columns") this.#mention("*", first, end);
-    if (AGGREGATE.test(call)) frame.query.aggregated.push(this.#argumentOf(at, end));
+    if (AGGREGATE.test(call)) {
+      frame.query.aggregated.push(this.#argumentOf(at, end));
+      frame.query.aggregateCalls.push(this.#spanAt(at));
+    }
     const changesStar =
       /^(replace|rename)$/.test(call) && frame.query.mentions.at(-1)?.name === "*" && this.#followsStar(at - 2);
     const isDistinctOn = before === "on" && this.#word(at - 2) === "distinct";
@@ -207,6 +214,7 @@ export class Outline {
       return false;
     frame.clause = frame.within = clause;
     this.#expectsTable = startsTable;
+    if (/^(where|having|on)$/.test(clause)) query.conditions.push({ ...this.#spanAt(at + 1), clause });
     if (/^(select|set|values)$/.test(clause)) query.items ??= [];
     this.#beginItem();
     return true;
@@ -256,7 +264,13 @@ export class Outline {
   #placeOf(name: string, at: number) {
     const { within, item, query } = this.#frame;
     query.hasStar ||= name === "*";
-    return { name, table: this.#word(at - 1) === "." ? this.#words[at - 2]?.name : undefined, clause: within, item };
+    return {
+      name,
+      table: this.#word(at - 1) === "." ? this.#words[at - 2]?.name : undefined,
+      clause: within,
+      item,
+      at,
+    };
   }
 
   #mention(name: string, at: number, last: number): void {

@@ -1,3 +1,4 @@
+import type { Word } from "../../references.js";
 import type { Use } from "./use.js";
 
 /** A column's name in a statement. `*` stands for every column, as do `COLUMNS(…)` and `#2`. */
@@ -7,6 +8,15 @@ export interface Mention {
   use: Use;
   clause: string;
   item: Item;
+  /** The index of the name among the words of its text. */
+  at: number;
+}
+
+/** A part of a text that begins at a word. */
+export interface Span {
+  /** `ends` has the index of each closing bracket, by that of the opening one. */
+  text: { words: Word[]; ends: ReadonlyMap<number, number> };
+  start: number;
 }
 
 /** An item of a select list. Its name is known only at its end. */
@@ -45,6 +55,10 @@ export class Query {
   readonly itemUses: { how: Use["how"]; index?: number }[] = [];
   /** The argument of each aggregate, if it is one word, or else an empty text. */
   readonly aggregated: string[] = [];
+  /** The opening bracket of each aggregate, in the same order. */
+  readonly aggregateCalls: Span[] = [];
+  /** What follows each WHERE, HAVING and ON. */
+  readonly conditions: (Span & { clause: string })[] = [];
   /** The texts that something is compared with. */
   readonly literals = new Set<string>();
   /** The words outside quotes. */
