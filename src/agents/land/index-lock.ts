@@ -2,7 +2,7 @@
 import { existsSync, promises as fs } from "node:fs";
 import { dirname, join } from "node:path";
 import { polling } from "../../core/async.js";
-import { errnoOf } from "../../core/errors.js";
+import { errnoOf, ignoreErrno } from "../../core/errors.js";
 import { readPlainFile, writeNewFile } from "../../git/sandbox/plain-file.js";
 import type { LandJournal } from "./journal.js";
 import { notLanded } from "./refusal.js";
@@ -52,8 +52,10 @@ export class IndexLock {
     if (await this.isOurs()) await fs.rm(this.#file);
   }
 
-  #read(): Promise<string> {
-    return readPlainFile(this.#file, "utf8").catch(() => "");
+  /** A lock that is missing, or that hawser cannot have made, has no text. After any other failure, the holder is unknown. */
+  async #read(): Promise<string> {
+    const notOurs = ignoreErrno("ENOENT", "ENOTDIR", "EACCES", "ELOOP", "EISDIR", "ENXIO", "EAGAIN");
+    return (await readPlainFile(this.#file, "utf8").catch(notOurs)) ?? "";
   }
 
   async #busy(): Promise<Error> {

@@ -1,4 +1,4 @@
-import type { HawserError } from "../../core/errors.js";
+import { errnoOf, HawserError, messageOf } from "../../core/errors.js";
 import { counted } from "../../core/words.js";
 import { textOf } from "../../files/names.js";
 import { whileOwning } from "../../ledger/owners.js";
@@ -28,6 +28,22 @@ export async function landAttempt(id: string, options: LandOptions = {}): Promis
 /** Works like `landAttempt`, for a caller that may change only some files. */
 export async function landGuarded(id: string, options: LandOptions, guard: LandGuard | undefined): Promise<LandResult> {
   const plan = planLanding(options, guard);
+  const observerFailures = new Set<unknown>();
+  const emit: LandPlan["emit"] = (event) =>
+    plan.emit(event).catch((error: unknown) => {
+      observerFailures.add(error);
+      throw error;
+    });
+  try {
+    return await landOrResolve(id, { ...plan, emit });
+  } catch (error) {
+    // A failure of the system, such as a full disk, gets here only from before the branch was moved.
+    if (error instanceof HawserError || observerFailures.has(error) || errnoOf(error) === undefined) throw error;
+    throw notLanded("LAND_REFUSED", `a file could not be read or written: ${messageOf(error)}.`, { cause: error });
+  }
+}
+
+async function landOrResolve(id: string, plan: LandPlan): Promise<LandResult> {
   await using _owning = whileOwning();
   const { record, store } = await findAttempt(id);
   const place = {
