@@ -1,5 +1,8 @@
 import { deferred } from "../../core/async.js";
-import { signalChild } from "../guard.js";
+import { debug } from "../../core/debug.js";
+import { ownerId } from "../../core/identity.js";
+import { signalChild, signalProcesses } from "../guard.js";
+import { processTable } from "../table.js";
 import { Frame, FrameReader, type Payload } from "./frames.js";
 import type { Launcher, SweptKeeper } from "./launcher.js";
 import type { Link } from "./link.js";
@@ -56,11 +59,25 @@ export class Connection {
     this.#link.keepNodeAlive(keep);
   }
 
-  /** For a keeper that no longer answers. The launcher then stops its tree. */
+  /** For a keeper that no longer answers. The launcher then stops its tree. Without a launcher, only that keeper can. */
   async killKeeper(): Promise<void> {
     this.launcher.signal("SIGCONT");
-    if (this.launcher.pid && this.#keeperPid) await signalChild(this.launcher.pid, this.#keeperPid, "SIGKILL");
+    if (!this.launcher.isReady) await this.wakeOrphan();
+    else if (this.launcher.pid && this.#keeperPid) await signalChild(this.launcher.pid, this.#keeperPid, "SIGKILL");
     this.#break();
+  }
+
+  /** Wakes a keeper whose launcher has ended. Only its label then shows that the pid is still a keeper of ours. */
+  async wakeOrphan(): Promise<void> {
+    const pid = this.#keeperPid;
+    if (pid === undefined) return;
+    try {
+      const keepers = await processTable.read([pid]);
+      const label = (await processTable.labels([pid])).get(pid);
+      if (label?.keeps && label.guards === ownerId()) await signalProcesses(keepers, ["SIGCONT"]);
+    } catch (error) {
+      debug("could not wake a keeper that has no launcher", { error });
+    }
   }
 
   close(): void {

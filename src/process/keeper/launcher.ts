@@ -23,13 +23,17 @@ export interface SweptKeeper {
   survivors: TreeLeftover[];
 }
 
+interface BusyKeeper {
+  wakeOrphan(): Promise<void>;
+}
+
 /** One launcher process, and the control channel to it. */
 export class Launcher {
   /** Resolves to the launcher's handshake. */
   readonly ready: Promise<Ready>;
   /** By keeper's pid. Called with nothing if the launcher itself ends. */
   readonly sweptListeners = new Map<number, (swept?: SweptKeeper) => void>();
-  readonly waker = new Waker(() => this.signal("SIGCONT"));
+  readonly waker = new Waker<BusyKeeper>((keepers) => this.#wake(keepers));
 
   readonly #binary: string = "the keeper";
   readonly #onEnd: () => void;
@@ -112,6 +116,12 @@ export class Launcher {
     if (this.#child) signalOwnChild(this.#child, signal);
   }
 
+  /** A launcher that is awake wakes its own keepers. */
+  #wake(keepers: Iterable<BusyKeeper>): void {
+    if (this.isReady) this.signal("SIGCONT");
+    else for (const keeper of keepers) void keeper.wakeOrphan();
+  }
+
   #failToStart(error: unknown): void {
     const unusable = new KeeperUnusable(`${this.#binary} cannot run here: ${messageOf(error)}`);
     this.#ready.reject(isShortage(errnoOf(error)) ? setUpError(error) : unusable);
@@ -120,6 +130,7 @@ export class Launcher {
   #end(): void {
     this.#handshake = undefined;
     for (const listener of this.sweptListeners.values()) listener();
+    this.waker.hurry();
     this.#onEnd();
     this.#forwarder?.endAll();
   }

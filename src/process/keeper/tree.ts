@@ -165,7 +165,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     this.#connection = connection;
     this.#sentAt = performance.now();
     connection.listener = this;
-    connection.launcher.waker.add(this);
+    connection.launcher.waker.add(connection);
     this.#requestRefused = false;
     connection.send(frame, () => {
       this.#requestRefused ||= this.#connection === connection;
@@ -247,7 +247,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
     const end = this.#account.complete(report);
     if (!end.held) {
       const freed = report.takesAnother ? this.#connection : undefined;
-      freed?.launcher.waker.delete(this);
+      freed?.launcher.waker.delete(freed);
       if (freed) this.#connection = undefined;
       this.#finish(end);
       if (freed) this.#pool.giveBack(freed);
@@ -299,7 +299,7 @@ export class KeeperTree implements Tree, Waiter, ConnectionListener {
   }
 
   #disconnect(): void {
-    this.#connection?.launcher.waker.delete(this);
+    this.#connection?.launcher.waker.delete(this.#connection);
     this.#connection?.close();
   }
 }

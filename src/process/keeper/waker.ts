@@ -2,27 +2,31 @@ const FIRST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 60_000;
 
 /**
- * Wakes a launcher now and then while it has commands. A launcher and a keeper wake each other, but only the owner can
- * help when both are suspended. The pauses double, so that a long job costs almost nothing.
+ * Calls `wake` now and then while a launcher has busy keepers. A launcher and a keeper wake each other, but only the owner
+ * can help when one is suspended and the other is suspended or dead. The pauses double, so that a long job costs almost nothing.
  */
-export class Waker {
-  readonly #wake: () => void;
-  readonly #commands = new Set<object>();
+export class Waker<Keeper> {
+  readonly #wake: (keepers: ReadonlySet<Keeper>) => void;
+  readonly #keepers = new Set<Keeper>();
   #timer: NodeJS.Timeout | undefined;
   #pauseMs = 0;
 
-  constructor(wake: () => void) {
+  constructor(wake: (keepers: ReadonlySet<Keeper>) => void) {
     this.#wake = wake;
   }
 
-  add(command: object): void {
-    this.#commands.add(command);
-    // Commands in a row share one timer.
-    if (this.#pauseMs !== FIRST_PAUSE_MS) this.#pause(FIRST_PAUSE_MS);
+  add(keeper: Keeper): void {
+    this.#keepers.add(keeper);
+    this.hurry();
   }
 
-  delete(command: object): void {
-    this.#commands.delete(command);
+  delete(keeper: Keeper): void {
+    this.#keepers.delete(keeper);
+  }
+
+  /** Goes back to the shortest pause. Commands in a row share one timer. */
+  hurry(): void {
+    if (this.#pauseMs !== FIRST_PAUSE_MS && this.#keepers.size > 0) this.#pause(FIRST_PAUSE_MS);
   }
 
   #pause(ms: number): void {
@@ -32,11 +36,11 @@ export class Waker {
   }
 
   #endPause(): void {
-    if (this.#commands.size === 0) {
+    if (this.#keepers.size === 0) {
       this.#pauseMs = 0;
       return;
     }
-    this.#wake();
+    this.#wake(this.#keepers);
     this.#pause(Math.min(2 * this.#pauseMs, LONGEST_PAUSE_MS));
   }
 }
