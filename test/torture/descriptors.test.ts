@@ -1,5 +1,5 @@
 // What the fault campaign found, at every count of free descriptors in place of a random one.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { descendantsOf, newMarker, scratchFolder, signal } from "../support/outside.js";
 import { inOwner, js, ownerArgv, startOwner } from "../support/owner.js";
@@ -195,6 +195,16 @@ test("a lack of descriptors does not send the cache on to the temp folder", asyn
   };
   await expect(store("code-0123456789abcdef", "file", failing)).rejects.toMatchObject({ code: "EMFILE" });
   expect(readdirSync(temp)).toEqual([]);
+});
+
+test("a database's path that cannot be resolved is an error of hawser's, with its cause", async () => {
+  const { open } = await import("../../src/entries/sql.js");
+  const url = `sqlite:${scratchFolder()}/new.db`;
+  const resolving = vi.spyOn(realpathSync, "native").mockImplementation(() => {
+    throw Object.assign(new Error("too many open files"), { code: "EMFILE" });
+  });
+  onTestFinished(() => resolving.mockRestore());
+  await expect(open(url, { write: true })).rejects.toMatchObject({ code: "DATABASE_NOT_FOUND", errno: "EMFILE" });
 });
 
 function makeLedger() {

@@ -74,10 +74,20 @@ function realPath(path: string, linksLeft = MAX_LINKS): string {
   } catch {
     if (!existsSync(dirname(path))) return path;
   }
-  const folder = realpathSync.native(dirname(path));
+  const folder = realFolderOf(path);
   try {
     return linksLeft > 0 ? realPath(resolve(folder, readlinkSync(path)), linksLeft - 1) : path;
   } catch {
     return join(folder, basename(path));
+  }
+}
+
+/** On Bun this needs a descriptor, so it can fail for a folder that exists. */
+function realFolderOf(path: string): string {
+  try {
+    return realpathSync.native(dirname(path));
+  } catch (cause) {
+    const message = `The database ${path} cannot be reached: ${messageOf(cause)}.`;
+    throw new HawserError("DATABASE_NOT_FOUND", message, { path, cause });
   }
 }
