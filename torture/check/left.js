@@ -17,8 +17,9 @@ const isService = ({ role }) => role === "host" || role === "supervisor";
 /** As soon as a command's call has settled. A lost host's client cannot know, and adopted leftovers stay by design. */
 export async function checkTreeGone(round, work, { cause }) {
   if (!("code" in work) || cause === "HOST_LOST" || cause === "server gone") return;
-  // The next client of a killed host cannot know either. The checks after the owner see to that job's tree.
-  if (["JOB_NOT_FOUND", "HOST_UNAVAILABLE"].includes(cause) && round.killed("host")) return;
+  // Nor can a client that finds no host, or a new one. The checks after the owner see to that job's tree.
+  if (cause === "HOST_UNAVAILABLE" && work.name === "detached") return;
+  if (cause === "JOB_NOT_FOUND" && round.killed("host")) return;
   if (work.adopts && (work.kind !== "mcp" || work.ending === "exit")) return;
   const folders = ["", "/project"].map((name) => round.stage.folderOf(work) + name);
   const find = () =>
