@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { test } from "vitest";
-import { processes, signal } from "../support/outside.ts";
+import { descendantsOf, isAlive, processes, signal } from "../support/outside.ts";
 import { js } from "../support/owner.ts";
 import { supervisorPid } from "../support/supervisor.ts";
 import { launch, valuesOf } from "./visit.js";
@@ -39,6 +39,16 @@ export function testRuntime(place, inside) {
     context
       .expect(await valuesOf(inside.owner(body, { HAWSER_CONTAINMENT: "portable" }), context))
       .toMatchObject([{ containment: "portable", outcome: { kind: "timeout" }, output: { text: "/\nin" } }]);
+  });
+
+  test.concurrent("the portable back end stops a killed owner's command, and its watchdog exits", async (context) => {
+    const sleep = `sleep 60.${process.hrtime.bigint()}`;
+    const { child } = launch(inside.owner(`await run(${js(sleep)})`, { HAWSER_CONTAINMENT: "portable" }), context);
+    await context.expect.poll(() => processes().some(({ command }) => command === sleep)).toBe(true);
+    const started = descendantsOf(child.pid);
+    context.expect(started.some(({ command }) => command.startsWith("hawser-watchdog"))).toBe(true);
+    child.kill("SIGKILL");
+    await context.expect.poll(() => started.filter(({ pid }) => isAlive(pid))).toEqual([]);
   });
 
   test.concurrent("the MCP server keeps a shell's state, and stops its jobs when the client leaves", async (context) => {

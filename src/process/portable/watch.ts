@@ -21,7 +21,9 @@ export async function watchOwner(control: Socket): Promise<void> {
     else folders.add(order.folder);
   }
   // A reset connection or half a line means the same as a clean end: the owner is gone.
-  await new Channel<WatchdogOrder, never>(control, { maxIncomingBytes: Infinity, onMessage }).closed;
+  const { closed } = new Channel<WatchdogOrder, never>(control, { maxIncomingBytes: Infinity, onMessage });
+  // Deno's stdin ends, but never closes.
+  await Promise.race([closed, new Promise((resolve) => control.once("end", resolve))]);
   await bestEffort("clean up after the owner", [...[...trees.keys()].map(stop), removeInOrder(folders)]);
 }
 
