@@ -35,7 +35,7 @@ export async function serve(
   stop: Promise<void>,
   onerror: (error: Error) => void,
 ): Promise<void> {
-  // An agent's calls are too few for V8 to compile their code by itself. This takes about a twentieth off each call.
+  // An agent makes too few calls for V8 to compile the server's code by itself. Compiling it makes a call about 5% faster.
   setV8Flag("--always-sparkplug");
   reconcileSoon();
   const transport = new WatchedTransport();

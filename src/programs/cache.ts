@@ -57,7 +57,7 @@ function inFirstCache(name: string, use: (entry: string) => void): string {
       use(entry);
       return entry;
     } catch (error) {
-      // The next folder would fail too, and would be left behind empty.
+      // Without descriptors, trying the next cache folder would only create it and leave it empty.
       if (errnoOf(error) === "EMFILE" || errnoOf(error) === "ENFILE") throw error;
       reasons.push(`${folder}: ${errnoOf(error) ?? messageOf(error)}`);
     }

@@ -17,7 +17,7 @@ const isService = ({ role }) => role === "host" || role === "supervisor";
 /** As soon as a command's call has settled. A lost host's client cannot know, and adopted leftovers stay by design. */
 export async function checkTreeGone(round, work, { cause }) {
   if (!("code" in work) || cause === "HOST_LOST" || cause === "server gone") return;
-  // Nor can a client that finds no host, or a new one. The checks after the owner see to that job's tree.
+  // A job may still run when its client finds no host, or a new one. `checkNothingLeft` looks at its tree later.
   if (cause === "HOST_UNAVAILABLE" && work.name === "detached") return;
   if (cause === "JOB_NOT_FOUND" && round.killed("host")) return;
   if (work.adopts && (work.kind !== "mcp" || work.ending === "exit")) return;

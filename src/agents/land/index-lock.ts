@@ -52,7 +52,10 @@ export class IndexLock {
     if (await this.isOurs()) await fs.rm(this.#file);
   }
 
-  /** A lock that is missing, or that hawser cannot have made, has no text. After any other failure, the holder is unknown. */
+  /**
+   * Returns "" if the lock is missing, or is not a plain file that we may read. Any other failure rejects, because the
+   * lock may still be ours.
+   */
   async #read(): Promise<string> {
     const notOurs = ignoreErrno("ENOENT", "ENOTDIR", "EACCES", "ELOOP", "EISDIR", "ENXIO", "EAGAIN");
     return (await readPlainFile(this.#file, "utf8").catch(notOurs)) ?? "";

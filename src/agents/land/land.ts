@@ -37,7 +37,7 @@ export async function landGuarded(id: string, options: LandOptions, guard: LandG
   try {
     return await landOrResolve(id, { ...plan, emit });
   } catch (error) {
-    // A failure of the system, such as a full disk, gets here only from before the branch was moved.
+    // A system error such as ENOSPC can reach this point only before the branch has moved, so nothing has landed.
     if (error instanceof HawserError || observerFailures.has(error) || errnoOf(error) === undefined) throw error;
     throw notLanded("LAND_REFUSED", `a file could not be read or written: ${messageOf(error)}.`, { cause: error });
   }

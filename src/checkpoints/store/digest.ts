@@ -1,4 +1,4 @@
-// What an undo needs to know of a project's records, so that it does not have to list them. All of it can be found out again.
+// The digest summarizes a project's records, so that an undo does not have to list them. It can be rebuilt from them.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { debug } from "../../core/debug.js";

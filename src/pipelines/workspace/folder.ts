@@ -47,7 +47,7 @@ export class WorkspaceFolder {
       const renameTo = (path: string) => fs.rename(draft, path).then(() => new WorkspaceFolder(path, owner));
       return await renameTo(join(parent, name)).catch(() => renameTo(join(parent, `${name}.${newJobId()}`)));
     } catch (error) {
-      // Removing an empty folder needs no descriptor, and a lack of them may be the failure.
+      // The error may be EMFILE, so `rmdir` is tried first, because it needs no descriptor.
       await fs.rmdir(draft).catch(() => removeFolder(draft));
       throw error;
     }

@@ -16,7 +16,7 @@ const POLL_MS = 50;
 interface RescueOptions {
   /** The run whose workspaces are rescued. Default: all runs. */
   runKey?: string | undefined;
-  /** Also removes what dead owners were making or removing. The name of such a folder does not tell its run. */
+  /** Also removes the folders that dead owners left half made or half removed, whose names have no run key. */
   withUnnamed?: boolean | undefined;
   /** Removes the workspaces without saving their work. */
   discard?: boolean | undefined;

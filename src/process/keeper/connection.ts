@@ -59,7 +59,10 @@ export class Connection {
     this.#link.keepNodeAlive(keep);
   }
 
-  /** For a keeper that no longer answers. The launcher then stops its tree. Without a launcher, only that keeper can. */
+  /**
+   * Kills a keeper that no longer answers, and the launcher then stops its tree. If the launcher has ended, the keeper
+   * is woken instead, because no other process knows all of its tree.
+   */
   async killKeeper(): Promise<void> {
     this.launcher.signal("SIGCONT");
     if (!this.launcher.isReady) await this.wakeOrphan();
@@ -67,7 +70,7 @@ export class Connection {
     this.#break();
   }
 
-  /** Wakes a keeper whose launcher has ended. Only its label then shows that the pid is still a keeper of ours. */
+  /** Wakes a keeper whose launcher has ended. The keeper's label is checked first, in case its pid has been reused. */
   async wakeOrphan(): Promise<void> {
     const pid = this.#keeperPid;
     if (pid === undefined) return;

@@ -24,7 +24,7 @@ export class Waker<Keeper> {
     this.#keepers.delete(keeper);
   }
 
-  /** Goes back to the shortest pause. Commands in a row share one timer. */
+  /** Schedules the next wake-up after the shortest pause. A timer that already has that pause is kept. */
   hurry(): void {
     if (this.#pauseMs !== FIRST_PAUSE_MS && this.#keepers.size > 0) this.#pause(FIRST_PAUSE_MS);
   }

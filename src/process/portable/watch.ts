@@ -22,7 +22,7 @@ export async function watchOwner(control: Socket): Promise<void> {
   }
   // A reset connection or half a line means the same as a clean end: the owner is gone.
   const { closed } = new Channel<WatchdogOrder, never>(control, { maxIncomingBytes: Infinity, onMessage });
-  // Deno's stdin ends, but never closes.
+  // On Deno, stdin emits "end" when the owner has gone, but never "close".
   await Promise.race([closed, new Promise((resolve) => control.once("end", resolve))]);
   await bestEffort("clean up after the owner", [...[...trees.keys()].map(stop), removeInOrder(folders)]);
 }

@@ -82,7 +82,7 @@ function realPath(path: string, linksLeft = MAX_LINKS): string {
   }
 }
 
-/** On Bun this needs a descriptor, so it can fail for a folder that exists. */
+/** Bun's `realpath` needs a descriptor, so it can fail even for a folder that exists. */
 function realFolderOf(path: string): string {
   try {
     return realpathSync.native(dirname(path));
